@@ -1,0 +1,30 @@
+{{/* A role and its binding, or nothing without rules. With a namespace it is a Role, otherwise a ClusterRole. */}}
+{{- define "kubevirt-ccm.role" -}}
+{{- if trim .rules }}
+{{- $name := printf "%s%s" (include "kubevirt-ccm.roleName" .root) (.suffix | default "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- range list $kind (printf "%sBinding" $kind) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ . }}
+metadata:
+  name: {{ $name | quote }}
+  {{- with $.namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "kubevirt-ccm.labels" $.root | nindent 4 }}
+{{- if eq . $kind }}
+rules:
+  {{- trim $.rules | nindent 2 }}
+{{- else }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name | quote }}
+subjects:
+  {{- toYaml $.subjects | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,125 @@
+# false renders nothing.
+enabled: true
+
+# The tenant cluster: the cluster.x-k8s.io/cluster-name label of its VMIs. Required. May be a template.
+clusterName: ''
+
+# replace: serve Nodes and Services, under the Lease of cloud-provider-kubevirt.
+# beside: serve Nodes under the Lease kubevirt-ccm, and leave Services to cloud-provider-kubevirt.
+mode: replace
+
+# As --controllers. Empty: all that the mode allows.
+controllers: []
+
+# The cloud config (docs/configuration.md). The roles follow what it switches on.
+config:
+  loadBalancer:
+    # A tenant that may set externalIPs can capture traffic for any address in the infra cluster.
+    allowExternalIPs: false
+
+# The Secret may be missing or empty at first, and may be rotated. The name may be a template.
+tenantKubeconfig:
+  secretName: '{{ include "kubevirt-ccm.clusterName" . }}-kubeconfig'
+  key: value
+
+# Only for VMs that run in another cluster than this release. No infra roles are rendered then.
+infraKubeconfig:
+  secretName: ''
+  key: kubeconfig
+
+# In the tenant. An empty name follows the mode.
+lease:
+  name: ''
+  namespace: kube-system
+
+# No image is published: build the Dockerfile and push it to a registry of your own.
+image:
+  repository: kubevirt-ccm
+  # Empty: the chart's appVersion.
+  tag: ''
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+serviceAccount:
+  create: true
+  # Empty: named after the release.
+  name: ''
+
+rbac:
+  create: true
+  # watch: host changes are seen at once. get: hosts cannot be listed, and changes are seen within a minute.
+  hosts: watch
+
+tenantRBAC:
+  # true renders only the roles to apply to the tenant cluster.
+  render: false
+  subjects:
+    - apiGroup: rbac.authorization.k8s.io
+      kind: User
+      name: kubevirt-ccm
+
+metricsPort: 8080
+# HTTPS with delegated authentication, as cloud-provider-kubevirt serves on 10258. 0 is off.
+securePort: 0
+logFormat: text
+verbosity: 0
+extraArgs: []
+extraEnv: []
+
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+resources:
+  requests:
+    cpu: 25m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+# Empty: prefer different hosts and zones for the replicas.
+affinity: {}
+
+# No runAsUser: the image has a numeric user, and OpenShift assigns its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+alerts:
+  # Needs the CRDs of the operator below.
+  enabled: false
+  # prometheus: PodMonitor and PrometheusRule. victoriametrics: VMPodScrape and VMRule.
+  operator: prometheus
+  scrapeInterval: 30s
+  # On the two objects, for the operator's selectors.
+  labels: {}
+  # On every alert, for routing.
+  ruleLabels: {}
+  # Where you serve docs/runbook.md. Each alert links to its section.
+  runbookURL: ''
+  # docs/runbook.md says what each threshold counts.
+  rules:
+    KubeVirtCCMNodeUninitialized: { enabled: true, severity: critical, threshold: 120, for: 0s }
+    KubeVirtCCMTaintClearingSlow: { enabled: true, severity: warning, threshold: 10, for: 0s }
+    KubeVirtCCMDown: { enabled: true, severity: critical, for: 5m }
+    KubeVirtCCMNoLeader: { enabled: true, severity: warning, for: 5m }
+    KubeVirtCCMAPIServerOutOfContact: { enabled: true, severity: warning, threshold: 60, for: 5m }
+    KubeVirtCCMTopologyDrift: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMDeletionsHeld: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMDrainBlocked: { enabled: true, severity: warning, threshold: 0, for: 15m }
+
+# One dashboard shows every release, so turn it on in one of them.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: '1'
