@@ -1,0 +1,46 @@
+{{- define "tenant-cluster.metadata" -}}
+name: {{ .Release.Name | quote }}
+namespace: {{ .Release.Namespace | quote }}
+{{- end -}}
+apiVersion: cluster.x-k8s.io/v1beta1
+kind: Cluster
+metadata:
+  {{- include "tenant-cluster.metadata" . | nindent 2 }}
+spec:
+  clusterNetwork:
+    pods:
+      cidrBlocks: [{{ .Values.podCIDR | quote }}]
+    services:
+      cidrBlocks: [{{ .Values.serviceCIDR | quote }}]
+  controlPlaneRef:
+    apiVersion: {{ .Values.controlPlane.apiVersion }}
+    kind: KamajiControlPlane
+    {{- include "tenant-cluster.metadata" . | nindent 4 }}
+  infrastructureRef:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+    kind: KubevirtCluster
+    {{- include "tenant-cluster.metadata" . | nindent 4 }}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+kind: KubevirtCluster
+metadata:
+  {{- include "tenant-cluster.metadata" . | nindent 2 }}
+  annotations:
+    # Kamaji provides the endpoint, so CAPK must not make a Service for one.
+    cluster.x-k8s.io/managed-by: kamaji
+---
+apiVersion: {{ .Values.controlPlane.apiVersion }}
+kind: KamajiControlPlane
+metadata:
+  {{- include "tenant-cluster.metadata" . | nindent 2 }}
+spec:
+  version: {{ .Values.kubernetesVersion | quote }}
+  replicas: {{ .Values.controlPlane.replicas }}
+  dataStoreName: {{ .Values.controlPlane.dataStoreName | quote }}
+  network:
+    serviceType: {{ .Values.controlPlane.serviceType }}
+  kubelet:
+    preferredAddressTypes: [InternalIP, ExternalIP]
+  addons:
+    coreDNS: {}
+    kubeProxy: {}

@@ -1,0 +1,41 @@
+{{- if and .Values.cloudProvider.externalKubelet (not .Values.cloudProvider.enabled) }}
+{{- fail "cloudProvider.externalKubelet needs cloudProvider.enabled: nothing else would clear the workers' taint" }}
+{{- end }}
+{{- /* Templates are immutable, so each is named after its content. A new name is what replaces the workers. */}}
+{{- $refs := dict }}
+{{- range $part := list "bootstrap" "machine" }}
+{{- $template := include (printf "tenant-cluster.%s" $part) $ | fromYaml }}
+{{- $name := printf "%s-workers-%s" $.Release.Name (toJson $template | sha256sum | trunc 8) }}
+{{- $_ := set $refs $part (dict "apiVersion" $template.apiVersion "kind" $template.kind "name" $name) }}
+---
+apiVersion: {{ $template.apiVersion }}
+kind: {{ $template.kind }}
+metadata:
+  name: {{ $name | quote }}
+  namespace: {{ $.Release.Namespace | quote }}
+  annotations:
+    # The old MachineSet refers to its templates until the roll ends.
+    helm.sh/resource-policy: keep
+spec:
+  {{- toYaml $template.spec | nindent 2 }}
+{{- end }}
+---
+apiVersion: cluster.x-k8s.io/v1beta1
+kind: MachineDeployment
+metadata:
+  name: {{ printf "%s-workers" .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  clusterName: {{ .Release.Name | quote }}
+  replicas: {{ .Values.workers.replicas }}
+  selector:
+    matchLabels: {}
+  template:
+    spec:
+      clusterName: {{ .Release.Name | quote }}
+      version: {{ .Values.kubernetesVersion | quote }}
+      bootstrap:
+        configRef:
+          {{- toYaml $refs.bootstrap | nindent 10 }}
+      infrastructureRef:
+        {{- toYaml $refs.machine | nindent 8 }}
