@@ -4,7 +4,7 @@ tenantKubeconfig:
   secretName: service-network-admin-kubeconfig
   key: kubeconfig
 config:
-  # Add hypershift.openshift.io/infra-id under infraLabels: HyperShift finds its load balancers by that label.
+  # HyperShift also sets hypershift.openshift.io/infra-id under infraLabels.
   instancesV2:
     zoneAndRegionEnabled: false
   loadBalancer:

@@ -11,7 +11,7 @@ spec:
       data: {{ required "workers.talosConfig is required for Talos workers" .Values.workers.talosConfig | quote }}
       {{- if $external }}
       strategicPatches:
-        - |
+        - |-
           cluster:
             externalCloudProvider:
               enabled: true

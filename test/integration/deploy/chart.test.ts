@@ -1,0 +1,118 @@
+import { execFileSync } from 'node:child_process';
+import { expect } from 'chai';
+import { parse } from 'yaml';
+import { argsOf, CHART, kinds, matchSnapshot, needs, one, PLATFORMS, podOf, refusal, render } from './helm.ts';
+
+describe('the chart', () => {
+  const programs = needs('helm');
+  const extras = { alerts: { enabled: true }, dashboard: { enabled: true } };
+
+  it('passes a strict lint', () => {
+    execFileSync(programs.helm, ['lint', '--strict', CHART, '--set=clusterName=blue,alerts.enabled=true']);
+  });
+
+  for (const platform of PLATFORMS) {
+    it(`renders the snapshot for ${platform}`, async () => matchSnapshot(platform, await render({}, { platform })));
+  }
+
+  it('renders nothing when it is off, and then needs no cluster name', async () => {
+    expect(await render({ ...extras, enabled: false, clusterName: undefined })).to.eql([]);
+    expect(await render({ enabled: false, tenantRBAC: { render: true } })).to.eql([]);
+  });
+
+  for (const [what, values, message] of [
+    ['no cluster name', { clusterName: undefined }, 'clusterName is required'],
+    ['a cluster name that is no label value', { clusterName: 'a b' }, 'clusterName'],
+    ['a cluster name that YAML read as a number', { clusterName: 7 }, 'quotes'],
+    ['an unknown mode', { mode: 'besides' }, 'mode'],
+    ['a misspelt key', { replica: 3 }, 'replica'],
+    ['a misspelt config key', { config: { loadBalancer: { enable: false } } }, 'enable'],
+    ['a boolean in quotes', { config: { instancesV2: { enabled: 'false' } } }, 'enabled'],
+    ['a duration with no unit', { config: { topology: { waitFor: 30 } } }, 'waitFor'],
+    ['an unknown maintenance action', { config: { maintenance: { action: 'evict' } } }, 'action'],
+    ['an unknown controller', { controllers: ['nodes'] }, 'controllers'],
+    ['Services in beside mode', { mode: 'beside', controllers: ['*'] }, 'mode beside leaves'],
+    ['an extra flag that the roles depend on', { extraArgs: ['--controllers=*'] }, 'extraArgs'],
+    ['a service account with no name', { serviceAccount: { create: false } }, 'serviceAccount.name'],
+  ] as const) {
+    it(`refuses ${what}`, async () => expect(await refusal(values)).to.contain(message));
+  }
+
+  it('keeps names that look like numbers as text', async () => {
+    const objects = await render(extras, { name: '007', namespace: '42', args: ['--set=clusterName=12345678'] });
+    expect(argsOf(objects)).to.include('--cluster-name=12345678');
+    expect(podOf(objects).spec!.volumes![1].secret!.secretName).to.equal('12345678-kubeconfig');
+    for (const { metadata } of objects) {
+      expect(metadata.namespace ?? '42').to.equal('42');
+      expect(metadata.labels).to.include({ 'app.kubernetes.io/instance': '007' });
+    }
+  });
+
+  it('keeps long release names short and apart', async () => {
+    const names = await Promise.all(
+      ['a', 'b'].map(async (end) => one(await render({}, { name: 'x'.repeat(52) + end }), 'Deployment').metadata.name),
+    );
+    expect(names[0]).to.have.length.at.most(63).and.not.equal(names[1]);
+  });
+
+  it('gives releases of different namespaces no object in common', async () => {
+    const values = { ...extras, config: { namespace: 'vms' } };
+    const releases = [
+      { namespace: 'a', name: 'b-c' },
+      { namespace: 'a-b', name: 'c' },
+      { namespace: 'd', name: 'c' },
+    ];
+    const objects = (await Promise.all(releases.map((release) => render(values, release)))).flat();
+    const ids = objects.map(({ kind, metadata }) => `${kind} ${metadata.namespace} ${metadata.name}`);
+    expect([...new Set(ids)]).to.eql(ids);
+  });
+
+  it('leaves Services and their Lease to upstream in beside mode', async () => {
+    expect(argsOf(await render({ mode: 'beside' }))).to.include.members([
+      '--controllers=cloud-node-controller,cloud-node-lifecycle-controller,host-maintenance-controller',
+      '--leader-elect-resource-name=kubevirt-ccm',
+    ]);
+  });
+
+  it('lets externalIPs cross only when asked', async () => {
+    const settings = async (loadBalancer: object) =>
+      parse(one(await render({ config: { loadBalancer } }), 'ConfigMap').data!['cloud-config']).loadBalancer;
+    expect(await settings({ selectorless: true })).to.eql({ selectorless: true, allowExternalIPs: false });
+    expect(await settings({ allowExternalIPs: true })).to.eql({ allowExternalIPs: true });
+  });
+
+  it('rolls the Pods when the config changes, and not when the alerts do', async () => {
+    const pod = podOf(await render());
+    expect(podOf(await render({ config: { topology: { backfill: false } } }))).not.to.eql(pod);
+    expect(podOf(await render(extras))).to.eql(pod);
+  });
+
+  it('honours zero replicas, with no disruption budget', async () => {
+    const objects = await render({ replicas: 0 });
+    expect(one(objects, 'Deployment').spec).to.include({ replicas: 0 });
+    expect(kinds(objects)).not.to.include('PodDisruptionBudget');
+  });
+
+  it('leaves out the budget field that old clusters lack', async () => {
+    const budget = one(await render({}, { args: ['--kube-version=1.26.0'] }), 'PodDisruptionBudget');
+    expect(budget.spec).to.have.keys('maxUnavailable', 'selector');
+  });
+
+  it('renders the snapshot for VMs in another cluster, with every Pod setting', async () => {
+    const values = {
+      infraKubeconfig: { secretName: 'infra' },
+      image: { repository: 'mine/ccm', tag: '1', digest: `sha256:${'0'.repeat(64)}` },
+      imagePullSecrets: [{ name: 'pull' }],
+      securePort: 10258,
+      extraArgs: ['--dry-run'],
+      extraEnv: [{ name: 'NO_PROXY', value: '.svc' }],
+      podLabels: { team: 'a', 'app.kubernetes.io/name': 'would-break-the-selector' },
+      podAnnotations: { note: 'b' },
+      priorityClassName: 'high',
+      nodeSelector: { pool: 'system' },
+      tolerations: [{ operator: 'Exists' }],
+      affinity: { podAffinity: {} },
+    };
+    matchSnapshot('external-infra', await render(values));
+  });
+});

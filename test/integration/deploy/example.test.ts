@@ -1,0 +1,52 @@
+import { expect } from 'chai';
+import { argsOf, EXAMPLE, kinds, matchSnapshot, needs, one, podOf, refusal, render } from './helm.ts';
+
+describe('the tenant-cluster example', () => {
+  needs('helm');
+  const release = { chart: EXAMPLE };
+
+  it('has no controller by default, as in the snapshot', async () => {
+    const objects = await render({}, release);
+    expect(kinds(objects)).not.to.include('Deployment');
+    matchSnapshot('tenant-cluster', objects);
+  });
+
+  it('points the controller at its own cluster, whatever the global values', async () => {
+    const objects = await render({ cloudProvider: { enabled: true }, global: { any: 'thing' } }, release);
+    expect(argsOf(objects)).to.include(`--cluster-name=${one(objects, 'Cluster').metadata.name}`);
+    expect(podOf(objects).spec!.volumes![1].secret!.secretName).to.equal('blue-admin-kubeconfig');
+  });
+
+  it('refuses external kubelets without the controller', async () => {
+    const message = await refusal({ cloudProvider: { externalKubelet: true } }, release);
+    expect(message).to.contain('needs cloudProvider.enabled');
+  });
+
+  for (const [bootstrap, kind, path, setting] of [
+    [
+      'kubeadm',
+      'KubeadmConfigTemplate',
+      'joinConfiguration.nodeRegistration.kubeletExtraArgs',
+      { 'cloud-provider': 'external' },
+    ],
+    ['talos', 'TalosConfigTemplate', 'strategicPatches', ['cluster:\n  externalCloudProvider:\n    enabled: true']],
+  ] as const) {
+    const cluster = (cloudProvider: object) =>
+      render({ cloudProvider, workers: { bootstrap, talosConfig: 'version: v1alpha1\n' } }, release);
+
+    it(`changes nothing about ${bootstrap} workers when the controller is added`, async () => {
+      const [off, on] = await Promise.all([cluster({}), cluster({ enabled: true })]);
+      const own = on.filter(({ metadata }) => metadata.labels?.['app.kubernetes.io/name'] !== 'kubevirt-ccm');
+      expect(JSON.stringify(own)).to.equal(JSON.stringify(off));
+    });
+
+    it(`gives ${bootstrap} workers the flag under a new template name`, async () => {
+      const [off, on] = await Promise.all([cluster({}), cluster({ enabled: true, externalKubelet: true })]);
+      const { name } = one(on, kind).metadata;
+      expect(name).not.to.equal(one(off, kind).metadata.name);
+      expect(one(on, kind)).to.deep.nested.include({ [`spec.template.spec.${path}`]: setting });
+      expect(one(on, 'MachineDeployment')).to.nested.include({ 'spec.template.spec.bootstrap.configRef.name': name });
+      expect(one(on, 'KubevirtMachineTemplate')).to.eql(one(off, 'KubevirtMachineTemplate'));
+    });
+  }
+});

@@ -1,0 +1,148 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  labels:
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: kubevirt-ccm
+    release: monitoring
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+  podMetricsEndpoints:
+    - port: metrics
+      interval: 30s
+      relabelings:
+        - action: replace
+          targetLabel: job
+          replacement: tenant-blue/blue-kubevirt-ccm
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  labels:
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: kubevirt-ccm
+    release: monitoring
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+spec:
+  groups:
+    - name: tenant-blue/blue-kubevirt-ccm
+      rules:
+        - alert: KubeVirtCCMAPIServerOutOfContact
+          annotations:
+            description: A watch on the {{ $labels.api }} API server has been out of contact for {{ $value | humanizeDuration }}.
+            summary: The cloud controller cannot watch an API server.
+          expr: max by (api) (time() - kubevirt_ccm_informer_last_contact_timestamp_seconds{job="tenant-blue/blue-kubevirt-ccm"}) > 60
+          for: 5m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMDeletionsHeld
+          annotations:
+            description: No Node matches a VMI, so {{ $value }} NotReady Node(s) are not deleted. The namespace may be wrong.
+            summary: Nodes without a VM are being kept.
+          expr: max(kubevirt_ccm_node_deletions_held{job="tenant-blue/blue-kubevirt-ccm"}) > 0
+          for: 15m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMDown
+          annotations:
+            description: New Nodes may be keeping their uninitialized taint, and no other alert of this release can fire.
+            summary: No replica of the cloud controller reports.
+          expr: absent(kubevirt_ccm_build_info{job="tenant-blue/blue-kubevirt-ccm"})
+          for: 5m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: critical
+            tenant_cluster: blue
+        - alert: KubeVirtCCMDrainBlocked
+          annotations:
+            description: Evictions are being refused on {{ $value }} Node(s).
+            summary: Pods in the tenant are holding up a host's drain.
+          expr: max(kubevirt_ccm_drains_blocked{job="tenant-blue/blue-kubevirt-ccm"}) > 0
+          for: 15m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMNoLeader
+          annotations:
+            description: Zones, Node deletions, drains and load balancers are not being kept up to date.
+            summary: No replica of the cloud controller holds the Lease.
+          expr: max(leader_election_master_status{job="tenant-blue/blue-kubevirt-ccm"}) == 0
+          for: 5m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMNodeUninitialized
+          annotations:
+            description: A Node has run no workload for {{ $value | humanizeDuration }}. The reason is {{ $labels.reason }}.
+            summary: A Node is waiting for its uninitialized taint to be cleared.
+          expr: max by (reason) (kubevirt_ccm_longest_wait_seconds{job="tenant-blue/blue-kubevirt-ccm"}) > 120
+          for: 0s
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: critical
+            tenant_cluster: blue
+        - alert: KubeVirtCCMTaintClearingSlow
+          annotations:
+            description: The slowest Node of the last 15 minutes waited {{ $value | humanizeDuration }}.
+            summary: Clearing the uninitialized taint took longer than its objective.
+          expr: max(kubevirt_ccm_slowest_taint_removal_seconds{job="tenant-blue/blue-kubevirt-ccm"}) > 10
+          for: 0s
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMTopologyDrift
+          annotations:
+            description: The labels of {{ $value }} Node(s) do not say where their VMs run.
+            summary: Node labels do not match the hosts.
+          expr: max(kubevirt_ccm_topology_drift_nodes{job="tenant-blue/blue-kubevirt-ccm"}) > 0
+          for: 15m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+---
+apiVersion: operator.victoriametrics.com/v1beta1
+kind: VMPodScrape
+metadata:
+  labels:
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: kubevirt-ccm
+    release: monitoring
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+  podMetricsEndpoints:
+    - port: metrics
+      interval: 30s
+      relabelConfigs:
+        - action: replace
+          targetLabel: job
+          replacement: tenant-blue/blue-kubevirt-ccm

@@ -1,0 +1,213 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubevirt-ccm:tenant-blue:blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+rules:
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubevirt-ccm:tenant-blue:blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kubevirt-ccm:tenant-blue:blue
+subjects:
+  - kind: ServiceAccount
+    name: blue-kubevirt-ccm
+    namespace: tenant-blue
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+data:
+  cloud-config: |
+    kubeconfig: /etc/kubernetes/infra/kubeconfig
+    loadBalancer:
+      allowExternalIPs: false
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: blue
+      app.kubernetes.io/name: kubevirt-ccm
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: blue
+        app.kubernetes.io/name: kubevirt-ccm
+        team: a
+      annotations:
+        checksum/config: a97c281c86282dcfab9e359695c8c62b58d8c0ed980fc71461e26224461fa966
+        note: b
+    spec:
+      serviceAccountName: blue-kubevirt-ccm
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      imagePullSecrets:
+        - name: pull
+      priorityClassName: high
+      nodeSelector:
+        pool: system
+      tolerations:
+        - operator: Exists
+      affinity:
+        podAffinity: {}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: mine/ccm:1@sha256:0000000000000000000000000000000000000000000000000000000000000000
+          imagePullPolicy: IfNotPresent
+          command:
+            - /bin/kubevirt-cloud-controller-manager
+          args:
+            - --cloud-provider=kubevirt
+            - --cloud-config=/etc/cloud/cloud-config
+            - --kubeconfig=/etc/kubernetes/tenant/kubeconfig
+            - --cluster-name=blue
+            - --controllers=*
+            - --leader-elect-resource-name=cloud-controller-manager
+            - --leader-elect-resource-namespace=kube-system
+            - --metrics-bind-address=:8080
+            - --secure-port=10258
+            - --logging-format=text
+            - --v=0
+            - --dry-run
+          env:
+            - name: NO_PROXY
+              value: .svc
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: https
+              containerPort: 10258
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 25m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: config
+              mountPath: /etc/cloud
+              readOnly: true
+            - name: infra
+              mountPath: /etc/kubernetes/infra
+              readOnly: true
+            - name: tenant
+              mountPath: /etc/kubernetes/tenant
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: blue-kubevirt-ccm
+        - name: infra
+          secret:
+            secretName: infra
+            optional: true
+            items:
+              - key: kubeconfig
+                path: kubeconfig
+        - name: tenant
+          secret:
+            secretName: blue-kubeconfig
+            optional: true
+            items:
+              - key: value
+                path: kubeconfig
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
