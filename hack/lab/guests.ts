@@ -22,6 +22,9 @@ export interface NodeSpec {
 export const hasTaint = (node: V1Node | undefined, key: string): boolean =>
   node?.spec?.taints?.some((taint) => taint.key === key) ?? false;
 
+export const conditionOf = (node: V1Node | undefined, type: string): V1NodeCondition | undefined =>
+  node?.status?.conditions?.find((condition) => condition.type === type);
+
 function readiness(ready: boolean): V1NodeCondition {
   const now = new Date();
   const [status, reason] = ready ? ['True', 'KubeletReady'] : ['Unknown', 'NodeStatusUnknown'];

@@ -7,7 +7,6 @@ export type KubernetesObject = Plain<k8s.KubernetesObject>;
 export type CoreV1Event = Plain<k8s.CoreV1Event>;
 export type V1CustomResourceDefinition = Plain<k8s.V1CustomResourceDefinition>;
 export type V1DeleteOptions = Plain<k8s.V1DeleteOptions>;
-export type V1EndpointSlice = Plain<k8s.V1EndpointSlice>;
 export type V1Lease = Plain<k8s.V1Lease>;
 export type V1Namespace = Plain<k8s.V1Namespace>;
 export type V1Node = Plain<k8s.V1Node>;
@@ -22,3 +21,6 @@ export type V1RoleRef = Plain<k8s.V1RoleRef>;
 export type V1Service = Plain<k8s.V1Service>;
 export type V1ServiceSpec = Plain<k8s.V1ServiceSpec>;
 export type V1Taint = Plain<k8s.V1Taint>;
+
+/** The API server sends null for an empty list of endpoints. */
+export type V1EndpointSlice = Plain<Omit<k8s.V1EndpointSlice, 'endpoints'> & { endpoints: k8s.V1Endpoint[] | null }>;

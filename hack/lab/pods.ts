@@ -1,6 +1,7 @@
 import type { V1ObjectMeta, V1Pod, V1PodSpec } from './objects.ts';
 import type { Api } from './api.ts';
 import { ignoring } from './client.ts';
+import { eventually } from './wait.ts';
 import type { Watch } from './watch.ts';
 
 /** A Pod with this annotation stays Terminating until the annotation is removed. */
@@ -26,8 +27,9 @@ export function runPods(tenant: Api): Promise<Watch<V1Pod>> {
     }
   };
   return tenant.pods().watch(({ type, object }) => {
-    // A write fails when the Pod has changed, which brings it here again, or when the server is down.
-    if (type !== 'DELETED' && object.spec?.nodeName) handle(object).catch(() => undefined);
+    if (type === 'DELETED' || !object.spec?.nodeName) return;
+    // A conflict means that the Pod has changed, which brings it here again.
+    eventually(async () => tenant.closed || handle(object).catch(ignoring(404, 409))).catch(() => undefined);
   });
 }
 

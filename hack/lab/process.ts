@@ -16,6 +16,8 @@ export interface Outcome extends Exit {
 export interface SpawnOptions {
   env?: NodeJS.ProcessEnv;
   cwd?: string;
+  uid?: number;
+  gid?: number;
 }
 
 const KEPT_CHARACTERS = 32 << 20;

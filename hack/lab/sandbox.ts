@@ -10,17 +10,23 @@ const REAPER =
   'while read -r line; do live=$line; done; for id in $live; do kill -9 "-$id"; done; sleep 1; rm -rf "$0"';
 
 const open = new Set<Sandbox>();
+let signalled = false;
 
 function onExit(): void {
   for (const sandbox of open) sandbox.abandon();
 }
 
 function onSignal(signal: NodeJS.Signals): void {
+  signalled = true;
   // Whatever was under way now fails for want of its servers, which is not worth a stack trace.
   process.on('uncaughtException', () => undefined);
-  void Promise.allSettled([...open].map((sandbox) => sandbox.close())).then(() =>
-    process.exit(128 + constants.signals[signal]),
-  );
+  void closeSandboxes().then(() => process.exit(128 + constants.signals[signal]));
+}
+
+export const interrupted = (): boolean => signalled;
+
+export async function closeSandboxes(): Promise<void> {
+  await Promise.allSettled([...open].map((sandbox) => sandbox.close()));
 }
 
 /** A temporary directory and the processes that use it. Both are gone when it closes or when this process ends. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { V1Node } from './objects.ts';
 import type { Api, Collection } from './api.ts';
+import { ignoring } from './client.ts';
 import { Guests, type NodeSpec } from './guests.ts';
 import { Hosts } from './hosts.ts';
 import type { EvictionStrategy, Interface, VM, VMI } from './kubevirt.ts';
@@ -123,10 +124,10 @@ export class Simulator {
 
   /** The first half of a restart: the VMI ends and goes, its Node turns NotReady, and the VM still wants to run. */
   async powerOff(name: string, phase: 'Succeeded' | 'Failed' = 'Succeeded'): Promise<void> {
-    if (await this.vmis.find(name)) await this.setStatus(name, { phase, interfaces: null });
+    await this.setStatus(name, { phase, interfaces: null }).catch(ignoring(404));
     await this.vmis.delete(name);
     await this.guests.setReady(name, false);
-    if (await this.vms.find(name)) await this.vms.patchStatus(name, { printableStatus: 'Stopped' });
+    await this.vms.patchStatus(name, { printableStatus: 'Stopped' }).catch(ignoring(404));
   }
 
   async stop(name: string): Promise<void> {

@@ -1,0 +1,25 @@
+import { existsSync } from 'node:fs';
+import { expect } from 'chai';
+import { Process } from '../../hack/lab/process.ts';
+
+describe('the demo', () => {
+  let demo: Process;
+
+  afterEach(() => demo.stop());
+
+  it('tells its whole story, and with --keep leaves the lab up until Ctrl-C', async function () {
+    this.timeout(300_000);
+    demo = new Process(process.execPath, ['--import=tsx', 'hack/demo/main.ts', '--keep']);
+    await demo.until(() => demo.stdout.includes('Ctrl-C'), { timeout: 280_000 });
+
+    const rows = [/worker-1 +host-a1 +- .*uninitialized/, /worker-1 +host-a1 +zone-a/, /worker-1 +host-b2 +zone-b/];
+    expect(demo.stdout).to.match(new RegExp(rows.map(({ source }) => source).join('[^]*')));
+    expect(demo.stdout).to.include('Every step held');
+
+    const kubeconfig = /--kubeconfig (\S+)'/.exec(demo.stdout)![1];
+    expect(existsSync(kubeconfig)).to.equal(true);
+    demo.signal('SIGINT');
+    await demo.exited;
+    expect(existsSync(kubeconfig)).to.equal(false);
+  });
+});

@@ -1,0 +1,16 @@
+import { expect } from 'chai';
+import { Process } from '../../hack/lab/process.ts';
+
+describe('a short soak', () => {
+  let soak: Process;
+
+  afterEach(() => soak.stop());
+
+  it('harms nothing through faults and kill -9, and ends with every Node and Service right', async function () {
+    this.timeout(300_000);
+    soak = new Process(process.execPath, ['--import=tsx', 'hack/soak/main.ts', '--seed=1', '--steps=120']);
+    const { code, stdout, stderr } = await soak.outcome();
+    expect(code, stdout + stderr).to.equal(0);
+    expect(stdout).to.include('kill -9').and.include('is evicted').and.include('Passed');
+  });
+});
