@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Subject, type Observable } from 'rxjs';
+
+/** What a cache needs of every object. `namespace` is set only where one cache spans namespaces. */
+export interface Stored {
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+}
+
+/** One of the two is absent for an addition or a deletion. */
+export interface Change<T> {
+  key: string;
+  before?: T;
+  after?: T;
+}
+
+export type Indexes<T, I extends string> = Record<I, (item: T) => readonly string[]>;
+
+export function keyOf({ namespace, name }: Pick<Stored, 'namespace' | 'name'>): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** Versions of one resource on one server are ordered integers. Any others compare as not newer. */
+export function isNewer(a: string | undefined, b: string | undefined): boolean {
+  if (!a || !b || !/^\d+$/.test(a) || !/^\d+$/.test(b)) return false;
+  return a.length === b.length ? a > b : a.length > b.length;
+}
+
+/** Objects by key and by secondary indexes. A change is announced only if it touches a field that is kept. */
+export class Cache<T extends Stored, I extends string = never> {
+  private readonly items = new Map<string, T>();
+  /** Most index values name one object, so a Set is made only for the second. */
+  private readonly indexes = new Map<string, Map<string, string | Set<string>>>();
+  private readonly indexers: [string, (item: T) => readonly string[]][];
+  private readonly subject = new Subject<Change<T>>();
+  readonly changes: Observable<Change<T>> = this.subject.asObservable();
+
+  constructor(indexes?: Indexes<T, I>) {
+    this.indexers = Object.entries(indexes ?? {});
+    for (const [name] of this.indexers) this.indexes.set(name, new Map());
+  }
+
+  get(key: string): T | undefined {
+    return this.items.get(key);
+  }
+
+  keys(): string[] {
+    return [...this.items.keys()];
+  }
+
+  values(): T[] {
+    return [...this.items.values()];
+  }
+
+  by(index: I, value: string): T[] {
+    const keys = this.indexes.get(index)?.get(value) ?? [];
+    return (typeof keys === 'string' ? [keys] : [...keys]).flatMap((key) => this.items.get(key) ?? []);
+  }
+
+  /** Stores an object, or with `undefined` removes it. */
+  set(key: string, item: T | undefined): void {
+    const change = this.store(key, item);
+    if (change) this.subject.next(change);
+  }
+
+  /** Swaps in a whole list. Subscribers hear of it only afterwards, so none sees a mix of old and new. */
+  replace(items: Map<string, T>): void {
+    const gone = this.keys().filter((key) => !items.has(key));
+    const changes = [...gone, ...items.keys()].map((key) => this.store(key, items.get(key)));
+    for (const change of changes) if (change) this.subject.next(change);
+  }
+
+  private store(key: string, after: T | undefined): Change<T> | undefined {
+    const before = this.items.get(key);
+    if (after) this.items.set(key, after);
+    else this.items.delete(key);
+    if (isDeepStrictEqual(before && { ...before, resourceVersion: after?.resourceVersion }, after)) return undefined;
+
+    for (const [name, valuesOf] of this.indexers) {
+      const index = this.indexes.get(name);
+      if (!index) continue;
+      for (const value of before ? valuesOf(before) : []) {
+        const keys = index.get(value);
+        if (keys === key || (keys instanceof Set && keys.delete(key) && keys.size === 0)) index.delete(value);
+      }
+      for (const value of after ? valuesOf(after) : []) {
+        const keys = index.get(value) ?? key;
+        index.set(value, keys === key ? key : (typeof keys === 'string' ? new Set([keys]) : keys).add(key));
+      }
+    }
+    return { key, before, after };
+  }
+}
