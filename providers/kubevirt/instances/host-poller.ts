@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from 'node:util';
+import { mergeMap, Subject, type Observable } from 'rxjs';
+import { backoff, onAbort, type Clock } from '../../../informers/clock.ts';
+import { Away, hasCode, messageOf } from '../../../informers/errors.ts';
+import type { Log } from '../../../informers/log.ts';
+import type { Host, HostLookup } from '../../cloud.ts';
+import type { VmiCache } from './match.ts';
+import type { Vmi } from './vmi.ts';
+
+const POLL_INTERVAL = 60_000;
+const RETRY_CAP = 3000;
+/** About as many as fit in the default `topology.waitFor`; after that a refusal is taken to be meant. */
+const QUICK_RETRIES = 18;
+const READS_AT_ONCE = 16;
+
+interface Entry {
+  host?: Host;
+  /** A VMI has just landed, and what is known of the host may be a minute old. */
+  awaited: boolean;
+  reading: boolean;
+  failures: number;
+  cancelTimer?: () => void;
+}
+
+export interface HostPollerOptions {
+  vmis: VmiCache;
+  isOurs: (vmi: Vmi) => boolean;
+  /** Resolves with `undefined` for a host that does not exist. */
+  read: (name: string) => Promise<Host | undefined>;
+  clock: Clock;
+  log: Log;
+  signal: AbortSignal;
+}
+
+/** For credentials with only `get` on hosts: reads a host when a VMI lands on it, and each minute while in use. */
+export class HostPoller {
+  enabled = false;
+  readonly changes: Observable<string>;
+  private readonly options: HostPollerOptions;
+  private readonly entries = new Map<string, Entry>();
+  private readonly changed = new Subject<string>();
+  private readonly wanted = new Subject<[string, Entry]>();
+
+  constructor(options: HostPollerOptions) {
+    this.options = options;
+    this.changes = this.changed.asObservable();
+    this.wanted.pipe(mergeMap(([name, entry]) => this.read(name, entry), READS_AT_ONCE)).subscribe();
+    options.vmis.changes.subscribe(({ before, after }) => {
+      if (after && (after.hostName !== before?.hostName || after.cluster !== before?.cluster)) this.landed(after);
+    });
+    onAbort(options.signal, () => this.enable(false));
+  }
+
+  get busy(): boolean {
+    return [...this.entries.values()].some((entry) => entry.awaited);
+  }
+
+  enable(on: boolean): void {
+    if (on === this.enabled) return;
+    this.enabled = on;
+    for (const entry of this.entries.values()) entry.cancelTimer?.();
+    this.entries.clear();
+    for (const vmi of this.options.vmis.values()) this.landed(vmi);
+  }
+
+  all(): [string, Host][] {
+    return [...this.entries].flatMap(([name, { host }]) => (host ? [[name, host] as [string, Host]] : []));
+  }
+
+  lookup(name: string): HostLookup {
+    const entry = this.entries.get(name);
+    if (!entry || entry.awaited) return { state: 'pending' };
+    return entry.host ? { state: 'known', host: entry.host } : { state: 'unreadable' };
+  }
+
+  private landed(vmi: Vmi): void {
+    if (!this.enabled || !vmi.hostName || !this.options.isOurs(vmi)) return;
+    const entry = this.entries.get(vmi.hostName) ?? { awaited: true, reading: false, failures: 0 };
+    entry.awaited = true;
+    this.entries.set(vmi.hostName, entry);
+    this.request(vmi.hostName, entry);
+  }
+
+  private request(name: string, entry: Entry): void {
+    if (entry.reading || this.entries.get(name) !== entry) return;
+    entry.cancelTimer?.();
+    if (!this.options.vmis.by('host', name).some(this.options.isOurs)) {
+      this.entries.delete(name);
+      return;
+    }
+    entry.reading = true;
+    this.wanted.next([name, entry]);
+  }
+
+  private async read(name: string, entry: Entry): Promise<void> {
+    const { clock, log } = this.options;
+    const before = entry.host;
+    let fault: unknown;
+    try {
+      entry.host = await this.options.read(name);
+    } catch (error) {
+      fault = error;
+    }
+    entry.reading = false;
+    if (this.entries.get(name) !== entry) return;
+
+    const again = (): void => this.request(name, entry);
+    if (fault instanceof Away) void fault.back.then(again);
+    else if (entry.host && !fault) {
+      entry.failures = 0;
+      entry.cancelTimer = clock.after(POLL_INTERVAL, again);
+    } else {
+      if (++entry.failures === 1) {
+        log.warn('Cannot read a host', { host: name, cause: fault ? messageOf(fault) : 'it does not exist' });
+      }
+      const meant = (!fault || hasCode(fault, 403)) && entry.failures > QUICK_RETRIES;
+      entry.cancelTimer = clock.after(meant ? POLL_INTERVAL : backoff(entry.failures, 100, RETRY_CAP), again);
+    }
+    const news = entry.awaited || !isDeepStrictEqual(before, entry.host);
+    entry.awaited = false;
+    if (news) this.changed.next(name);
+  }
+}

@@ -1,0 +1,54 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { map, merge, type Observable } from 'rxjs';
+import type { Stored } from '../../../informers/cache.ts';
+import { identify, type Informer } from '../../../informers/informer.ts';
+import { wakeUps } from '../../../informers/wake-ups.ts';
+import type { Changed, Host, HostLookup } from '../../cloud.ts';
+import { pickKeys } from '../../names.ts';
+import type { HostNeeds } from '../settings.ts';
+import type { HostPoller } from './host-poller.ts';
+
+export const HOSTS = { group: '', plural: 'nodes' };
+
+export type StoredHost = Stored & Host;
+
+export function trimHost(raw: V1Node, needs: HostNeeds): StoredHost {
+  const taints = (raw.spec?.taints ?? []).filter(({ key }) => needs.taint(key));
+  return {
+    ...identify(raw),
+    labels: pickKeys(raw.metadata?.labels, (key) => needs.label(key)),
+    taints: taints.map(({ key, value, effect }) => (value ? { key, value, effect } : { key, effect })),
+    cordoned: needs.spec && raw.spec?.unschedulable === true,
+  };
+}
+
+/** Hosts, by watch where RBAC allows it and by single reads where it does not. */
+export class Hosts {
+  /** Names of hosts. */
+  readonly changes: Observable<Changed>;
+  private readonly informer: Informer<StoredHost>;
+  private readonly poller: HostPoller;
+
+  constructor(informer: Informer<StoredHost>, poller: HostPoller) {
+    this.informer = informer;
+    this.poller = poller;
+    informer.states.subscribe((state) => {
+      // A `failing` re-check of the permission says nothing, so polling goes on through it.
+      if (state !== 'failing') poller.enable(state === 'forbidden');
+    });
+    this.changes = merge(
+      wakeUps(informer, ({ name }) => [name]),
+      poller.changes.pipe(map((name) => [name])),
+    );
+  }
+
+  all(): Map<string, Host> {
+    return new Map(this.poller.enabled ? this.poller.all() : this.informer.values().map((host) => [host.name, host]));
+  }
+
+  lookup(name: string): HostLookup {
+    if (this.poller.enabled) return this.poller.lookup(name);
+    const host = this.informer.get(name);
+    return host ? { state: 'known', host } : { state: this.informer.state === 'starting' ? 'pending' : 'unreadable' };
+  }
+}

@@ -1,0 +1,25 @@
+import type { Permission } from '../../informers/access.ts';
+import { HOSTS } from './instances/hosts.ts';
+import type { KubeVirtSettings } from './settings.ts';
+
+const READ = ['get', 'list', 'watch'];
+const MANAGE = [...READ, 'create', 'patch', 'delete'];
+
+/** The chart's infra roles grant the same; `doctor`, run under them in a test, keeps the two in step. */
+export function permissionsFor(needs: KubeVirtSettings['needs'], namespace: string): Permission[] {
+  const vmis = { group: 'kubevirt.io', plural: 'virtualmachineinstances', namespace };
+  const vms = { group: 'kubevirt.io', plural: 'virtualmachines', namespace };
+  const services = { group: '', plural: 'services', namespace };
+  const optional = 'changes to hosts are seen within a minute, not at once';
+  return [
+    needs.instances && { ...vmis, verbs: needs.restarts ? [...READ, 'delete'] : READ },
+    (needs.machines || needs.restarts) && { ...vms, verbs: needs.machines ? READ : ['get'] },
+    needs.hosts && { ...HOSTS, verbs: ['get'] },
+    needs.hosts && { ...HOSTS, verbs: ['list', 'watch'], optional },
+    (needs.loadBalancers || needs.endpoints) && {
+      ...services,
+      verbs: needs.loadBalancers ? MANAGE : ['list', 'watch'],
+    },
+    needs.endpoints && { group: 'discovery.k8s.io', plural: 'endpointslices', namespace, verbs: MANAGE },
+  ].filter((permission) => typeof permission === 'object');
+}

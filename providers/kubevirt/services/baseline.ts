@@ -1,0 +1,97 @@
+// Which of a tenant's values cross to its infra Service. A field crosses when the tenant edits it, never merely because
+// the two sides differ: a difference is an edit that the Go controller ignored, or something that an operator wrote.
+import { OWN_PREFIX, shortHash } from '../../names.ts';
+
+export const BASELINE_ANNOTATION = `${OWN_PREFIX}baseline`;
+
+/** Values by field name, as text. A field that is not set has no entry. */
+export type FieldValues = ReadonlyMap<string, string>;
+
+export interface Baseline {
+  /** For each field, a hash of the tenant's value when it last crossed, or at adoption. */
+  seen: ReadonlyMap<string, string>;
+  /** Fields whose value we put there. */
+  copied: ReadonlySet<string>;
+  /** Fields that had a value at adoption. No filter removes these. */
+  inherited: ReadonlySet<string>;
+}
+
+export const EMPTY_BASELINE: Baseline = { seen: new Map(), copied: new Set(), inherited: new Set() };
+
+export function adopt(wanted: FieldValues, actual: FieldValues): Baseline {
+  const seen = new Map([...wanted].map(([field, value]) => [field, shortHash(value)]));
+  return { seen, copied: new Set(), inherited: new Set(actual.keys()) };
+}
+
+export function formatBaseline({ seen, copied, inherited }: Baseline): string {
+  const fields = [...seen.keys()].sort();
+  return JSON.stringify({
+    version: 1,
+    seen: Object.fromEntries(fields.map((field) => [field, seen.get(field)])),
+    copied: [...copied].sort(),
+    inherited: [...inherited].sort(),
+  });
+}
+
+/** `undefined` for a missing or damaged record; `newer` for one that a later release wrote. */
+export function parseBaseline(text: string | undefined): Baseline | 'newer' | undefined {
+  try {
+    const { version, seen, copied, inherited } = JSON.parse(text ?? '') as Record<string, unknown>;
+    if (typeof version === 'number' && version > 1) return 'newer';
+    if (version !== 1 || !Array.isArray(copied) || !Array.isArray(inherited)) return undefined;
+    return {
+      seen: new Map(Object.entries(seen as object).map(([field, hash]) => [field, String(hash)])),
+      copied: new Set(copied.map(String)),
+      inherited: new Set(inherited.map(String)),
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+export interface FieldRules {
+  allowed(field: string): boolean;
+  /** Whether a value that neither we nor adoption account for belongs to someone else, rather than being a default. */
+  sharedWithOthers(field: string): boolean;
+}
+
+export interface Merge {
+  /** New values; `undefined` removes a field. */
+  writes: Map<string, string | undefined>;
+  baseline: Baseline;
+  differences: string[];
+  filtered: string[];
+}
+
+export function mergeFields(wanted: FieldValues, actual: FieldValues, before: Baseline, rules: FieldRules): Merge {
+  const [seen, copied, inherited] = [new Map(before.seen), new Set(before.copied), new Set(before.inherited)];
+  const merge: Merge = { writes: new Map(), baseline: { seen, copied, inherited }, differences: [], filtered: [] };
+  const write = (field: string, value: string | undefined): void => {
+    if (actual.get(field) !== value) merge.writes.set(field, value);
+    if (value === undefined) {
+      for (const record of [seen, copied, inherited]) record.delete(field);
+    } else {
+      seen.set(field, shortHash(value));
+      copied.add(field);
+    }
+  };
+
+  for (const field of new Set([...wanted.keys(), ...seen.keys(), ...inherited].sort())) {
+    const value = wanted.get(field);
+    const ours = copied.has(field) || inherited.has(field);
+    if (!rules.allowed(field)) {
+      if (copied.has(field) && !inherited.has(field)) write(field, undefined);
+      if (value !== undefined && !(inherited.has(field) && actual.get(field) === value)) merge.filtered.push(field);
+      continue;
+    }
+    const edited = seen.get(field) !== (value === undefined ? undefined : shortHash(value));
+    const taken = !ours && actual.has(field) && rules.sharedWithOthers(field);
+    if (edited && !taken) write(field, value);
+    else if (value === undefined) {
+      seen.delete(field);
+      // An annotation that the tenant lacks is most likely the load balancer's own.
+      if (actual.has(field) && !rules.sharedWithOthers(field)) merge.differences.push(field);
+    } else if (actual.get(field) !== value) merge.differences.push(field);
+  }
+  return merge;
+}

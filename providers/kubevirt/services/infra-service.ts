@@ -1,0 +1,44 @@
+import type { V1LoadBalancerIngress, V1Service, V1ServicePort } from '@kubernetes/client-node';
+import type { Stored } from '../../../informers/cache.ts';
+import { identify } from '../../../informers/informer.ts';
+import type { Labels } from '../../cloud.ts';
+import { sharedSpec, type SharedSpec } from '../../service-spec.ts';
+import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
+
+export const TENANT_NAME_LABEL = 'cluster.x-k8s.io/tenant-service-name';
+export const TENANT_NAMESPACE_LABEL = 'cluster.x-k8s.io/tenant-service-namespace';
+
+export interface InfraService extends Stored, SharedSpec {
+  labels: Labels;
+  annotations: Labels;
+  createdAt: number;
+  deleting: boolean;
+  /** Whole, since a patch replaces the list and must carry fields that we do not know. */
+  ports: readonly V1ServicePort[];
+  selector?: Labels;
+  ipFamilyPolicy?: string;
+  ingress: readonly V1LoadBalancerIngress[];
+}
+
+export function trimInfraService(raw: V1Service): InfraService {
+  const { metadata = {}, spec = {} } = raw;
+  return {
+    ...identify(raw),
+    ...sharedSpec(spec),
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    createdAt: Date.parse(String(metadata.creationTimestamp)),
+    deleting: Boolean(metadata.deletionTimestamp),
+    ports: spec.ports ?? [],
+    selector: spec.selector,
+    ipFamilyPolicy: spec.ipFamilyPolicy,
+    ingress: raw.status?.loadBalancer?.ingress ?? [],
+  };
+}
+
+/** The name that the Go controller gives, which is how its Services are found again. */
+export const loadBalancerName = ({ uid }: { uid: string }): string => `a${uid.replaceAll('-', '')}`.slice(0, 32);
+
+/** The cluster label on our infra objects. `infraLabels` can override it, as it does for the Go controller. */
+export const clusterLabelOf = (settings: ServiceSettings): string =>
+  settings.infraLabels[CLUSTER_LABEL] ?? settings.clusterName;

@@ -1,0 +1,41 @@
+export const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
+export const ROLE_LABEL = 'cluster.x-k8s.io/role';
+
+export interface AddressSettings {
+  interfaces: readonly string[];
+  excludeCIDRs: readonly string[];
+}
+
+/** Which parts of a host are worth keeping. */
+export interface HostNeeds {
+  label(key: string): boolean;
+  taint(key: string): boolean;
+  /** Whether taints or cordons matter; if not, the server sends metadata alone. */
+  spec: boolean;
+}
+
+export interface ServiceSettings {
+  /** The value of the cluster label on infra Services and in their selectors. */
+  clusterName: string;
+  infraLabels: Readonly<Record<string, string>>;
+  selectorless: boolean;
+  enableEPSController: boolean;
+  allowedAnnotations: readonly string[];
+  allowExternalIPs: boolean;
+}
+
+export interface KubeVirtSettings {
+  /** Set only if the operator gave one: the default says nothing about which VMIs are ours. */
+  clusterName?: string;
+  addresses: AddressSettings;
+  services: ServiceSettings;
+  needs: {
+    instances: boolean;
+    /** VMs, which tell a stopped machine from a deleted one. */
+    machines: boolean;
+    restarts: boolean;
+    hosts?: HostNeeds;
+    loadBalancers: boolean;
+    endpoints: boolean;
+  };
+}
