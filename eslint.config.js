@@ -32,18 +32,7 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       // The Kubernetes client declares plain JSON shapes as classes.
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
-      '@typescript-eslint/no-misused-spread': [
-        'error',
-        {
-          allow: [
-            {
-              from: 'package',
-              package: '@kubernetes/client-node',
-              name: ['V1ServicePort', 'V1LeaseSpec', 'V1Lease', 'V1LoadBalancerIngress', 'V1NodeCondition'],
-            },
-          ],
-        },
-      ],
+      '@typescript-eslint/no-misused-spread': 'off',
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
     },
   },

@@ -108,7 +108,7 @@ export class Connection implements Api {
   }
 
   private refusal(outage: Outage): Away {
-    return new Away(`the ${this.name} API server is away: ${outage.cause}`, this.available());
+    return new Away(`the ${this.name} API server is away: ${outage.cause}`, outage.over);
   }
 
   private async load(): Promise<Endpoint> {

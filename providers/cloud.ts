@@ -3,6 +3,7 @@ import type { V1LoadBalancerIngress, V1Taint } from '@kubernetes/client-node';
 import type { Observable } from 'rxjs';
 import type { Permission } from '../informers/access.ts';
 import type { InformerHealth } from '../informers/informer.ts';
+import type { Readiness } from './readiness.ts';
 import type { SharedSpec } from './service-spec.ts';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -100,6 +101,7 @@ export interface LoadBalancers {
   nameOf(service: { uid: string }): string;
   /** Every load balancer of this cluster, wanted or not. */
   names(): string[];
+  has(name: string): boolean;
   inspect(request: LoadBalancerRequest): LoadBalancerState;
   ensure(request: LoadBalancerRequest, signal: AbortSignal): Promise<void>;
   /** Resolves with true once the server itself says that the load balancer is gone. */
@@ -107,11 +109,8 @@ export interface LoadBalancers {
 }
 
 /** The endpoints that one Node, or no Node, has for a tenant Service. */
-export interface Backend {
+export interface Backend extends Readiness {
   node?: NodeIdentity;
-  ready: boolean;
-  serving: boolean;
-  terminating: boolean;
 }
 
 export interface Endpoints {

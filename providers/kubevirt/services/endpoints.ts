@@ -4,6 +4,7 @@ import type { Informer } from '../../../informers/informer.ts';
 import { wakeUps } from '../../../informers/wake-ups.ts';
 import { Writer } from '../../../informers/writer.ts';
 import type { Backend, Changed, Endpoints } from '../../cloud.ts';
+import { bestOf } from '../../readiness.ts';
 import { matchVmi, type VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { KubeVirtSettings } from '../settings.ts';
@@ -66,15 +67,7 @@ export class KubeVirtEndpoints implements Endpoints {
     };
     const targets = new Map<Vmi, Target>();
     for (const backend of backends) {
-      for (const vmi of vmisOf(backend)) {
-        const other = targets.get(vmi) ?? backend;
-        targets.set(vmi, {
-          vmi,
-          ready: backend.ready || other.ready,
-          serving: backend.serving || other.serving,
-          terminating: backend.terminating && other.terminating,
-        });
-      }
+      for (const vmi of vmisOf(backend)) targets.set(vmi, { vmi, ...bestOf(backend, targets.get(vmi)) });
     }
     return [...targets.values()];
   }

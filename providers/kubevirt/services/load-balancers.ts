@@ -33,6 +33,10 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     return this.services.keys();
   }
 
+  has(name: string): boolean {
+    return this.services.get(name) !== undefined;
+  }
+
   inspect(request: LoadBalancerRequest): LoadBalancerState {
     const existing = this.services.get(this.nameOf(request));
     const { write, differences, notices } = planService(request, existing, this.settings);

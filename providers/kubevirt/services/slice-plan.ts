@@ -4,7 +4,8 @@ import type { Stored } from '../../../informers/cache.ts';
 import { identify } from '../../../informers/informer.ts';
 import { diffMaps, type Patch } from '../../../informers/writer.ts';
 import { familyOf } from '../../address.ts';
-import type { Backend, Labels } from '../../cloud.ts';
+import type { Labels } from '../../cloud.ts';
+import type { Readiness } from '../../readiness.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { InfraService } from './infra-service.ts';
 
@@ -34,7 +35,7 @@ export function trimInfraSlice(raw: V1EndpointSlice): InfraSlice {
 }
 
 /** A VMI that should get traffic, and the state of the tenant's endpoints on it. */
-export interface Target extends Omit<Backend, 'node'> {
+export interface Target extends Readiness {
   vmi: Vmi;
 }
 

@@ -1,0 +1,8 @@
+/** One result of `doctor`. Only `fail` makes the exit status 1. */
+export type Finding =
+  | { check: string; status: 'ok'; message: string }
+  | { check: string; status: 'warn' | 'fail'; message: string; fix: string };
+
+export const ok = (check: string, message: string): Finding => ({ check, status: 'ok', message });
+export const warn = (check: string, message: string, fix: string): Finding => ({ check, status: 'warn', message, fix });
+export const fail = (check: string, message: string, fix: string): Finding => ({ check, status: 'fail', message, fix });

@@ -1,0 +1,171 @@
+import { isLabelValue, isNamespace, isObjectName, keyMatcher } from '../../providers/names.ts';
+import { UPSTREAM_LEASE } from '../runtime/lease.ts';
+import * as type from './values.ts';
+
+export interface Flag<T> {
+  type: type.ValueType<T>;
+  help: string;
+  default?: string;
+  short?: string;
+}
+
+const namespace = type.textThat('name', 'the name of a namespace', isNamespace);
+const name = type.textThat('name');
+const workers = type.integer(1, 1000);
+
+/** Every flag that does something, under the heading that the help shows it with. */
+export const FLAG_GROUPS = {
+  'Clusters:': {
+    'cloud-provider': { type: type.oneOf('kubevirt'), help: 'the only provider' },
+    'cloud-config': { type: type.path, help: 'the cloud config, YAML or JSON; run needs it' },
+    'cluster-name': {
+      type: type.textThat('name', 'a valid label value', isLabelValue),
+      help: 'the cluster.x-k8s.io/cluster-name of this tenant; if given, VMIs of other clusters are never matched (default: kubernetes)',
+    },
+    kubeconfig: {
+      type: type.path,
+      help: "the tenant's kubeconfig (default: in-cluster; status and doctor try $KUBECONFIG first)",
+    },
+    context: { type: name, help: "the context in the tenant's kubeconfig" },
+    master: { type: type.url, help: "replaces the tenant API server's address" },
+    'infra-kubeconfig': { type: type.path, help: 'replaces `kubeconfig` of the cloud config' },
+    'infra-context': { type: name, help: 'the context in the infra kubeconfig' },
+    namespace: { type: namespace, short: 'n', help: 'replaces `namespace` of the cloud config' },
+  },
+  'Controllers:': {
+    controllers: { type: type.controllers, default: '*', help: 'which to run: *, name and -name' },
+    'dry-run': { type: type.bool, default: 'false', help: 'plan as the leader would, log each write and make none' },
+    'concurrent-node-syncs': { type: workers, default: '32', help: 'Nodes worked on at once' },
+    'concurrent-service-syncs': { type: workers, default: '16', help: 'Services worked on at once' },
+    'kube-api-qps': {
+      type: type.decimal,
+      help: "limits each controller's requests per second to the tenant (default: no limit)",
+    },
+    'kube-api-burst': { type: type.integer(0, 1e9), default: '30', help: 'requests allowed at once under that limit' },
+  },
+  'Leadership:': {
+    'leader-elect': { type: type.bool, default: 'true', help: 'work only while holding the Lease' },
+    'leader-elect-lease-duration': {
+      type: type.duration,
+      default: '15s',
+      help: 'how long others wait for a silent leader',
+    },
+    'leader-elect-renew-deadline': {
+      type: type.duration,
+      default: '10s',
+      help: 'how long a leader goes on without a renewal',
+    },
+    'leader-elect-retry-period': { type: type.duration, default: '2s', help: 'the time between renewals' },
+    'leader-elect-resource-lock': { type: type.oneOf('leases'), help: 'the only kind of lock' },
+    'leader-elect-resource-name': {
+      type: type.textThat('name', 'the name of an object', isObjectName),
+      default: UPSTREAM_LEASE.name,
+      help: "the Lease's name",
+    },
+    'leader-elect-resource-namespace': {
+      type: namespace,
+      default: UPSTREAM_LEASE.namespace,
+      help: "the Lease's namespace in the tenant",
+    },
+    'standby-init-delay': {
+      type: type.duration,
+      default: '2s',
+      help: 'a standby initialises a Node that has waited this long; 0 turns that off',
+    },
+  },
+  'Serving:': {
+    'metrics-bind-address': {
+      type: type.address,
+      default: 'off',
+      help: 'plain HTTP /metrics, /healthz, /livez and /readyz',
+    },
+    'grpc-health-bind-address': { type: type.address, default: 'off', help: 'grpc.health.v1' },
+    'secure-port': {
+      type: type.integer(0, 65_535),
+      default: '10258',
+      help: 'the same over HTTPS, with /metrics authorised; 0 is off',
+    },
+    'bind-address': { type: type.ip, default: '0.0.0.0', help: "the secure port's address" },
+    'tls-cert-file': { type: type.path, help: 'its certificate (default: self-signed)' },
+    'tls-private-key-file': { type: type.path, help: "that certificate's key" },
+    'tls-min-version': {
+      type: type.oneOf('VersionTLS10', 'VersionTLS11', 'VersionTLS12', 'VersionTLS13'),
+      default: 'VersionTLS12',
+      help: 'the oldest TLS served',
+    },
+    'tls-cipher-suites': { type: type.cipherSuites, help: "for TLS 1.2, by Go's names" },
+    'authentication-kubeconfig': { type: type.path, help: 'where TokenReviews go (default: in-cluster)' },
+    'authorization-kubeconfig': { type: type.path, help: 'where SubjectAccessReviews go (default: in-cluster)' },
+    'authorization-always-allow-paths': {
+      type: type.listOf('paths', (text) => text.replace(/^\/?/, '/')),
+      help: 'paths open to all, as health always is',
+    },
+  },
+  'Output:': {
+    'logging-format': { type: type.oneOf('text', 'json'), default: 'text', help: 'of the log, on standard error' },
+    v: { type: type.integer(0, 1000), short: 'v', default: '0', help: '4 or more adds debug lines' },
+    output: { type: type.oneOf('table', 'json'), short: 'o', default: 'table', help: 'of status and doctor' },
+    timeout: { type: type.duration, default: '10s', help: 'how long status and doctor wait for the API servers' },
+  },
+} satisfies Record<string, Record<string, Flag<unknown>>>;
+
+type Groups = typeof FLAG_GROUPS;
+type Table = Groups['Clusters:'] &
+  Groups['Controllers:'] &
+  Groups['Leadership:'] &
+  Groups['Serving:'] &
+  Groups['Output:'];
+type ValueOf<F> = F extends Flag<infer T> ? (F extends { default: string } ? T : T | undefined) : never;
+
+export type Flags = { [Name in keyof Table]: ValueOf<Table[Name]> };
+
+export const FLAGS = new Map<string, Flag<unknown>>(
+  Object.values(FLAG_GROUPS).flatMap((group) => Object.entries<Flag<unknown>>(group)),
+);
+
+/** The Go controller's flags that mean nothing here and need no value. */
+export const IGNORED_SWITCHES = [
+  'allocate-node-cidrs',
+  'allow-untagged-cloud',
+  'authentication-skip-lookup',
+  'authentication-tolerate-lookup-failure',
+  'configure-cloud-routes',
+  'contention-profiling',
+  'disable-http2-serving',
+  'enable-leader-migration',
+  'log-json-split-stream',
+  'log-text-split-stream',
+  'permit-address-sharing',
+  'permit-port-sharing',
+  'profiling',
+  'use-service-account-credentials',
+];
+
+/** Those that take a value. */
+export const IGNORED_OPTIONS = [
+  'cert-dir',
+  'cidr-allocator-type',
+  'client-ca-file',
+  'cluster-cidr',
+  'controller-start-interval',
+  'external-cloud-volume-plugin',
+  'feature-gates',
+  'http2-max-streams-per-connection',
+  'kube-api-content-type',
+  'leader-migration-config',
+  'min-resync-period',
+  'node-monitor-period',
+  'node-status-update-frequency',
+  'node-sync-period',
+  'route-reconciliation-period',
+  'tls-sni-cert-key',
+  'vmodule',
+  'webhooks',
+  'authentication-*',
+  'authorization-*',
+  'log-*',
+  'requestheader-*',
+  'webhook-*',
+];
+
+export const isIgnored = keyMatcher([...IGNORED_SWITCHES, ...IGNORED_OPTIONS]);

@@ -1,0 +1,27 @@
+import { printable } from '../telemetry/printable.ts';
+
+/** What a read-only command has to say, for people and for programs. */
+export interface Report {
+  lines: string[];
+  json: unknown;
+  failed: boolean;
+}
+
+/** Columns as kubectl lays them out. */
+export function table(header: readonly string[], rows: readonly (string | null | undefined)[][]): string[] {
+  const cells = [header, ...rows].map((row) => row.map((cell) => printable(cell || '<none>')));
+  const widths = header.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('   ')
+      .trimEnd(),
+  );
+}
+
+const MOST_NAMED = 10;
+
+export function someOf(names: readonly string[]): string {
+  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
+  return names.toSorted().slice(0, MOST_NAMED).join(', ') + more;
+}

@@ -1,0 +1,80 @@
+import type { Clock } from '../../informers/clock.ts';
+import { UsageError } from '../config/usage-error.ts';
+import type { Manager } from '../manager.ts';
+import { someOf, table, type Report } from './report.ts';
+import { faultOf, fillCaches, nodeRows, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
+
+const NO_ZONE = '<none>';
+
+function stateOf({ state, reason, differences }: NodeRow): string {
+  const details = [...(reason ? [reason] : []), ...differences];
+  return details.length > 0 ? `${state}: ${details.join('; ')}` : state;
+}
+
+function nodeTable(nodes: NodeRow[]): string[] {
+  if (nodes.length === 0) return ['No Nodes.'];
+  const extra = <T>(cell: T): T[] => (nodes.some(({ maintenance }) => maintenance) ? [cell] : []);
+  return table(
+    ['NODE', 'VMI', 'HOST', 'ZONE', 'REGION', ...extra('MAINTENANCE'), 'STATE'],
+    nodes.map((row) => [
+      row.name,
+      row.vmi,
+      row.host,
+      row.zone,
+      row.region,
+      ...extra(row.maintenance?.reason),
+      stateOf(row),
+    ]),
+  );
+}
+
+function serviceTable(services: ServiceRow[]): string[] {
+  const rows = services.map(({ name, infraService, addresses, state, differences }) => [
+    name,
+    infraService,
+    addresses.join(','),
+    differences.length > 0 ? `${state}, differs in ${differences.join(', ')}` : state,
+  ]);
+  return rows.length > 0 ? table(['SERVICE', 'INFRA SERVICE', 'ADDRESS', 'STATE'], rows) : [];
+}
+
+/** Each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */
+export async function status(manager: Manager, clock: Clock): Promise<Report> {
+  await fillCaches(manager, clock);
+  // Without Nodes and their instances there is nothing to show; without the rest there is less.
+  const vital = manager.nodes ? [manager.nodes.informer, ...manager.cloud.informers.slice(0, 1)] : manager.informers;
+  const fatal = vital.flatMap((informer) => faultOf(manager, informer) ?? []);
+  if (fatal.length > 0) throw new UsageError(...fatal);
+  const warnings = manager.informers.flatMap((informer) => faultOf(manager, informer) ?? []);
+
+  const nodes = nodeRows(manager);
+  const counts = new Map<string, number>();
+  for (const { zone } of nodes) counts.set(zone || NO_ZONE, (counts.get(zone || NO_ZONE) ?? 0) + 1);
+  const zones = [...counts].sort(([a], [b]) => a.localeCompare(b));
+  const services = serviceRows(manager);
+  const orphans = (services && manager.services?.orphans().sort()) ?? [];
+
+  const blocks = [
+    manager.nodes ? nodeTable(nodes) : [],
+    zones.length > 0
+      ? table(
+          ['ZONE', 'NODES'],
+          zones.map(([zone, count]) => [zone, String(count)]),
+        )
+      : [],
+    serviceTable(services ?? []),
+    orphans.length > 0 ? [`Infra Services with no tenant Service: ${someOf(orphans)}`] : [],
+    warnings.map((warning) => `Warning: ${warning}`),
+  ];
+  return {
+    lines: blocks.flatMap((block) => (block.length > 0 ? ['', ...block] : [])).slice(1),
+    json: {
+      nodes,
+      zones: Object.fromEntries(zones),
+      services: services ?? [],
+      orphanedInfraServices: orphans,
+      warnings,
+    },
+    failed: false,
+  };
+}

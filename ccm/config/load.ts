@@ -1,0 +1,88 @@
+import { closest } from 'fastest-levenshtein';
+import * as z from 'zod';
+import { parseConfigText, readConfigFile } from './document.ts';
+import { configSchema, type Config } from './schema.ts';
+import { UsageError } from './usage-error.ts';
+
+export interface LoadedConfig {
+  config: Config;
+  /** Keys that we do not know. They are no error, since the Go controller ignores them. */
+  warnings: string[];
+}
+
+const MOST_REPORTED = 50;
+
+const isMap = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+const inner = (schema: z.core.$ZodType): z.core.$ZodType =>
+  schema instanceof z.ZodPrefault ? schema.unwrap() : schema;
+
+/** Every key of the schema, sections included, as a dotted path. */
+export function configKeys(schema: z.ZodObject = configSchema, prefix = ''): string[] {
+  return Object.entries<z.core.$ZodType>(schema.shape).flatMap(([key, field]) => {
+    const child = inner(field);
+    return [prefix + key, ...(child instanceof z.ZodObject ? configKeys(child, `${prefix}${key}.`) : [])];
+  });
+}
+
+/** The known key that an unknown one was most likely meant as: the same name elsewhere, or a neighbour's near it. */
+function nearestKey(prefix: string, key: string, siblings: string[]): string {
+  const name = key.slice(0, 100).toLowerCase();
+  const elsewhere = configKeys().find((path) => `.${path.toLowerCase()}`.endsWith(`.${name}`));
+  const nearest = closest(
+    name,
+    siblings.map((sibling) => sibling.toLowerCase()),
+  );
+  return elsewhere ?? prefix + (siblings.find((sibling) => sibling.toLowerCase() === nearest) ?? '');
+}
+
+/** Spells keys as the schema does, and drops empty values so that their defaults apply. */
+function tidy(
+  value: unknown,
+  field: z.core.$ZodType,
+  prefix: string,
+  found: { warnings: string[]; faults: string[] },
+): unknown {
+  const schema = inner(field);
+  if (!isMap(value)) return value;
+  if (schema instanceof z.ZodRecord)
+    return Object.fromEntries(Object.entries(value).map(([key, text]) => [key, text ?? '']));
+  if (!(schema instanceof z.ZodObject)) return value;
+
+  const shape = schema.shape as Record<string, z.core.$ZodType>;
+  const known = Object.keys(shape);
+  const result: Record<string, unknown> = {};
+  for (const [written, child] of Object.entries(value)) {
+    const key = known.find((candidate) => candidate.toLowerCase() === written.trim().toLowerCase());
+    if (key === undefined) {
+      if (found.warnings.length >= MOST_REPORTED) continue;
+      found.warnings.push(
+        `unknown key "${prefix}${written.slice(0, 100)}"; the nearest known one is "${nearestKey(prefix, written, known)}"`,
+      );
+    } else if (key in result) found.faults.push(`${prefix}${key}: given twice, in different letter case`);
+    else result[key] = tidy(child, shape[key] ?? schema, `${prefix}${key}.`, found) ?? undefined;
+  }
+  return result;
+}
+
+/** Throws one error that lists every wrong value. */
+export function parseConfig(text: string): LoadedConfig {
+  const found = { warnings: [] as string[], faults: [] as string[] };
+  const result = configSchema.safeParse(tidy(parseConfigText(text), configSchema, '', found));
+  const issues = result.error?.issues.slice(0, MOST_REPORTED) ?? [];
+  const faults = [
+    ...found.faults,
+    ...issues.map(({ path, message }) => `${z.core.toDotPath(path).slice(0, 200) || 'top level'}: ${message}`),
+  ];
+  if (!result.success || faults.length > 0) throw new UsageError(...faults);
+  return { config: result.data, warnings: found.warnings };
+}
+
+export function loadConfig(path: string): LoadedConfig {
+  try {
+    return parseConfig(readConfigFile(path));
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    throw new UsageError(...error.message.split('\n').map((cause) => `cloud config ${path}: ${cause}`));
+  }
+}

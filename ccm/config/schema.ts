@@ -1,0 +1,94 @@
+// The cloud config. The reader hands over every scalar as the text that was written, so that `1.10` or `no` stays
+// itself where text is wanted; this schema gives each its type.
+import * as z from 'zod';
+import { isCIDR } from '../../providers/address.ts';
+import { isLabelKey, isLabelValue, isNamespace, OWN_PREFIX } from '../../providers/names.ts';
+import { DURATION_EXAMPLE, parseDuration } from './duration.ts';
+
+/** Text that `read` turns into a value, or into `undefined` if it is not `expected`. */
+function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
+  return z.string({ error: `expected ${expected}` }).transform((text, context) => {
+    const value = read(text);
+    if (value !== undefined) return value;
+    context.addIssue({ code: 'custom', message: `expected ${expected}, got ${JSON.stringify(text.slice(0, 80))}` });
+    return z.NEVER;
+  });
+}
+
+const textThat = (expected: string, test: (text: string) => boolean): z.ZodType<string, string> =>
+  scalar(expected, (text) => (test(text) ? text : undefined));
+const oneOf = <T extends string>(...choices: T[]): z.ZodType<T, string> =>
+  scalar(`one of ${choices.join(', ')}`, (text) => choices.find((choice) => choice === text.trim().toLowerCase()));
+const listOf = <T>(item: z.ZodType<T, string>): z.ZodArray<z.ZodType<T, string>> =>
+  z.array(item, { error: 'expected a list, such as [a, b]' });
+const section = <S extends z.ZodRawShape>(shape: S): z.ZodObject<S> =>
+  z.object(shape, { error: 'expected a section of keys and values' });
+
+const flag = scalar('true or false', (text) =>
+  /^(true|yes|on|y)$/i.test(text.trim()) ? true : /^(false|no|off|n)$/i.test(text.trim()) ? false : undefined,
+);
+const duration = scalar(DURATION_EXAMPLE, (text) => parseDuration(text.trim()));
+const seconds = (fallback: number): z.ZodPrefault<z.ZodType<number, string>> =>
+  scalar('a whole number of seconds', (text) => {
+    if (!/^[-+]?\d+(\.0*)?$/.test(text.trim())) return undefined;
+    return Number(text) > 0 ? Number(text) : fallback;
+  }).prefault(String(fallback));
+const labelValue = textThat('a label value: at most 63 letters, digits, "-", "_" and "."', isLabelValue);
+const keyPatterns = listOf(
+  textThat('a key, prefix/* or *', (text) => text === '*' || isLabelKey(text.replace(/\/\*$/, '/x'))),
+);
+/** Kubernetes' controllers own these, and would remove ours or have theirs removed. */
+const isReservedTaint = (key: string): boolean => /^node\.(cloudprovider\.)?kubernetes\.io\//.test(key);
+
+export const configSchema = section({
+  kubeconfig: textThat('a path', (text) => !text.includes('\n')).prefault(''),
+  namespace: textThat('the name of a namespace', (text) => text === '' || isNamespace(text)).prefault(''),
+  infraLabels: z
+    .record(z.string().refine(isLabelKey), labelValue, {
+      error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
+    })
+    .prefault({}),
+  instancesV2: section({
+    enabled: flag.prefault('true'),
+    zoneAndRegionEnabled: flag.prefault('true'),
+  }).prefault({}),
+  topology: section({
+    onMigration: oneOf('follow', 'report').prefault('follow'),
+    backfill: flag.prefault('true'),
+    waitFor: duration.prefault('30s'),
+    defaultRegion: labelValue.prefault(''),
+  }).prefault({}),
+  addresses: section({
+    interfaces: listOf(textThat('the name of an interface', (text) => text !== '')).prefault([]),
+    excludeCIDRs: listOf(textThat('a CIDR, such as 192.0.2.0/24', isCIDR)).prefault([]),
+  }).prefault({}),
+  lifecycle: section({
+    deletionGracePeriod: duration.prefault('10s'),
+  }).prefault({}),
+  host: section({
+    labels: keyPatterns.prefault([]),
+    taints: keyPatterns.prefault([]),
+    exposeName: flag.prefault('false'),
+  }).prefault({}),
+  maintenance: section({
+    action: oneOf('none', 'report', 'taint', 'cordon', 'drain').prefault('none'),
+    triggers: listOf(oneOf('eviction', 'cordon')).prefault(['eviction', 'cordon']),
+    taintKey: textThat(
+      "a taint key that is not one of Kubernetes' own",
+      (key) => isLabelKey(key) && !isReservedTaint(key),
+    ).prefault(`${OWN_PREFIX}host-maintenance`),
+    deleteVMIAfterDrain: flag.prefault('false'),
+  }).prefault({}),
+  loadBalancer: section({
+    enabled: flag.prefault('true'),
+    creationPollInterval: seconds(5),
+    creationPollTimeout: seconds(300),
+    selectorless: flag.prefault('false'),
+    enableEPSController: flag.prefault('false'),
+    allowedAnnotations: keyPatterns.prefault(['*']),
+    allowExternalIPs: flag.prefault('true'),
+  }).prefault({}),
+});
+
+/** Durations are milliseconds; the two `creationPoll` values stay seconds. */
+export type Config = z.output<typeof configSchema>;

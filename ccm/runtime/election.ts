@@ -1,0 +1,166 @@
+import { isDeepStrictEqual } from 'node:util';
+import { BehaviorSubject } from 'rxjs';
+import type { Api } from '../../informers/api.ts';
+import { isNewer } from '../../informers/cache.ts';
+import { Client } from '../../informers/client.ts';
+import { backoff, childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
+import { Away, hasCode, messageOf } from '../../informers/errors.ts';
+import { identify, Informer } from '../../informers/informer.ts';
+import type { Log } from '../../informers/log.ts';
+import { pathOf, type Resource } from '../../informers/resource.ts';
+import { leasesIn, renewed, released, type Lease } from './lease.ts';
+
+/** The current term as leader, as a signal that aborts when it ends; `undefined` on a standby. */
+export type Terms = BehaviorSubject<AbortSignal | undefined>;
+
+export interface ElectionSettings {
+  namespace: string;
+  name: string;
+  leaseDuration: number;
+  renewDeadline: number;
+  retryPeriod: number;
+}
+
+export interface ElectionOptions extends ElectionSettings {
+  api: Api;
+  identity: string;
+  clock: Clock;
+  log: Log;
+}
+
+/**
+ * Leader election by client-go's rules, so that the Go controller and this one exclude each other. A Lease's own
+ * timestamps are never trusted: it expires when we have seen it unchanged for its duration.
+ */
+export class Election {
+  readonly terms: Terms = new BehaviorSubject<AbortSignal | undefined>(undefined);
+  private readonly options: ElectionOptions;
+  private readonly resource: Resource;
+  private readonly client: Client;
+  private lease?: Lease;
+  private observedAt = 0;
+  private mustRead = true;
+  private term?: { end: AbortController; cancelDeadline: () => void };
+  private nap?: AbortController;
+
+  constructor(options: ElectionOptions) {
+    this.options = options;
+    this.resource = leasesIn(options.namespace);
+    this.client = new Client(options);
+  }
+
+  /** Stands for election, again and again, until the signal aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { api, clock, log, name, retryPeriod } = this.options;
+    const trim = (raw: Lease): ReturnType<typeof identify> & { raw: Lease } => ({ ...identify(raw), raw });
+    const informer = new Informer({ api, clock, log, resource: this.resource, name, trim, optional: true });
+    informer.changes.subscribe(({ after }) => {
+      if (!after) this.mustRead = true;
+      else if (isNewer(after.resourceVersion, this.lease?.metadata?.resourceVersion ?? '0')) this.observe(after.raw);
+      if (!this.term) this.nap?.abort();
+    });
+    informer.start(signal);
+    onAbort(signal, () => this.stepDown('stopping'));
+
+    let failure = { count: 0, cause: '' };
+    while (!signal.aborted) {
+      const nap = childOf(signal);
+      this.nap = nap;
+      let wait: number;
+      try {
+        wait = await this.step(informer.state === 'live', signal);
+        failure = { count: 0, cause: '' };
+      } catch (error) {
+        const cause = messageOf(error);
+        const routine =
+          error instanceof Away || hasCode(error, 409) || cause === failure.cause || error === signal.reason;
+        log[routine ? 'debug' : 'warn']('Cannot read or write the Lease', { lease: name, cause });
+        this.mustRead = true;
+        failure = { count: failure.count + 1, cause };
+        wait = backoff(failure.count, 50, retryPeriod);
+        if (error instanceof Away) {
+          void error.back.then(() => nap.abort());
+          wait = Infinity;
+        }
+      }
+      await sleep(clock, wait, nap.signal);
+      nap.abort();
+    }
+  }
+
+  /** After `run` has ended: frees the Lease if it is ours, so that a standby need not wait for it to expire. */
+  async release(signal: AbortSignal): Promise<void> {
+    const { clock, identity, log, name } = this.options;
+    // A renewal that was cut short may still land in between, hence the second try.
+    for (let tries = 2; tries > 0; tries--) {
+      try {
+        const lease = await this.client.get<Lease>(this.resource, name, signal);
+        if (lease?.spec?.holderIdentity !== identity) return;
+        const body = released(lease, clock.wall());
+        await this.client.write({ method: 'PUT', path: pathOf(this.resource, name), body, signal });
+        log.info('Released the Lease', { lease: name });
+        return;
+      } catch (error) {
+        if (hasCode(error, 409)) continue;
+        log.warn('Cannot release the Lease; it will expire', { lease: name, cause: messageOf(error) });
+        return;
+      }
+    }
+  }
+
+  /** Takes or renews the Lease if it can be had, and returns how long to wait before the next step. */
+  private async step(watching: boolean, signal: AbortSignal): Promise<number> {
+    const { clock, identity, leaseDuration, name, renewDeadline, retryPeriod } = this.options;
+    if (this.mustRead || !(watching || this.term)) {
+      this.observe(await this.client.get<Lease>(this.resource, name, signal));
+      this.mustRead = false;
+    }
+    const { lease } = this;
+    const { holderIdentity: holder, leaseDurationSeconds: seconds } = lease?.spec ?? {};
+    const left = this.observedAt + (seconds === undefined ? leaseDuration : seconds * 1000) - clock.now();
+    if (holder && holder !== identity && left > 0) return Math.min(left, retryPeriod * (1 + Math.random() / 5));
+
+    const startedAt = clock.now();
+    const written = await this.client.write<Lease>({
+      method: lease ? 'PUT' : 'POST',
+      path: pathOf(this.resource, lease && name),
+      body: renewed(lease ?? { metadata: { name } }, identity, leaseDuration, clock.wall()),
+      // Short enough to leave time for a second attempt.
+      deadline: Math.max(retryPeriod, renewDeadline / 2),
+      signal,
+    });
+    // The watch may already have shown a later holder.
+    if (!isNewer(this.lease?.metadata?.resourceVersion, written?.metadata?.resourceVersion)) this.observe(written);
+    // Counted from the request's start: others may have seen the write from then on.
+    if (this.lease?.spec?.holderIdentity === identity) this.lead(startedAt + renewDeadline, signal);
+    return startedAt + retryPeriod - clock.now();
+  }
+
+  private observe(lease: Lease | undefined): void {
+    if (!isDeepStrictEqual(lease?.spec, this.lease?.spec)) this.observedAt = this.options.clock.now();
+    this.lease = lease;
+    if (lease && lease.spec?.holderIdentity !== this.options.identity) this.stepDown('the Lease was taken');
+  }
+
+  private lead(until: number, signal: AbortSignal): void {
+    const { clock, identity, log, name } = this.options;
+    if (signal.aborted) return;
+    const before = this.term;
+    before?.cancelDeadline();
+    const cancelDeadline = clock.after(until - clock.now(), () => this.stepDown('the Lease was not renewed in time'));
+    this.term = { end: before?.end ?? childOf(signal), cancelDeadline };
+    if (before) return;
+    log.info('Leading', { lease: name, identity });
+    this.terms.next(this.term.end.signal);
+  }
+
+  private stepDown(cause: string): void {
+    const { term } = this;
+    if (!term) return;
+    this.term = undefined;
+    term.cancelDeadline();
+    term.end.abort(new Error(cause));
+    this.options.log.info('Stopped leading', { lease: this.options.name, cause });
+    this.terms.next(undefined);
+  }
+}

@@ -1,0 +1,41 @@
+import type { RawObject } from '../../informers/informer.ts';
+import type { Resource } from '../../informers/resource.ts';
+
+/** The Go controller's Lease, and so ours by default. */
+export const UPSTREAM_LEASE = { namespace: 'kube-system', name: 'cloud-controller-manager' };
+/** In a holder's identity, tells this controller from the Go one. */
+export const IDENTITY_MARK = '_kubevirt-ccm-';
+
+/** Kept whole and sent back whole, since the usual role for a Lease allows `update` and not `patch`. */
+export interface Lease extends RawObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+export const leasesIn = (namespace: string): Resource => ({
+  group: 'coordination.k8s.io',
+  plural: 'leases',
+  namespace,
+});
+
+const microTime = (wall: number): string => new Date(wall).toISOString().replace('Z', '000Z');
+
+export function renewed(lease: Lease, identity: string, duration: number, wall: number): Lease {
+  const { spec } = lease;
+  const takeover = spec?.holderIdentity !== identity && {
+    holderIdentity: identity,
+    acquireTime: microTime(wall),
+    leaseTransitions: spec ? (spec.leaseTransitions ?? 0) + 1 : 0,
+  };
+  const leaseDurationSeconds = Math.ceil(duration / 1000);
+  return { ...lease, spec: { ...spec, ...takeover, leaseDurationSeconds, renewTime: microTime(wall) } };
+}
+
+export function released(lease: Lease, wall: number): Lease {
+  return { ...lease, spec: { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1, renewTime: microTime(wall) } };
+}
