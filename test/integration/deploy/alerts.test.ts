@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse } from 'yaml';
+import { QUEUED, WAIT_REASONS } from '../../../ccm/node/reasons.ts';
 import { Sandbox } from '../../../hack/lab/sandbox.ts';
 import { CHART, matchSnapshot, needs, one, render, ROOT, rulesOf } from './helm.ts';
 
 const cases = readFileSync(new URL('alerts.cases.yaml', import.meta.url), 'utf8');
+const runbook = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8');
 const alerts = async (values: object = {}) =>
   rulesOf(await render({ alerts: { enabled: true, ...values } })).groups[0].rules;
 
@@ -32,12 +34,16 @@ describe('the alerts', () => {
   });
 
   it('each link to a section of the runbook', async () => {
-    const sections = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8').match(/(?<=^## ).*/gm);
+    const sections = runbook.match(/(?<=^## ).*/gm);
     const rules = await alerts({ runbookURL: 'runbook' });
     expect(rules.map(({ alert }) => alert)).to.have.members(sections!);
     for (const { alert, annotations } of rules) {
       expect(annotations).to.include({ runbook_url: `runbook#${alert.toLowerCase()}` });
     }
+  });
+
+  it('name no wait reason that the runbook does not explain', () => {
+    expect(runbook.match(/(?<=^\| `)[A-Z]\w+(?=` +\|)/gm)).to.have.members([...Object.keys(WAIT_REASONS), QUEUED]);
   });
 
   it('each have a case that fires and one that does not', async () => {

@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { parse } from 'yaml';
+import { configSchema } from '../../../ccm/config/schema.ts';
 import { argsOf, CHART, kinds, matchSnapshot, needs, one, PLATFORMS, podOf, refusal, render } from './helm.ts';
 
 describe('the chart', () => {
@@ -37,6 +39,16 @@ describe('the chart', () => {
   ] as const) {
     it(`refuses ${what}`, async () => expect(await refusal(values)).to.contain(message));
   }
+
+  it("knows exactly the controller's config keys", () => {
+    const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
+    const defaults = configSchema.parse({});
+    expect(config.properties).to.have.keys(Object.keys(defaults));
+    for (const [section, value] of Object.entries(defaults)) {
+      const keys = typeof value === 'object' ? Object.keys(value) : [];
+      expect(Object.keys(config.properties[section].properties ?? {}), section).to.have.members(keys);
+    }
+  });
 
   it('keeps names that look like numbers as text', async () => {
     const objects = await render(extras, { name: '007', namespace: '42', args: ['--set=clusterName=12345678'] });
