@@ -1,0 +1,130 @@
+import { expect } from 'chai';
+import { ApiError } from '../../../../informers/errors.ts';
+import { aNode, aVmi, TAINT, ZONE } from '../../support/builders.ts';
+import { virtualTenant } from '../../support/tenant.ts';
+
+const VMIS = 'virtualmachineinstances';
+
+function setUp(settings = {}, options = {}) {
+  const world = virtualTenant(settings, options);
+  world.infra.put('nodes', aNode({ name: 'h1', labels: { [ZONE]: 'a' } }));
+  world.infra.put(VMIS, aVmi());
+  world.tenant.put('nodes', aNode({ taints: [TAINT] }));
+  const node = () => world.tenant.get('nodes', 'w1');
+  return { ...world, node, tainted: () => node().spec.taints.length > 0, zone: () => node().metadata.labels[ZONE] };
+}
+
+const refuse =
+  (code: number, pattern: RegExp) =>
+  ({ method, path }) => {
+    if (pattern.test(`${method} ${path}`)) throw new ApiError(code, {});
+  };
+/** Credentials that may not list hosts, and may `get` them if `mayGet` says so. */
+const withoutList = (mayGet: () => boolean) => (request) =>
+  request.method === 'POST' ? { status: { allowed: false } } : refuse(403, mayGet() ? /\/nodes\?/ : /\/nodes/)(request);
+
+describe('the node controller over time', () => {
+  it('lets the taint go after topology.waitFor, and counts the Node as drifted until its zone follows', async () => {
+    const { infra, clock, start, tainted, zone, metric, events } = setUp();
+    infra.delete('nodes', 'h1');
+    await start();
+    await clock.tick(29_900);
+    expect([tainted(), await metric('kubevirt_ccm_uninitialized_nodes{reason="HostUnreadable"}')]).to.eql([true, 1]);
+    await clock.tick(200);
+    expect([tainted(), zone(), await metric('kubevirt_ccm_topology_drift_nodes')]).to.eql([false, undefined, 1]);
+    infra.put('nodes', aNode({ name: 'h1', labels: { [ZONE]: 'a' } }));
+    await clock.tick();
+    expect([zone(), await metric('kubevirt_ccm_topology_drift_nodes')]).to.eql(['a', 0]);
+    expect(events.map(({ reason }) => reason).slice(0, 2)).to.eql(['HostUnreadable', 'InitializedWithoutHost']);
+  });
+
+  it('does not let an old Node go without its zone because hosts arrive just after VMIs', async () => {
+    const { infra, clock, start, tainted, zone } = setUp();
+    infra.intercept = refuse(500, /./);
+    await start();
+    await clock.tick(600_000);
+    infra.intercept = refuse(500, /\/nodes/);
+    for (let step = 0; step < 300 && !infra.watches.some(({ plural }) => plural === VMIS); step++) await clock.tick(10);
+    expect(tainted()).to.equal(true);
+    infra.intercept = () => undefined;
+    await clock.tick(3000);
+    expect([tainted(), zone()]).to.eql([false, 'a']);
+  });
+
+  it('says why after 5 s, keeps the age growing, and remembers a slow clearing for 15 minutes', async () => {
+    const { infra, clock, start, metric, events } = setUp();
+    infra.delete(VMIS, 'w1');
+    await start();
+    await clock.tick(4900);
+    expect(events).to.eql([]);
+    await clock.tick(55_100);
+    expect(events.map(({ reason }) => reason)).to.eql(['VMINotFound']);
+    expect(await metric('kubevirt_ccm_oldest_uninitialized_node_age_seconds')).to.equal(60);
+    infra.put(VMIS, aVmi());
+    await clock.tick(899_000);
+    expect(await metric('kubevirt_ccm_slowest_taint_removal_seconds')).to.equal(60);
+    await clock.tick(2000);
+    expect(await metric('kubevirt_ccm_slowest_taint_removal_seconds')).to.equal(0);
+  });
+
+  it('initialises on a standby after the delay, and does nothing else there', async () => {
+    const { infra, clock, start, tainted, zone } = setUp({}, { leading: false });
+    await start();
+    await clock.tick(1990);
+    expect(tainted()).to.equal(true);
+    await clock.tick(20);
+    infra.edit('nodes', 'h1', { metadata: { labels: { [ZONE]: 'b' } } });
+    await clock.tick(60_000);
+    expect([tainted(), zone()]).to.eql([false, 'a']);
+  });
+
+  it('does not let a refused address hold the taint', async () => {
+    const { tenant, start, tainted } = setUp();
+    tenant.intercept = refuse(403, /\/status/);
+    await start();
+    expect(tainted()).to.equal(false);
+  });
+
+  it('clears a Node within 3 s of the end of a long refusal', async () => {
+    const { tenant, clock, start, tainted, metric } = setUp();
+    tenant.intercept = refuse(403, /^PATCH/);
+    await start();
+    await clock.tick(600_000);
+    expect(await metric('kubevirt_ccm_uninitialized_nodes{reason="WriteFailed"}')).to.equal(1);
+    tenant.intercept = () => undefined;
+    await clock.tick(3000);
+    expect(tainted()).to.equal(false);
+  });
+
+  it('reads a host in use once a minute with only get, and stops when it is no longer in use', async () => {
+    const { infra, clock, start, zone } = setUp();
+    const reads = () => infra.requests.filter(({ path }) => path.endsWith('/nodes/h1')).length;
+    infra.intercept = withoutList(() => true);
+    await start();
+    infra.edit('nodes', 'h1', { metadata: { labels: { [ZONE]: 'b' } } });
+    await clock.tick(59_000);
+    expect([zone(), reads()]).to.eql(['a', 1]);
+    await clock.tick(1000);
+    infra.delete(VMIS, 'w1');
+    await clock.tick(300_000);
+    expect([zone(), reads()]).to.eql(['b', 2]);
+  });
+
+  it('slows to one try a minute when even get is refused, and keeps the zone meanwhile', async () => {
+    const { infra, clock, start, zone } = setUp();
+    infra.intercept = withoutList(() => clock.now() < 1000);
+    await start();
+    await clock.tick(180_000);
+    const before = infra.requests.length;
+    await clock.tick(300_000);
+    expect([zone(), infra.requests.length - before]).to.eql(['a', 5]);
+  });
+
+  it('makes no request in an idle hour', async () => {
+    const { infra, tenant, clock, start } = setUp();
+    await start();
+    const before = [infra.requests.length, tenant.requests.length];
+    await clock.tick(3_600_000);
+    expect([infra.requests.length, tenant.requests.length]).to.eql(before);
+  });
+});

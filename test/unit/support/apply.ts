@@ -1,0 +1,21 @@
+import { planMaintenance } from '../../../ccm/maintenance/plan.ts';
+import { planNode } from '../../../ccm/node/plan.ts';
+import { trimNode } from '../../../ccm/node/tenant-node.ts';
+import { configOf, policyOf } from './builders.ts';
+import { mergePatch } from './merge-patch.ts';
+
+export const planFor = (node, lookup, settings = {}, overdue = false) =>
+  planNode(trimNode(node), lookup, policyOf(settings), overdue);
+
+/** The Node after the node controller's plan. */
+export function synced(node, lookup, settings = {}, overdue = false) {
+  const plan = planFor(node, lookup, settings, overdue);
+  return plan.kind === 'wait' ? node : mergePatch(node, { ...plan.patch, status: { addresses: plan.addresses } });
+}
+
+export const maintenanceFor = (node, lookup, maintenance) =>
+  planMaintenance(trimNode(node), lookup, configOf({ maintenance }).maintenance);
+
+/** The Node after the maintenance controller's patch. */
+export const maintained = (node, lookup, maintenance) =>
+  mergePatch(node, maintenanceFor(node, lookup, maintenance).patch);

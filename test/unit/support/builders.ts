@@ -1,0 +1,50 @@
+import { parseConfig } from '../../../ccm/config/load.ts';
+import { nodePolicy } from '../../../ccm/node/policy.ts';
+import { UNINITIALIZED_TAINT } from '../../../ccm/node/tenant-node.ts';
+import type { Host, Instance, InstanceLookup } from '../../../providers/cloud.ts';
+import { EPOCH } from './clock.ts';
+
+export const ZONE = 'topology.kubernetes.io/zone';
+export const BETA_ZONE = 'failure-domain.beta.kubernetes.io/zone';
+export const REGION = 'topology.kubernetes.io/region';
+export const CLUSTER = 'cluster.x-k8s.io/cluster-name';
+export const TAINT = { key: UNINITIALIZED_TAINT, value: 'true', effect: 'NoSchedule' };
+
+export const configOf = (settings = {}) => parseConfig(JSON.stringify(settings)).config;
+export const policyOf = (settings = {}) => nodePolicy(configOf(settings));
+
+export function aNode({ name = 'w1', labels = {}, annotations = {}, ips = [], ready = true, ...spec } = {}) {
+  return {
+    metadata: { name, labels, annotations, creationTimestamp: new Date(EPOCH).toISOString() },
+    spec,
+    status: {
+      addresses: [...ips.map((address) => ({ type: 'InternalIP', address })), { type: 'Hostname', address: name }],
+      conditions: [{ type: 'Ready', status: ready ? 'True' : 'Unknown' }],
+    },
+  };
+}
+
+export function aVmi({ name = 'w1', host = 'h1', labels = {}, annotations = {}, spec = {}, ...status } = {}) {
+  return {
+    metadata: { name, labels, annotations },
+    spec,
+    status: { phase: 'Running', nodeName: host, interfaces: [{ name: 'default', ipAddress: '10.1.0.1' }], ...status },
+  };
+}
+
+/** A placed instance on a known host, whose labels are the first argument. */
+export function placed(labels = {}, instance: Partial<Instance> = {}, host: Partial<Host> = {}): InstanceLookup {
+  const { addresses = [] } = instance;
+  return {
+    state: 'found',
+    host: { state: 'known', host: { labels, taints: [], cordoned: false, ...host } },
+    instance: {
+      ...{ name: 'w1', providerID: 'kubevirt://w1', power: 'running', hostName: 'h1' },
+      ...{ addresses, reportedAddresses: addresses, hiddenAddresses: [] },
+      ...instance,
+    },
+  };
+}
+
+export const onHostThatIs = (state: 'pending' | 'unreadable') => ({ ...placed(), host: { state } }) as InstanceLookup;
+export const MISSING: InstanceLookup = { state: 'missing', reason: 'VMINotFound' };
