@@ -1,10 +1,10 @@
-import './heap.ts';
 import { systemClock } from '../informers/clock.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { parseArguments } from './cli/arguments.ts';
 import { doctor } from './cli/doctor.ts';
 import { status } from './cli/status.ts';
 import { UsageError } from './config/usage-error.ts';
+import { keepHeapSmall } from './heap.ts';
 import { Manager, type Environment } from './manager.ts';
 import { settingsFrom, type Settings } from './settings.ts';
 import { createLog } from './telemetry/log.ts';
@@ -22,6 +22,7 @@ async function run(settings: Settings, environment: Environment): Promise<void> 
     log.info('Ignoring flags that mean nothing here', { flags: settings.ignored.join(' ') });
   for (const detail of settings.warnings) log.warn('Check the cloud config', { detail });
 
+  keepHeapSmall();
   const stop = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT']) {
     process.on(signal, () => {

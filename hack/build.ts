@@ -42,10 +42,15 @@ const { outputFiles, metafile } = await build({
   logLevel: 'warning',
 });
 
+const code = outputFiles.map((file) => file.text).join('');
+// One such character, which esbuild leaves in a regular expression, doubles the memory that the source takes.
+const wide = /[\u0080-\uffff].{0,40}/.exec(code.slice(code.indexOf('\n')));
+if (wide) throw new Error(`The bundle is not ASCII: ${wide[0]}`);
+
 mkdirSync('dist', { recursive: true });
 // Renamed into place, so a process that starts during a build never reads half a file.
 const draft = `${outfile}.${String(process.pid)}`;
-writeFileSync(draft, outputFiles.map((file) => file.text).join(''));
+writeFileSync(draft, code);
 chmodSync(draft, 0o755);
 renameSync(draft, outfile);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(Object.keys(metafile.inputs)));

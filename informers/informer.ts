@@ -108,6 +108,8 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
 
   /** Takes in the answer to a write or a live read, so the next plan need not wait for the watch to bring it. */
   absorb(raw: RawObject): T {
+    const held = this.held(raw);
+    if (held) return held;
     const item = this.options.trim(raw as never);
     const key = keyOf(item);
     const version = item.resourceVersion;
@@ -185,7 +187,8 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
       throw new ApiError(status.code ?? 500, status);
     }
     const version = event.object.metadata?.resourceVersion;
-    const item = event.type === 'BOOKMARK' ? undefined : this.trim(event.object);
+    if (event.type === 'BOOKMARK' || (event.type === 'MODIFIED' && this.held(event.object))) return version;
+    const item = this.trim(event.object);
     if (item && !isNewer(this.get(keyOf(item))?.resourceVersion, version)) {
       this.set(keyOf(item), event.type === 'DELETED' ? undefined : item);
     }
@@ -197,10 +200,20 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
     try {
       return this.options.trim(raw as never);
     } catch (error) {
-      const { name = '', namespace } = raw?.metadata ?? {};
+      const name = raw?.metadata?.name;
       this.options.log.warn('Skipping a malformed object', { ...this.fields(), name, cause: messageOf(error) });
-      return this.get(keyOf({ namespace, name })) ?? this.get(name);
+      return raw ? this.cached(raw) : undefined;
     }
+  }
+
+  private cached({ metadata: { namespace, name = '' } = {} }: RawObject): T | undefined {
+    return this.get(keyOf({ namespace, name })) ?? this.get(name);
+  }
+
+  /** Each of our writes arrives twice, as an answer and by watch; the second finds its version here. */
+  private held(raw: RawObject): T | undefined {
+    const item = this.cached(raw);
+    return item?.resourceVersion === raw.metadata?.resourceVersion ? item : undefined;
   }
 
   private async recover(error: unknown, signal: AbortSignal): Promise<void> {

@@ -8,7 +8,7 @@ const UNITS: Partial<Record<string, number>> = {
   m: 60_000,
   h: 3_600_000,
 };
-const PART = /(\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
+const PART = /(\d+\.?\d*|\.\d+)(ns|[u\u00b5\u03bcm]s|s|m|h)/gy;
 
 export const DURATION_EXAMPLE = 'a duration with a unit, such as 500ms, 30s or 1m30s';
 

@@ -1,5 +1,7 @@
 import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
+// Through `z.core`, the bundle would take in all of zod's locales.
+import { toDotPath, type $ZodType } from 'zod/v4/core';
 import { parseConfigText, readConfigFile } from './document.ts';
 import { configSchema, type Config } from './schema.ts';
 import { UsageError } from './usage-error.ts';
@@ -14,12 +16,11 @@ const MOST_REPORTED = 50;
 
 const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
-const inner = (schema: z.core.$ZodType): z.core.$ZodType =>
-  schema instanceof z.ZodPrefault ? schema.unwrap() : schema;
+const inner = (schema: $ZodType): $ZodType => (schema instanceof z.ZodPrefault ? schema.unwrap() : schema);
 
 /** Every key of the schema, sections included, as a dotted path. */
 export function configKeys(schema: z.ZodObject = configSchema, prefix = ''): string[] {
-  return Object.entries<z.core.$ZodType>(schema.shape).flatMap(([key, field]) => {
+  return Object.entries<$ZodType>(schema.shape).flatMap(([key, field]) => {
     const child = inner(field);
     return [prefix + key, ...(child instanceof z.ZodObject ? configKeys(child, `${prefix}${key}.`) : [])];
   });
@@ -39,7 +40,7 @@ function nearestKey(prefix: string, key: string, siblings: string[]): string {
 /** Spells keys as the schema does, and drops empty values so that their defaults apply. */
 function tidy(
   value: unknown,
-  field: z.core.$ZodType,
+  field: $ZodType,
   prefix: string,
   found: { warnings: string[]; faults: string[] },
 ): unknown {
@@ -49,7 +50,7 @@ function tidy(
     return Object.fromEntries(Object.entries(value).map(([key, text]) => [key, text ?? '']));
   if (!(schema instanceof z.ZodObject)) return value;
 
-  const shape = schema.shape as Record<string, z.core.$ZodType>;
+  const shape = schema.shape as Record<string, $ZodType>;
   const known = Object.keys(shape);
   const result: Record<string, unknown> = {};
   for (const [written, child] of Object.entries(value)) {
@@ -72,7 +73,7 @@ export function parseConfig(text: string): LoadedConfig {
   const issues = result.error?.issues.slice(0, MOST_REPORTED) ?? [];
   const faults = [
     ...found.faults,
-    ...issues.map(({ path, message }) => `${z.core.toDotPath(path).slice(0, 200) || 'top level'}: ${message}`),
+    ...issues.map(({ path, message }) => `${toDotPath(path).slice(0, 200) || 'top level'}: ${message}`),
   ];
   if (!result.success || faults.length > 0) throw new UsageError(...faults);
   return { config: result.data, warnings: found.warnings };

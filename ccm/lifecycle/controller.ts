@@ -4,7 +4,7 @@ import { Writer } from '../../informers/writer.ts';
 import type { Changed, Notice } from '../../providers/cloud.ts';
 import type { Nodes } from '../node/nodes.ts';
 import { WAIT_REASONS } from '../node/reasons.ts';
-import type { TenantNode } from '../node/tenant-node.ts';
+import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
 import type { Controller, Runtime } from '../runtime/controller.ts';
 import { StandingWarnings } from '../runtime/events.ts';
 import { planLifecycle, SHUTDOWN_TAINT, type LifecyclePlan } from './plan.ts';
@@ -28,6 +28,8 @@ export class LifecycleController implements Controller {
   private readonly warnings: StandingWarnings;
   private readonly goneSince = new Map<string, { uid: string; at: number }>();
   private readonly held = new Set<string>();
+  /** Nodes for which any of the above may hold something. */
+  private readonly unready = new Set<string>();
   private match = { at: -Infinity, any: false };
 
   constructor(options: LifecycleOptions) {
@@ -42,9 +44,16 @@ export class LifecycleController implements Controller {
     return this.options.nodes.informer.keys();
   }
 
+  concerns(name: string): boolean {
+    const node = this.options.nodes.get(name);
+    return !node?.ready || hasTaint(node, SHUTDOWN_TAINT) || this.unready.has(name);
+  }
+
   async reconcile(name: string, signal: AbortSignal): Promise<number | undefined> {
     const { nodes, log, client } = this.options;
     const [node, plan] = this.plan(name);
+    if (node?.ready === false) this.unready.add(name);
+    else this.unready.delete(name);
     if (plan.kind !== 'delete') this.goneSince.delete(name);
     if (plan.kind === 'hold') this.held.add(name);
     else this.held.delete(name);

@@ -4,6 +4,7 @@ import type { Client } from '../../informers/client.ts';
 import { Writer } from '../../informers/writer.ts';
 import type { Changed } from '../../providers/cloud.ts';
 import type { Nodes } from '../node/nodes.ts';
+import { MAINTENANCE_RECORD } from '../node/records.ts';
 import { MAINTENANCE_CONDITION, type TenantNode } from '../node/tenant-node.ts';
 import type { Controller, Runtime } from '../runtime/controller.ts';
 import { StandingWarnings } from '../runtime/events.ts';
@@ -45,6 +46,12 @@ export class MaintenanceController implements Controller {
 
   keys(): string[] {
     return this.options.nodes.informer.keys();
+  }
+
+  concerns(name: string): boolean {
+    if (this.options.policy.action !== 'none') return true;
+    const node = this.options.nodes.get(name);
+    return (node?.maintenance ?? node?.annotations[MAINTENANCE_RECORD]) !== undefined;
   }
 
   async reconcile(name: string, signal: AbortSignal): Promise<number | undefined> {

@@ -23,6 +23,8 @@ export interface Controller {
   keys(): readonly string[];
   reconcile: Reconcile;
   isUrgent?(key: string): boolean;
+  /** A quick test that spares the queue the keys with nothing to do, now or left over. */
+  concerns?(key: string): boolean;
 }
 
 export function runController(controller: Controller, workers: number, { clock, log, metrics, signal }: Runtime): void {
@@ -37,7 +39,9 @@ export function runController(controller: Controller, workers: number, { clock, 
     signal,
   });
   const wake = (changed: Changed): void => {
-    for (const key of changed === 'all' ? controller.keys() : changed) queue.add(key);
+    for (const key of changed === 'all' ? controller.keys() : changed) {
+      if (controller.concerns?.(key) ?? true) queue.add(key);
+    }
   };
   const subscription = controller.wakeUps.subscribe(wake);
   onAbort(signal, () => subscription.unsubscribe());
