@@ -28,7 +28,7 @@ export interface InformerOptions<T, I extends string> {
   labels?: Readonly<Record<string, string>>;
   /** Asks the server for metadata alone. */
   metadataOnly?: boolean;
-  /** Its user has another way to read, so a lack of permission parks the informer instead of being retried. */
+  /** Its user has another way to read, so after a 403 it is `forbidden`, and tries again only now and then. */
   optional?: boolean;
 }
 
@@ -222,12 +222,7 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
     const tooNew = hasCode(error, 504) && /too large resource version/i.test(cause);
     if (hasCode(error, 410) || tooNew) this.position = undefined;
 
-    if (hasCode(error, 403) && this.options.optional && (await this.isDenied(signal))) {
-      if (this.state !== 'forbidden') log.info('No permission to watch; polling instead', this.fields());
-      this.position = undefined;
-      this.enter('forbidden', cause);
-      return sleep(clock, FORBIDDEN_RECHECK, signal);
-    }
+    if (hasCode(error, 403) && this.options.optional) return this.forbidden(cause, signal);
     // The connection reports an outage once for everyone, and a 410 is routine.
     const routine = error instanceof Away || hasCode(error, 410) || cause === this.fault;
     log[routine ? 'debug' : 'warn']('Cannot follow a resource; retrying', { ...this.fields(), cause });
@@ -235,10 +230,15 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
     if (!(error instanceof Away)) await sleep(clock, backoff(++this.failures, 100, RETRY_CAP), signal);
   }
 
-  /** Tells a role that lacks a verb from a server that refuses everything for a while. */
-  private async isDenied(signal: AbortSignal): Promise<boolean> {
+  /** Single reads take over at once. Only the server can say if a role lacks the verb, or all is refused for a while. */
+  private async forbidden(cause: string, signal: AbortSignal): Promise<void> {
+    const { clock, log, name } = this.options;
+    if (this.state !== 'forbidden') log.info('No permission to watch; polling instead', this.fields());
+    this.enter('forbidden', cause);
     const verb = this.position ? 'watch' : 'list';
-    return !(await mayI(this.api, { ...this.resource, verb, name: this.options.name }, signal).catch(() => true));
+    const denied = !(await mayI(this.api, { ...this.resource, verb, name }, signal).catch(() => true));
+    if (denied) this.position = undefined;
+    await sleep(clock, denied ? FORBIDDEN_RECHECK : backoff(++this.failures, 1000, FORBIDDEN_RECHECK), signal);
   }
 
   private enter(state: InformerState, fault?: string): void {

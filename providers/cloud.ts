@@ -61,6 +61,8 @@ export type Existence = { state: 'up' | 'down' | 'foreign' | 'unknown' } | { sta
 export interface Instances {
   /** Where instances are looked for, for messages. */
   readonly scope: string;
+  /** The cache without which no Node can be matched. */
+  readonly informer: InformerHealth;
   /** Aliases, as `aliasesOf` gives them. */
   readonly changes: Observable<Changed>;
   isOurScheme(providerID: string): boolean;

@@ -42,7 +42,7 @@ function serviceTable(services: ServiceRow[]): string[] {
 export async function status(manager: Manager, clock: Clock): Promise<Report> {
   await fillCaches(manager, clock);
   // Without Nodes and their instances there is nothing to show; without the rest there is less.
-  const vital = manager.nodes ? [manager.nodes.informer, ...manager.cloud.informers.slice(0, 1)] : manager.informers;
+  const vital = manager.nodes ? [manager.nodes.informer, manager.nodes.instances.informer] : manager.informers;
   const fatal = vital.flatMap((informer) => faultOf(manager, informer) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
   const warnings = manager.informers.flatMap((informer) => faultOf(manager, informer) ?? []);

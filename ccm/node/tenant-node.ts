@@ -23,12 +23,25 @@ export interface TenantNode extends Stored, NodeIdentity {
   maintenance?: { reason: string; message: string };
 }
 
+/** Throws here, where one Node can be skipped, rather than in code that looks at them all. */
+function checked(node: TenantNode): TenantNode {
+  const texts: unknown[] = [
+    node.providerID ?? '',
+    ...Object.values(node.labels),
+    ...Object.values(node.annotations),
+    ...node.taints.map(({ key }) => key),
+    ...node.addresses.map(({ address }) => address),
+  ];
+  if (texts.some((text) => typeof text !== 'string')) throw new Error('a field that should be text is not');
+  return node;
+}
+
 export function trimNode(raw: V1Node): TenantNode {
   const { metadata = {}, spec = {}, status = {} } = raw;
   const holds = (type: string): { reason?: string; message?: string } | undefined =>
     status.conditions?.find((condition) => condition.type === type && condition.status === 'True');
   const maintenance = holds(MAINTENANCE_CONDITION);
-  return {
+  return checked({
     ...identify(raw),
     createdAt: Date.parse(String(metadata.creationTimestamp)),
     deleting: Boolean(metadata.deletionTimestamp),
@@ -40,7 +53,7 @@ export function trimNode(raw: V1Node): TenantNode {
     addresses: status.addresses ?? [],
     ready: holds('Ready') !== undefined,
     maintenance: maintenance && { reason: maintenance.reason ?? '', message: maintenance.message ?? '' },
-  };
+  });
 }
 
 export const hasTaint = (node: TenantNode, key: string): boolean => node.taints.some((taint) => taint.key === key);

@@ -40,7 +40,8 @@ export function planTenantService(
   const message = `The infra cluster has given the load balancer no address in ${pendingTimeout / 1000} s. It is still waited for.`;
   return {
     finalizers: service.finalizers.includes(FINALIZER) ? undefined : [...service.finalizers, FINALIZER],
-    ingress: sameIngress(service.ingress, ingress) ? undefined : ingress,
+    // With no load balancer in sight the address stays: a wrong cluster name hides one that still works.
+    ingress: !existing || sameIngress(service.ingress, ingress) ? undefined : ingress,
     ensure: !state.settled,
     notices: [...state.notices, ...(overdue ? [{ reason: 'LoadBalancerPending', message }] : [])],
     overdueIn: overdue ? undefined : left,

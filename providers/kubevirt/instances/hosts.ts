@@ -47,8 +47,11 @@ export class Hosts {
   }
 
   lookup(name: string): HostLookup {
-    if (this.poller.enabled) return this.poller.lookup(name);
+    const polled = this.poller.enabled ? this.poller.lookup(name) : undefined;
+    if (polled && polled.state !== 'unreadable') return polled;
+    // A server that refuses everything for a while refuses single reads too; what the watch last showed then stands.
     const host = this.informer.get(name);
-    return host ? { state: 'known', host } : { state: this.informer.state === 'starting' ? 'pending' : 'unreadable' };
+    if (host) return { state: 'known', host };
+    return { state: this.informer.state === 'starting' ? 'pending' : 'unreadable' };
   }
 }

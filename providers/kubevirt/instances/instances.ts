@@ -1,6 +1,6 @@
 import { EMPTY, map, merge, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/client.ts';
-import type { Informer, RawObject } from '../../../informers/informer.ts';
+import type { Informer, InformerHealth, RawObject } from '../../../informers/informer.ts';
 import type { Resource } from '../../../informers/resource.ts';
 import { wakeUps } from '../../../informers/wake-ups.ts';
 import { Writer } from '../../../informers/writer.ts';
@@ -48,6 +48,10 @@ export class KubeVirtInstances implements Instances {
       vms ? wakeUps(vms, ({ name }) => [name]) : EMPTY,
       hosts?.changes.pipe(map(onHosts)) ?? EMPTY,
     );
+  }
+
+  get informer(): InformerHealth {
+    return this.options.vmis;
   }
 
   get scope(): string {

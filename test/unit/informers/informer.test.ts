@@ -142,16 +142,17 @@ describe('an informer', () => {
     expect(informer.keys()).to.eql(['b']);
   });
 
-  for (const [allowed, state] of [
-    [false, 'forbidden'],
-    [true, 'failing'],
-  ]) {
-    it(`is ${state} after a 403 if it is optional and the server says allowed: ${allowed}`, async () => {
+  for (const allowed of [false, true]) {
+    it(`if optional, ${allowed ? 'backs off from a passing' : 'does not repeat a meant'} 403`, async () => {
       const { api, informer, clock, start, lists } = setUp({ optional: true });
       api.intercept = (request) => (request.method === 'POST' ? { status: { allowed } } : refuse(403)(request));
       await start();
       await clock.tick(60_000);
-      expect([informer.state, lists() > 1]).to.eql([state, allowed]);
+      expect(informer.state).to.equal('forbidden');
+      expect(lists()).to.be.within(...(allowed ? [6, 7] : [1, 1]));
+      api.intercept = () => undefined;
+      await clock.tick(600_000);
+      expect(informer.state).to.equal('live');
     });
   }
 });

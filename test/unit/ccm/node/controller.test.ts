@@ -120,6 +120,33 @@ describe('the node controller over time', () => {
     expect([zone(), infra.requests.length - before]).to.eql(['a', 5]);
   });
 
+  it('falls back on single reads even if the server will not say what we may do', async () => {
+    const { infra, start, zone } = setUp();
+    infra.intercept = refuse(403, /^POST|\/nodes\?/);
+    await start();
+    expect(zone()).to.equal('a');
+  });
+
+  it('goes by the hosts that it last saw while the infra cluster refuses everything', async () => {
+    const { infra, tenant, clock, start, zone } = setUp();
+    tenant.delete('nodes', 'w1');
+    await start();
+    infra.intercept = refuse(403, /./);
+    infra.cutWatches();
+    await clock.tick(120_000);
+    tenant.put('nodes', aNode({ taints: [TAINT] }));
+    await clock.tick();
+    expect(zone()).to.equal('a');
+  });
+
+  it('is not held up by Nodes whose fields have the wrong types', async () => {
+    const { tenant, start, zone, warnings } = setUp();
+    const faults = [{ taints: 'x' }, { taints: [null] }, { providerID: 7 }, { labels: { [ZONE]: {} } }, { ips: [7] }];
+    for (const [index, fields] of faults.entries()) tenant.put('nodes', aNode({ name: `bad-${index}`, ...fields }));
+    await start();
+    expect([zone(), warnings().length]).to.eql(['a', faults.length]);
+  });
+
   it('makes no request in an idle hour', async () => {
     const { infra, tenant, clock, start } = setUp();
     await start();

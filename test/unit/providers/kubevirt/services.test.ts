@@ -150,6 +150,12 @@ describe("the plan for a tenant Service's status", () => {
       0,
     ).ingress;
 
+  it('keeps the address until there is a load balancer to say otherwise', () => {
+    const ingress = [{ ip: '192.0.2.1' }];
+    const plan = planTenantService(aService({ status: { loadBalancer: { ingress } } }), { notices: [] }, 1, 0);
+    expect([plan.ingress, ingressFor(ingress, [])]).to.eql([undefined, []]);
+  });
+
   it('sees no difference in an ipMode that only one API server knows', () => {
     const [plain, vip, proxy] = [{}, { ipMode: 'VIP' }, { ipMode: 'Proxy' }].map((mode) => [
       { ip: '192.0.2.1', ...mode },
