@@ -17,6 +17,8 @@ import { Faults, Replica } from './faults.ts';
 import { CONFIG, Workload } from './workload.ts';
 
 const [namespace, clusterName] = ['tenant-soak', 'soak'];
+/** Steps between full checks, since later changes can repair what a fault left wrong. */
+const CHECKPOINT = 50;
 
 await runCommand(async () => {
   const { values } = parseArgs({ options: { seed: { type: 'string' }, steps: { type: 'string', default: '1500' } } });
@@ -40,6 +42,15 @@ await runCommand(async () => {
     const all = [...ended, ...new Set(violations), ...problems];
     if (all.length > 0) throw new Error(all.join('\n'));
   };
+  const converge = async (): Promise<void> => {
+    await faults.heal(Infinity);
+    const healed = performance.now();
+    await eventually(async () => check(await differences(lab, namespace, workload)), {
+      timeout: 90_000,
+      interval: 100,
+    });
+    console.log(`Every Node and Service is right ${duration(performance.now() - healed)} after the faults end`);
+  };
   try {
     for (let step = 1; step <= Number(steps); step++) {
       await faults.heal(step);
@@ -49,18 +60,10 @@ await runCommand(async () => {
       );
       await sleep(dice.below(300));
       check([]);
+      if (step % CHECKPOINT === 0) await converge();
     }
-    await faults.heal(Infinity);
-    const healed = performance.now();
-    await eventually(async () => check(await differences(lab, namespace, workload)), {
-      timeout: 90_000,
-      interval: 100,
-    });
-    const { workers, balancers } = workload;
-    const elapsed = duration(performance.now() - healed);
-    console.log(
-      `Passed: ${workers.length} workers and ${balancers.length} Services were right ${elapsed} after the last step`,
-    );
+    await converge();
+    console.log(`Passed, with ${workload.workers.length} workers and ${workload.balancers.length} Services in all`);
   } catch (error) {
     for (const { name, controller } of replicas) {
       console.error(`\nThe end of the log of ${name}:\n${controller.process.stderr.split('\n').slice(-60).join('\n')}`);
