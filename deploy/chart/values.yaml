@@ -100,6 +100,7 @@ alerts:
   enabled: false
   # prometheus: PodMonitor and PrometheusRule. victoriametrics: VMPodScrape and VMRule.
   operator: prometheus
+  # Below 5m, or Prometheus drops the series between scrapes.
   scrapeInterval: 30s
   # On the two objects, for the operator's selectors.
   labels: {}
@@ -112,6 +113,7 @@ alerts:
     KubeVirtCCMNodeUninitialized: { enabled: true, severity: critical, threshold: 120, for: 0s }
     KubeVirtCCMTaintClearingSlow: { enabled: true, severity: warning, threshold: 10, for: 0s }
     KubeVirtCCMDown: { enabled: true, severity: critical, for: 5m }
+    KubeVirtCCMNodesUnwatched: { enabled: true, severity: critical, threshold: 60, for: 5m }
     KubeVirtCCMNoLeader: { enabled: true, severity: warning, for: 5m }
     KubeVirtCCMAPIServerOutOfContact: { enabled: true, severity: warning, threshold: 60, for: 5m }
     KubeVirtCCMTopologyDrift: { enabled: true, severity: warning, threshold: 0, for: 15m }

@@ -21,7 +21,11 @@ kubevirt-ccm:{{ .Release.Namespace }}:{{ .Release.Name }}
 {{- if kindIs "float64" .Values.clusterName -}}
 {{- fail "clusterName: put it in quotes, since YAML changes numbers such as 007" -}}
 {{- end -}}
-{{- tpl (required "clusterName is required: the name of the tenant cluster" .Values.clusterName | toString) . -}}
+{{- $name := tpl (.Values.clusterName | default "" | toString) . | required "clusterName is required: the name of the tenant cluster" -}}
+{{- if not (regexMatch "^[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$" $name) -}}
+{{- fail (printf "clusterName: %q is no label value" $name) -}}
+{{- end -}}
+{{- $name -}}
 {{- end }}
 
 {{- define "kubevirt-ccm.serviceAccountName" -}}

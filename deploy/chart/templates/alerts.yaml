@@ -1,6 +1,8 @@
 {{/* Each expression selects this release's job. Every replica reports the same Nodes, hence max. */}}
 {{- define "kubevirt-ccm.alerts" }}
 {{- $job := printf "{job=%q}" (include "kubevirt-ccm.job" .) }}
+{{- $contact := printf "kubevirt_ccm_informer_last_contact_timestamp_seconds%s" $job }}
+{{- $nodeContact := printf "kubevirt_ccm_informer_last_contact_timestamp_seconds{job=%q,api=\"tenant\",resource=\"nodes\"}" (include "kubevirt-ccm.job" .) }}
 KubeVirtCCMNodeUninitialized:
   expr: max by (reason) (kubevirt_ccm_longest_wait_seconds{{ $job }})
   summary: A Node is waiting for its uninitialized taint to be cleared.
@@ -14,12 +16,17 @@ KubeVirtCCMDown:
   expr: absent(kubevirt_ccm_build_info{{ $job }})
   summary: No replica of the cloud controller reports.
   description: New Nodes may be keeping their uninitialized taint, and no other alert of this release can fire.
+{{- /* Ages are taken at the scrape: time() would add the sample's own age, up to a whole scrape interval. */}}
+KubeVirtCCMNodesUnwatched:
+  expr: min(timestamp({{ $nodeContact }}) - {{ $nodeContact }})
+  summary: No replica of the cloud controller can watch the tenant's Nodes.
+  description: {{ `For {{ $value | humanizeDuration }}, no new Node has been seen or had its taint cleared.` }}
 KubeVirtCCMNoLeader:
   expr: max(leader_election_master_status{{ $job }}) == 0
   summary: No replica of the cloud controller holds the Lease.
   description: Zones, Node deletions, drains and load balancers are not being kept up to date.
 KubeVirtCCMAPIServerOutOfContact:
-  expr: max by (api) (time() - kubevirt_ccm_informer_last_contact_timestamp_seconds{{ $job }})
+  expr: max by (api) (timestamp({{ $contact }}) - {{ $contact }})
   summary: The cloud controller cannot watch an API server.
   description: {{ `A watch on the {{ $labels.api }} API server has been out of contact for {{ $value | humanizeDuration }}.` }}
 KubeVirtCCMTopologyDrift:

@@ -1,7 +1,6 @@
 {{- if include "kubevirt-ccm.installed" . }}
 {{- $selector := include "kubevirt-ccm.selector" . | fromYaml }}
-{{- /* Refuses a contradictory list of controllers, also when no roles are rendered. */}}
-{{- $_ := include "kubevirt-ccm.features" . }}
+{{- include "kubevirt-ccm.check" . }}
 {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
 {{- with .Values.image.digest }}{{ $image = printf "%s@%s" $image . }}{{ end }}
 {{- $secrets := dict "tenant" .Values.tenantKubeconfig }}

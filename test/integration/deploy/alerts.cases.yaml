@@ -115,6 +115,35 @@ tests:
               summary: The cloud controller cannot watch an API server.
               description: A watch on the infra API server has been out of contact for 7m 0s.
 
+  - name: healthy watches that are scraped rarely
+    interval: 4m
+    input_series:
+      - series: kubevirt_ccm_informer_last_contact_timestamp_seconds{job="t/blue-kubevirt-ccm",api="tenant",resource="nodes"}
+        values: -3+240x5
+    promql_expr_test:
+      - { expr: 'ALERTS{alertname=~".*(OutOfContact|Unwatched)"}', eval_time: 7m }
+
+  - name: one replica never reaches the tenant, then the other loses it
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_informer_last_contact_timestamp_seconds{job="t/blue-kubevirt-ccm",pod="a",api="tenant",resource="nodes"}
+        values: 0x20
+      - series: kubevirt_ccm_informer_last_contact_timestamp_seconds{job="t/blue-kubevirt-ccm",pod="b",api="tenant",resource="nodes"}
+        values: 0+60x10 600x9
+      - series: kubevirt_ccm_informer_last_contact_timestamp_seconds{job="t/blue-kubevirt-ccm",pod="b",api="infra",resource="nodes"}
+        values: 0+60x20
+      - series: kubevirt_ccm_informer_last_contact_timestamp_seconds{job="t/red-kubevirt-ccm",api="tenant",resource="nodes"}
+        values: 0+60x20
+    alert_rule_test:
+      - { alertname: KubeVirtCCMNodesUnwatched, eval_time: 16m }
+      - alertname: KubeVirtCCMNodesUnwatched
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { namespace: t, job: t/blue-kubevirt-ccm, tenant_cluster: blue, severity: critical }
+            exp_annotations:
+              summary: No replica of the cloud controller can watch the tenant's Nodes.
+              description: For 7m 0s, no new Node has been seen or had its taint cleared.
+
   - name: drift that passes, then drift that stays, seen by both replicas
     interval: 1m
     input_series:

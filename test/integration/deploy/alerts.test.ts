@@ -48,7 +48,7 @@ describe('the alerts', () => {
 
   it('each have a case that fires and one that does not', async () => {
     const checks: { alertname: string; exp_alerts?: object }[] = parse(cases).tests.flatMap(
-      (test: Record<string, unknown>) => test.alert_rule_test,
+      (test: Record<string, unknown>) => test.alert_rule_test ?? [],
     );
     for (const { alert } of await alerts()) {
       const outcomes = checks.filter(({ alertname }) => alertname === alert).map((check) => 'exp_alerts' in check);

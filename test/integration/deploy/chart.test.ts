@@ -35,6 +35,18 @@ describe('the chart', () => {
     ['an unknown controller', { controllers: ['nodes'] }, 'controllers'],
     ['Services in beside mode', { mode: 'beside', controllers: ['*'] }, 'mode beside leaves'],
     ['an extra flag that the roles depend on', { extraArgs: ['--controllers=*'] }, 'extraArgs'],
+    ['a templated cluster name that comes out empty', { clusterName: '{{ "" }}' }, 'clusterName is required'],
+    ['a templated cluster name that is no label value', { clusterName: '{{ "a b" }}' }, 'no label value'],
+    ['a region that is no label value', { config: { topology: { defaultRegion: 'eu west' } } }, 'defaultRegion'],
+    ['a wildcard that is no whole prefix', { config: { host: { labels: ['rack*'] } } }, 'labels'],
+    ["a taint key of Kubernetes' own", { config: { maintenance: { taintKey: 'node.kubernetes.io/x' } } }, 'taintKey'],
+    ['a kubeconfig that is not mounted', { config: { kubeconfig: '/etc/infra' } }, 'infraKubeconfig'],
+    ['one port for two servers', { securePort: 8080 }, 'must differ'],
+    ["upstream's Lease in beside mode", { mode: 'beside', lease: { name: 'cloud-controller-manager' } }, 'lease.name'],
+    ['running with no election', { extraArgs: ['--leader-elect=false'] }, 'leader election'],
+    ['an alert label that Prometheus refuses', { alerts: { ruleLabels: { 'a.io/team': 'x' } } }, 'a.io/team'],
+    ['an alert label that would be ignored', { alerts: { ruleLabels: { severity: 'page' } } }, 'severity'],
+    ['a duration that Prometheus refuses', { alerts: { scrapeInterval: '30s1m' } }, 'scrapeInterval'],
     ['a service account with no name', { serviceAccount: { create: false } }, 'serviceAccount.name'],
   ] as const) {
     it(`refuses ${what}`, async () => expect(await refusal(values)).to.contain(message));

@@ -22,6 +22,18 @@ describe('the tenant-cluster example', () => {
     expect(message).to.contain('needs cloudProvider.enabled');
   });
 
+  for (const values of [
+    { enabled: false },
+    { replicas: 0 },
+    { config: { instancesV2: { enabled: false } } },
+    { extraArgs: ['--dry-run'] },
+  ]) {
+    it(`refuses external kubelets when the controller has ${JSON.stringify(values)}`, async () => {
+      const cloudProvider = { enabled: true, externalKubelet: true };
+      expect(await refusal({ cloudProvider, 'kubevirt-ccm': values }, release)).to.contain('needs a running');
+    });
+  }
+
   for (const [bootstrap, kind, path, setting] of [
     [
       'kubeadm',

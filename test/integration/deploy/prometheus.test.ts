@@ -65,7 +65,7 @@ describe('a real Prometheus', () => {
     const queries: string[] = [
       ...dashboard.panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr)),
       /^label_values\((\w+), job\)$/.exec(dashboard.templating.list[1].query)![1],
-      ...rulesOf(objects).groups[0].rules.map(({ expr }) => /\w+\{.*\}/.exec(expr)![0]),
+      ...rulesOf(objects).groups[0].rules.map(({ expr }) => /\w+\{.*?\}/.exec(expr)![0]),
     ];
     for (const text of queries) {
       const filled = text.replaceAll('$job', JOB).replaceAll('$__rate_interval', '1m');

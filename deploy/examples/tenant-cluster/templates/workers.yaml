@@ -1,6 +1,14 @@
 {{- if and .Values.cloudProvider.externalKubelet (not .Values.cloudProvider.enabled) }}
 {{- fail "cloudProvider.externalKubelet needs cloudProvider.enabled: nothing else would clear the workers' taint" }}
 {{- end }}
+{{- if .Values.cloudProvider.externalKubelet }}
+{{- $ccm := index .Subcharts "kubevirt-ccm" }}
+{{- $runs := and $ccm.Values.enabled (gt (int $ccm.Values.replicas) 0) (include "kubevirt-ccm.features" $ccm | fromYaml).node }}
+{{- $dryRun := regexMatch "(^| )--dry.run( |$|=[1tT])" (join " " $ccm.Values.extraArgs) }}
+{{- if or (not $runs) $dryRun }}
+{{- fail "cloudProvider.externalKubelet needs a running cloud-node-controller, which the values under kubevirt-ccm switch off" }}
+{{- end }}
+{{- end }}
 {{- /* Templates are immutable, so each is named after its content. A new name is what replaces the workers. */}}
 {{- $refs := dict }}
 {{- range $part := list "bootstrap" "machine" }}

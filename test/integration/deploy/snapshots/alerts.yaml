@@ -39,7 +39,7 @@ spec:
           annotations:
             description: A watch on the {{ $labels.api }} API server has been out of contact for {{ $value | humanizeDuration }}.
             summary: The cloud controller cannot watch an API server.
-          expr: max by (api) (time() - kubevirt_ccm_informer_last_contact_timestamp_seconds{job="tenant-blue/blue-kubevirt-ccm"}) > 60
+          expr: max by (api) (timestamp(kubevirt_ccm_informer_last_contact_timestamp_seconds{job="tenant-blue/blue-kubevirt-ccm"}) - kubevirt_ccm_informer_last_contact_timestamp_seconds{job="tenant-blue/blue-kubevirt-ccm"}) > 60
           for: 5m
           labels:
             job: tenant-blue/blue-kubevirt-ccm
@@ -96,6 +96,17 @@ spec:
             summary: A Node is waiting for its uninitialized taint to be cleared.
           expr: max by (reason) (kubevirt_ccm_longest_wait_seconds{job="tenant-blue/blue-kubevirt-ccm"}) > 120
           for: 0s
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: critical
+            tenant_cluster: blue
+        - alert: KubeVirtCCMNodesUnwatched
+          annotations:
+            description: For {{ $value | humanizeDuration }}, no new Node has been seen or had its taint cleared.
+            summary: No replica of the cloud controller can watch the tenant's Nodes.
+          expr: min(timestamp(kubevirt_ccm_informer_last_contact_timestamp_seconds{job="tenant-blue/blue-kubevirt-ccm",api="tenant",resource="nodes"}) - kubevirt_ccm_informer_last_contact_timestamp_seconds{job="tenant-blue/blue-kubevirt-ccm",api="tenant",resource="nodes"}) > 60
+          for: 5m
           labels:
             job: tenant-blue/blue-kubevirt-ccm
             namespace: tenant-blue
