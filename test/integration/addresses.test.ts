@@ -1,0 +1,83 @@
+import { expect } from 'chai';
+import { eventually } from '../../hack/lab/wait.ts';
+import { useWorld } from '../support/world.ts';
+import { useScene } from './scene.ts';
+
+const host = 'host-a';
+const internal = (address: string) => ({ type: 'InternalIP', address });
+const nic = (name: string | undefined, ...ipAddresses: string[]) => ({ name, ipAddress: ipAddresses[0], ipAddresses });
+
+describe("a Node's addresses", () => {
+  const world = useWorld();
+  const { moves } = useScene(world);
+
+  const ips = async (name: string) =>
+    (await world.node(name)).status!.addresses!.filter(({ type }) => type === 'InternalIP').map((a) => a.address);
+  const has = (name: string, ...wanted: string[]) =>
+    eventually(async () => expect(await ips(name), name).to.deep.equal(wanted));
+
+  it('are the usable ones of the default interface, follow the VMI, and outlast a quiet guest agent', async () => {
+    const others = [
+      { type: 'ExternalIP', address: '203.0.113.9' },
+      { type: 'Hostname', address: 'w1' },
+    ];
+    const interfaces = [
+      nic(undefined, '10.42.0.1'),
+      nic('storage', '10.9.0.1'),
+      nic('default', '10.1.0.1', 'fe80::1', 'FD00:0:0::0001', '127.0.0.1'),
+    ];
+    await world.sim.worker('w1', { host, interfaces, node: { addresses: others } });
+    await world.start();
+    await has('w1', '10.1.0.1', 'fd00::1');
+    await world.sim.migrate('w1', 'host-b', { ips: ['10.1.0.2'] });
+    await has('w1', '10.1.0.2');
+    await world.sim.setIPs('w1', []);
+    await moves('w1', 'a');
+    expect((await world.node('w1')).status!.addresses).to.have.deep.members([internal('10.1.0.2'), ...others]);
+  });
+
+  it('come from the pod network, else the first declared one, and never hold the taint', async () => {
+    const interfaces = [nic('pod', '10.1.0.1'), nic('lan', '10.2.0.1'), nic('san', '10.3.0.1')];
+    const multus = (name: string) => ({ name, multus: { networkName: name } });
+    await world.sim.worker('w1', { host, interfaces, spec: { networks: [multus('lan'), { name: 'pod', pod: {} }] } });
+    await world.sim.worker('w2', { host, interfaces, spec: { networks: [multus('san'), multus('lan')] } });
+    await world.sim.worker('late', { host, interfaces: [] });
+    await world.start();
+    await Promise.all([has('w1', '10.1.0.1'), has('w2', '10.3.0.1'), world.initialized('late')]);
+    await world.sim.setIPs('late', ['10.1.0.3']);
+    await has('late', '10.1.0.3');
+  });
+
+  it('obey addresses.interfaces and addresses.excludeCIDRs', async () => {
+    const interfaces = [nic('default', '10.1.0.1'), nic('lan', '192.0.2.10', '10.2.0.1'), nic('san', '10.3.0.1')];
+    await world.sim.worker('w1', { host, interfaces });
+    await world.start({ config: { addresses: { interfaces: ['san', 'lan'], excludeCIDRs: ['192.0.2.0/24'] } } });
+    await has('w1', '10.3.0.1', '10.2.0.1');
+  });
+
+  it("start with the kubelet's --node-ip, unless that is the guest side of a masquerade", async () => {
+    const masquerade = { domain: { devices: { interfaces: [{ name: 'default', masquerade: {} }] } } };
+    await world.sim.worker('pair', { host, ips: ['10.1.0.1', 'fd00::1'], node: { nodeIP: 'fd00::1,10.1.0.1' } });
+    await world.sim.worker('unreported', { host, ips: ['10.1.0.2'], node: { nodeIP: '10.7.0.2' } });
+    await world.sim.worker('natted', { host, ips: ['10.1.0.3'], spec: masquerade, node: { nodeIP: '10.0.2.2' } });
+    await world.start();
+    await Promise.all(['pair', 'unreported', 'natted'].map((name) => world.initialized(name)));
+    expect(await ips('pair')).to.deep.equal(['fd00::1', '10.1.0.1']);
+    expect((await ips('unreported'))[0]).to.equal('10.7.0.2');
+    expect(await ips('natted')).to.deep.equal(['10.1.0.3']);
+    expect((await world.event('unreported', 'NodeIPNotReported')).type).to.equal('Warning');
+    expect([...(await world.events('pair')), ...(await world.events('natted'))]).to.deep.equal([]);
+  });
+
+  it('are left to the kubelet of a never-tainted Node unless stale, and are not fought over', async () => {
+    const kubelet = (nodeIP: string) => ({ tainted: false, nodeIP });
+    await world.sim.worker('fine', { host, ips: ['10.1.0.1', '10.1.0.2'], node: kubelet('10.1.0.2') });
+    await world.sim.worker('stale', { host, ips: ['10.1.0.3'], node: kubelet('10.7.0.3') });
+    await world.start();
+    await has('stale', '10.1.0.3');
+    await world.tenant.nodes.patchStatus('stale', { addresses: [internal('10.7.0.3')] });
+    await world.event('stale', 'AddressesContested');
+    await Promise.all([moves('stale', 'b'), moves('fine', 'b')]);
+    expect([await ips('fine'), await ips('stale')]).to.deep.equal([['10.1.0.2'], ['10.7.0.3']]);
+  });
+});

@@ -1,0 +1,37 @@
+import type { LookupFunction } from 'node:net';
+import { parseArguments } from '../../ccm/cli/arguments.ts';
+import { Manager } from '../../ccm/manager.ts';
+import { settingsFrom } from '../../ccm/settings.ts';
+import type { Deployment } from '../../hack/lab/deployment.ts';
+import { LOOPBACK } from '../../hack/lab/ports.ts';
+import { systemClock } from '../../informers/clock.ts';
+
+interface Surroundings {
+  env?: NodeJS.ProcessEnv;
+  /** Asked at each lookup. A name that resolves is loopback. */
+  resolves: () => boolean;
+}
+
+/** Runs the manager in this process while `test` runs, since the executable cannot be given a resolver. */
+export async function inProcess(
+  { args }: Deployment,
+  { env = {}, resolves }: Surroundings,
+  test: (logLines: string[]) => Promise<unknown>,
+) {
+  const lookup: LookupFunction = (name, { all }, answer) => {
+    const missing = Object.assign(new Error(`getaddrinfo ENOTFOUND ${name}`), { code: 'ENOTFOUND' });
+    setImmediate(() => answer(resolves() ? null : missing, all ? [{ address: LOOPBACK, family: 4 }] : LOOPBACK, 4));
+  };
+  const lines: string[] = [];
+  const write = (...entry: unknown[]) => void lines.push(JSON.stringify(entry));
+  const log = { debug: write, info: write, warn: write, error: write };
+  const settings = settingsFrom(parseArguments([...args, '--secure-port=0'], write)!, env);
+  const stop = new AbortController();
+  const running = new Manager(settings, { clock: systemClock, log, env, lookup }).run(stop.signal);
+  try {
+    await test(lines);
+  } finally {
+    stop.abort();
+    await running;
+  }
+}
