@@ -3,10 +3,11 @@ import { childOf, type Clock } from '../../informers/clock.ts';
 import type { Connection } from '../../informers/connection.ts';
 import { messageOf } from '../../informers/errors.ts';
 import type { Manager } from '../manager.ts';
-import { fail, ok, warn, type Finding } from './checks/finding.ts';
+import { fail, ok, type Finding } from './checks/finding.ts';
 import { checkLease, checkRivals } from './checks/leadership.ts';
 import { checkHosts, checkNodes, checkServices } from './checks/objects.ts';
 import { checkPermissions, tenantPermissions } from './checks/permissions.ts';
+import { checkSettings } from './checks/settings.ts';
 import type { Report } from './report.ts';
 import { faultOf, fillCaches } from './survey.ts';
 
@@ -75,12 +76,8 @@ async function examine(manager: Manager, clock: Clock): Promise<Finding[]> {
 
 /** Is it safe to turn the controller on, with these flags and credentials? */
 export async function doctor(manager: Manager, clock: Clock): Promise<Report> {
-  const { warnings, flags } = manager.settings;
-  const config =
-    warnings.length > 0
-      ? warnings.map((warning) => warn('config', warning, 'Correct it in the cloud config, or remove it.'))
-      : [ok('config', flags['cloud-config'] ? 'every key is known' : 'none given; the defaults are assumed')];
-  const findings = [...config, ...(await examine(manager, clock))];
+  const examined = await examine(manager, clock);
+  const findings = [...checkSettings(manager), ...examined];
 
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap((finding) => [

@@ -2,7 +2,7 @@ import type { Clock } from '../../informers/clock.ts';
 import { UsageError } from '../config/usage-error.ts';
 import type { Manager } from '../manager.ts';
 import { someOf, table, type Report } from './report.ts';
-import { faultOf, fillCaches, nodeRows, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
+import { faultOf, fillCaches, nodeRows, sameServer, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
 
 const NO_ZONE = '<none>';
 
@@ -45,9 +45,15 @@ export async function status(manager: Manager, clock: Clock): Promise<Report> {
   const vital = manager.nodes ? [manager.nodes.informer, manager.nodes.instances.informer] : manager.informers;
   const fatal = vital.flatMap((informer) => faultOf(manager, informer) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const warnings = manager.informers.flatMap((informer) => faultOf(manager, informer) ?? []);
-
   const nodes = nodeRows(manager);
+  const same = sameServer(manager);
+  const warnings = [
+    same && `${same}; give --context and --infra-context`,
+    ...manager.informers.map((informer) => faultOf(manager, informer)),
+    nodes.length > 0 &&
+      nodes.every(({ vmi }) => !vmi) &&
+      `no Node has a VMI in infra namespace "${manager.namespace}"; see --namespace`,
+  ].filter((warning) => typeof warning === 'string');
   const counts = new Map<string, number>();
   for (const { zone } of nodes) counts.set(zone || NO_ZONE, (counts.get(zone || NO_ZONE) ?? 0) + 1);
   const zones = [...counts].sort(([a], [b]) => a.localeCompare(b));

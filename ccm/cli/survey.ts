@@ -54,7 +54,17 @@ export function faultOf(manager: Manager, { api, resource, synced, state, fault 
   if (synced || state === 'forbidden') return undefined;
   const connection = api === manager.tenant ? manager.tenant : manager.infra;
   const cause = connection.fault ?? fault ?? `timed out after ${manager.settings.flags.timeout / 1000} s (--timeout)`;
-  return `cannot list ${resource.plural} on the ${api.name} API server${api.server && ` ${api.server}`}: ${cause}`;
+  const hint = cause.startsWith('HTTP 404')
+    ? `; is ${resource.group} installed there, and is that the right cluster?`
+    : '';
+  return `cannot list ${resource.plural} on the ${api.name} API server${api.server && ` ${api.server}`}: ${cause}${hint}`;
+}
+
+/** What happens when a context is forgotten: the hosts are then taken for the tenant's Nodes. */
+export function sameServer({ tenant, infra }: Manager): string | undefined {
+  return tenant.server && tenant.server === infra.server
+    ? `the tenant and the infra cluster are both ${tenant.server}`
+    : undefined;
 }
 
 function nodeRow(manager: Manager, nodes: Nodes, node: TenantNode): NodeRow {

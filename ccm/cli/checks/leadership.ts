@@ -84,10 +84,10 @@ export async function checkRivals(manager: Manager, wall: number, signal: AbortS
     // Neither read is one that the controller needs, so its own credentials may well be refused.
     manager.infra.request<V1PodList>({ method: 'GET', path, signal }).then(
       ({ items }) => items,
-      () => [],
+      () => undefined,
     ),
   ]);
-  const others = pods.flatMap((pod) =>
+  const others = (pods ?? []).flatMap((pod) =>
     flagsOf(pod).flatMap((theirs) => {
       const name = pod.metadata?.name ?? '';
       const sameTenant = holder?.startsWith(`${name}_`) === true || theirs['cluster-name'] === flags['cluster-name'];
@@ -109,8 +109,10 @@ export async function checkRivals(manager: Manager, wall: number, signal: AbortS
   if (others.length === 0 && holder !== undefined) {
     const seen =
       holder === null ? `${nameOf(UPSTREAM_LEASE)} cannot be read` : `${holder} holds ${nameOf(UPSTREAM_LEASE)}`;
-    const message = `${seen}, and no Pod of upstream's is visible in namespace ${manager.namespace}: its node controllers may still run`;
-    return [warn('upstream', message, `Check that it is given ${SWITCH_OFF}.`)];
+    const unseen = pods ? "no Pod of upstream's is visible" : 'these credentials cannot list Pods';
+    const message = `${seen}, and ${unseen} in namespace ${manager.namespace}: its node controllers may still run`;
+    const fix = `Check that it is given ${SWITCH_OFF}${pods ? '' : ', or run doctor with credentials of your own'}.`;
+    return [warn('upstream', message, fix)];
   }
   return [ok('upstream', 'no other controller is seen doing the same work')];
 }

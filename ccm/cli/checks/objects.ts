@@ -28,8 +28,26 @@ export function checkNodes(manager: Manager): Finding[] {
       (names) => fail('nodes', `no VMI in ${nodes.instances.scope} (${reason}) for: ${names}`, advice),
     ),
   );
+  const untested = warn(
+    'nodes',
+    `there is no Node yet to show that ${nodes.instances.scope} is the right one`,
+    'Run doctor again once a worker has joined.',
+  );
   return [
-    ...(unmatched.length === 0 ? [ok('nodes', `every Node has a VMI (${rows.length})`)] : unmatchedFindings),
+    ...(unmatched.length > 0
+      ? unmatchedFindings
+      : [rows.length > 0 ? ok('nodes', `every Node has a VMI (${rows.length})`) : untested]),
+    ...about(
+      rows.flatMap(({ name, vmi, state, reason }) =>
+        vmi && state === 'waiting' ? { name: `${name} (${reason ?? ''})` } : [],
+      ),
+      (names) =>
+        warn(
+          'nodes',
+          `still tainted: ${names}`,
+          'A Queued Node is cleared as soon as the controller runs; the runbook explains the other reasons.',
+        ),
+    ),
     ...about(unmatched.filter(isStopped), (names) =>
       warn('nodes', `the VM is stopped for: ${names}`, 'Start the VM or delete it; its Node is kept meanwhile.'),
     ),
