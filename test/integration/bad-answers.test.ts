@@ -42,19 +42,21 @@ describe('a bad answer from an API server', () => {
     expect(next.at - hits[0]!.at).to.be.at.least(1950);
   });
 
-  it('is met with backoff and one watch when a watch is refused again and again', async () => {
-    const relay = await world.httpRelay('infra');
-    const refused = relay.fail({ path: VMIS, watch: true }, { status: 500 });
-    await world.start({ via: { infra: relay }, wait: 'listening' });
-    const first = await until(() => refused.hits[0]);
-    await until(() => refused.hits.at(-1)!.at > first.at + 2000);
-    expect(refused.hits.length).to.be.at.most(12);
-    refused.lift();
-    await joins('w1');
-    await moves('w1', 'b');
-    const open = relay.seen(({ watch, open }) => watch && open).map(({ path }) => path);
-    expect(open).to.have.members([...new Set(open)]);
-  });
+  for (const status of [403, 500]) {
+    it(`is met with backoff and one watch when a watch gets ${status} again and again`, async () => {
+      const relay = await world.httpRelay('infra');
+      const refused = relay.fail({ path: VMIS, watch: true }, { status });
+      await world.start({ via: { infra: relay }, wait: 'listening' });
+      const first = await until(() => refused.hits[0]);
+      await until(() => refused.hits.at(-1)!.at > first.at + 2000);
+      expect(refused.hits.length).to.be.at.most(12);
+      refused.lift();
+      await joins('w1');
+      await moves('w1', 'b');
+      const open = relay.seen(({ watch, open }) => watch && open).map(({ path }) => path);
+      expect(open).to.have.members([...new Set(open)]);
+    });
+  }
 
   it('loses no change when a line is cut in half, or a watch is answered 410', async () => {
     const via = await relays();
