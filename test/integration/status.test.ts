@@ -1,0 +1,82 @@
+import { expect } from 'chai';
+import { infraName } from '../../hack/lab/balancers.ts';
+import { ZONE } from '../../hack/lab/hosts.ts';
+import { useWorld } from '../support/world.ts';
+import { CONTROL_CHARACTER, ESCAPES, fromLaptop, writesOf } from './command-builders.ts';
+import { shows } from './maintenance-builders.ts';
+import { servicesIn } from './service-builders.ts';
+
+const cellsOf = (table: string) => table.split('\n').map((line) => line.split(/ {2,}/));
+
+describe('status', () => {
+  const world = useWorld();
+  const lb = servicesIn(world);
+
+  beforeEach(async () => {
+    await Promise.all(['a', 'b'].map((zone) => world.hosts.add(`metal-${zone}`, { zone, region: 'eu' })));
+    await world.sim.worker('w1', { host: 'metal-a' });
+  });
+
+  it('shows a laptop each Node, zone and Service, as a table and as JSON', async () => {
+    await world.sim.worker('moved', { host: 'metal-a' });
+    const ccm = await world.start();
+    await Promise.all([world.initialized('w1'), world.initialized('moved')]);
+    await ccm.stop();
+    await world.sim.migrate('moved', 'metal-b');
+    await world.guests.join('lost');
+    await world.guests.join('physical', { providerID: 'metal://1' });
+    const web = await lb.create('web');
+    await lb.servedByUpstream(web, '192.0.2.1');
+
+    const [table, json] = await Promise.all([
+      fromLaptop(world, ['status']),
+      fromLaptop(world, ['status', '-o', 'json']),
+    ]);
+    expect(table).to.include({ code: 0, stderr: '' });
+    expect(cellsOf(table.stdout)).to.deep.include.members([
+      ['NODE', 'VMI', 'HOST', 'ZONE', 'REGION', 'STATE'],
+      ['w1', 'w1', 'metal-a', 'a', 'eu', 'in sync'],
+      ['lost', '<none>', '<none>', '<none>', '<none>', 'waiting: VMINotFound'],
+      ['a', '2'],
+      ['default/web', infraName(web), '192.0.2.1', 'ready'],
+    ]);
+    expect(table.stdout).to.match(/^moved +moved +metal-b +a +eu +drifted: .*zone/m);
+    const { nodes, zones, services } = JSON.parse(json.stdout);
+    expect(nodes.map(({ name, state, reason }: Record<string, string>) => [name, state, reason])).to.deep.equal([
+      ['lost', 'waiting', 'VMINotFound'],
+      ['moved', 'drifted', null],
+      ['physical', 'unmanaged', null],
+      ['w1', 'in sync', null],
+    ]);
+    expect(zones).to.deep.equal({ a: 2, '<none>': 2 });
+    expect(services[0]).to.deep.include({ name: 'default/web', addresses: ['192.0.2.1'], state: 'ready' });
+  });
+
+  it('shows maintenance', async () => {
+    await world.hosts.cordon('metal-a');
+    const { deployment } = await world.start({ config: { maintenance: { action: 'report' } } });
+    await shows(world, 'w1', { reason: 'HostCordoned' });
+    expect((await world.run(['status'], { deployment })).stdout).to.match(/MAINTENANCE.*\nw1 .*HostCordoned/);
+  });
+
+  it('writes nothing and prints no control character', async () => {
+    await world.sim.worker('odd', { host: `metal${ESCAPES}`, node: { tainted: false, labels: { [ZONE]: 'x' } } });
+    await lb.create('web');
+    const deployment = await world.deploy();
+    for (const command of [['status'], ['status', '-o', 'json']]) {
+      const { code, stdout, stderr } = await world.run(command, { deployment });
+      expect(code).to.equal(0);
+      expect(stdout).to.include('[2J');
+      expect(stdout + stderr).to.not.match(CONTROL_CHARACTER);
+    }
+    expect(writesOf(deployment)).to.deep.equal([]);
+  });
+
+  it('gives up on a silent API server, and says which', async () => {
+    const infra = await world.relay('infra');
+    infra.silence();
+    const { code, stdout, stderr } = await world.run(['status', '--timeout=1s'], { via: { infra } });
+    expect({ code, stdout }).to.deep.equal({ code: 1, stdout: '' });
+    expect(stderr).to.include(`infra API server ${infra.url}`).and.include('timed out');
+  });
+});
