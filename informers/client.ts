@@ -2,7 +2,7 @@ import type { Api, ApiRequest } from './api.ts';
 import { sleep, type Clock } from './clock.ts';
 import { isAbsent } from './errors.ts';
 import type { Log } from './log.ts';
-import { pathOf, type Resource } from './resource.ts';
+import { labelsEqual, pathOf, type Resource } from './resource.ts';
 
 export interface ClientOptions {
   api: Pick<Api, 'name' | 'request'>;
@@ -36,6 +36,12 @@ export class Client {
       if (isAbsent(error, name)) return undefined;
       throw error;
     }
+  }
+
+  /** A live read of the few objects that have these labels. */
+  async list<T>(resource: Resource, labels: Readonly<Record<string, string>>, signal: AbortSignal): Promise<T[]> {
+    const path = `${pathOf(resource)}?labelSelector=${encodeURIComponent(labelsEqual(labels))}`;
+    return (await this.send<{ items: T[] | null }>({ method: 'GET', path, signal })).items ?? [];
   }
 
   /** Resolves with the server's answer, or with `undefined` in a dry run. */

@@ -43,6 +43,8 @@ export class Connection implements Api {
   private opening?: Promise<Channel>;
   private outage?: Outage;
   private lastWarning?: string;
+  /** Outages since the last real success: a server whose storage is down still answers the probe. */
+  private outages = 0;
 
   constructor(options: ConnectionOptions) {
     const { clock, signal } = options;
@@ -168,6 +170,7 @@ export class Connection implements Api {
             Object.assign(answer, { code, retryAfter });
             onRequest?.(method, String(code), this.server);
             this.heard();
+            if (code < 300 && !this.outage) this.succeeded();
           },
         },
       );
@@ -190,17 +193,21 @@ export class Connection implements Api {
     this.lastContact = this.options.clock.wall();
   }
 
+  private succeeded(): void {
+    if (this.outages === 0) return;
+    this.outages = 0;
+    this.lastWarning = undefined;
+    this.options.log.info('API server is back', { api: this.name });
+  }
+
   private away(cause: string): Outage {
     if (this.outage) return this.outage;
-    const { clock, log, signal } = this.options;
-    const outage = new Outage(cause, clock, signal, (until) => this.probe(until));
+    const { clock, signal } = this.options;
+    const outage = new Outage(cause, this.outages++, clock, signal, (until) => this.probe(until));
     this.outage = outage;
     this.warn('API server is away', cause);
     void outage.over.then(() => {
-      if (signal.aborted) return;
-      this.outage = undefined;
-      this.lastWarning = undefined;
-      log.info('API server is back', { api: this.name });
+      if (!signal.aborted) this.outage = undefined;
     });
     return outage;
   }

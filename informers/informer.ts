@@ -3,10 +3,10 @@ import { BehaviorSubject, defer, distinctUntilChanged, repeat, retry, type Obser
 import { mayI } from './access.ts';
 import type { Api } from './api.ts';
 import { Cache, isNewer, keyOf, type Indexes, type Stored } from './cache.ts';
-import { backoff, onAbort, sleep, type Clock } from './clock.ts';
+import { backoff, childOf, every, onAbort, sleep, type Clock } from './clock.ts';
 import { ApiError, Away, hasCode, messageOf } from './errors.ts';
 import type { Log } from './log.ts';
-import { fieldEquals, pathOf, type Resource } from './resource.ts';
+import { fieldEquals, labelsEqual, pathOf, type Resource } from './resource.ts';
 
 export interface RawObject {
   metadata?: V1ObjectMeta;
@@ -24,7 +24,7 @@ export interface InformerOptions<T, I extends string> {
   /** Limits the informer to the one object of this name. */
   name?: string;
   fieldSelector?: string;
-  /** Objects must have all of these labels. The values are the operator's, and valid as labels. */
+  /** Objects must have all of these labels. */
   labels?: Readonly<Record<string, string>>;
   /** Asks the server for metadata alone. */
   metadataOnly?: boolean;
@@ -45,6 +45,7 @@ export interface InformerHealth {
   readonly fault: string | undefined;
   readonly lastContact: number;
   start(signal: AbortSignal): void;
+  doubt(ms: number): void;
 }
 
 interface Page {
@@ -58,6 +59,11 @@ const LIST_DEADLINE = 30_000;
 const RETRY_CAP = 3000;
 const SHORTEST_GOOD_WATCH = 1000;
 const FORBIDDEN_RECHECK = 600_000;
+/** A server sends a bookmark about once a minute. */
+const QUIET_LIMIT = 90_000;
+/** A resumed watch first replays what was missed, and nothing marks the end of that. */
+const CATCH_UP = 250;
+const RENEWED = new Error('the watch is being renewed');
 
 const asMetadata = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 
@@ -75,10 +81,13 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
   /** True from the first complete list on. */
   synced = false;
   fault: string | undefined;
+  /** The server that the cache was filled from. It changes after a relist has been announced. */
+  source = '';
   private readonly options: InformerOptions<T, I>;
   private readonly stateSubject = new BehaviorSubject<InformerState>('starting');
   /** Where the next watch starts. A version means nothing to another server. */
   private position?: { server: string; version: string };
+  private watch?: { heardAt: number; renew: () => void };
   private failures = 0;
   private lostAt: number;
 
@@ -121,6 +130,14 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
     return item;
   }
 
+  /**
+   * Renews the watch if it has been quiet for `ms`. A proxy that speaks HTTP/2 answers pings itself, so only a new
+   * request shows whether the server behind it is still there.
+   */
+  doubt(ms: number): void {
+    if (this.watch && this.options.clock.now() - this.watch.heardAt >= ms) this.watch.renew();
+  }
+
   private async listAndWatch(signal: AbortSignal): Promise<void> {
     const { api, clock } = this.options;
     await api.available();
@@ -129,15 +146,31 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
     const startedAt = clock.now();
     const startVersion = position.version;
     const wasGood = (): boolean => position.version !== startVersion || clock.now() - startedAt >= SHORTEST_GOOD_WATCH;
+    const watching = childOf(signal);
+    const watch = { heardAt: startedAt, renew: () => watching.abort(RENEWED) };
+    every(clock, QUIET_LIMIT / 6, watching.signal, () => this.doubt(QUIET_LIMIT));
     try {
       await api.watch({
         path: this.path({ watch: 'true', allowWatchBookmarks: 'true', resourceVersion: position.version }),
         accept: this.options.metadataOnly ? asMetadata('PartialObjectMetadata') : undefined,
-        signal,
-        opened: () => this.enter('live'),
-        line: (line) => (position.version = this.apply(line) ?? position.version),
+        signal: watching.signal,
+        opened: () => {
+          this.watch = watch;
+          if (this.state !== 'live')
+            onAbort(
+              watching.signal,
+              clock.after(CATCH_UP, () => this.enter('live')),
+            );
+        },
+        line: (line) => {
+          watch.heardAt = clock.now();
+          position.version = this.apply(line) ?? position.version;
+        },
       });
+    } catch (error) {
+      if (error !== RENEWED) throw error;
     } finally {
+      watching.abort();
       if (wasGood()) this.failures = 0;
     }
     if (!wasGood()) throw new Error('the watch ended as soon as it began');
@@ -168,6 +201,7 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
     this.position = position;
     this.synced = true;
     this.replace(items);
+    this.source = server;
     if (this.state === 'starting') this.enter('live');
     return position;
   }
@@ -253,9 +287,7 @@ export class Informer<T extends Stored, I extends string = never> extends Cache<
 
   private path(query: Record<string, string | undefined>): string {
     const { name, labels = {} } = this.options;
-    const labelSelector = Object.entries(labels)
-      .map((pair) => pair.join('='))
-      .join(',');
+    const labelSelector = labelsEqual(labels);
     const fieldSelector = name === undefined ? this.options.fieldSelector : fieldEquals('metadata.name', name);
     const pairs = Object.entries({ ...query, labelSelector, fieldSelector });
     const search = new URLSearchParams(pairs.filter((pair): pair is [string, string] => Boolean(pair[1])));

@@ -6,6 +6,8 @@ const PROBE_CAP = 2000;
 const PROBE_PATIENCE = 2000;
 const LONGEST_RETRY_AFTER = 300_000;
 
+type Probe = (signal: AbortSignal) => Promise<void>;
+
 /** One spell of an API server being away. A single probe retries; everything else waits on `over`. */
 export class Outage {
   readonly over: Promise<void>;
@@ -14,11 +16,11 @@ export class Outage {
   private readonly clock: Clock;
   private notBefore = 0;
 
-  /** `probe` resolves if the server is back. */
-  constructor(cause: string, clock: Clock, signal: AbortSignal, probe: (signal: AbortSignal) => Promise<void>) {
+  /** `probe` resolves if the server is back. `relapses`: outages in a row that only a probe's success divided. */
+  constructor(cause: string, relapses: number, clock: Clock, signal: AbortSignal, probe: Probe) {
     this.cause = cause;
     this.clock = clock;
-    this.over = this.run(childOf(signal), probe);
+    this.over = this.run(childOf(signal), relapses, probe);
   }
 
   /** Obeys a Retry-After header, in seconds or as a date. */
@@ -30,12 +32,12 @@ export class Outage {
     this.notBefore = Math.max(this.notBefore, this.clock.now() + wait);
   }
 
-  private async run(ended: AbortController, probe: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  private async run(ended: AbortController, relapses: number, probe: Probe): Promise<void> {
     const { clock } = this;
     const { signal } = ended;
     const running = (): boolean => !signal.aborted;
-    await sleep(clock, backoff(1, 100, PROBE_CAP), signal);
-    for (let failures = 2; running(); failures++) {
+    await sleep(clock, backoff(relapses + 1, 100, PROBE_CAP), signal);
+    for (let failures = relapses + 2; running(); failures++) {
       while (running() && clock.now() < this.notBefore) await sleep(clock, this.notBefore - clock.now(), signal);
       if (!running()) return;
       const pause = sleep(clock, backoff(failures, 100, PROBE_CAP), signal);

@@ -23,3 +23,10 @@ export function pathOf({ group, plural, namespace }: Resource, name?: string, su
 export function fieldEquals(field: string, value: string): string {
   return `${field}=${value.replace(/[\\,=]/g, '\\$&')}`;
 }
+
+/** A label selector for exact values, which must be valid as labels: the syntax has no escapes. */
+export function labelsEqual(labels: Readonly<Record<string, string>>): string {
+  return Object.entries(labels)
+    .map((pair) => pair.join('='))
+    .join(',');
+}

@@ -30,7 +30,7 @@ function setUp() {
       server.seenToken = headers.Authorization;
       queueMicrotask(() => {
         if (server.code === 0) return;
-        receiver.head(server.code, server.retryAfter);
+        receiver.head((path === '/version' && server.versionCode) || server.code, server.retryAfter);
         receiver.data(server.body);
         receiver.end();
       });
@@ -84,6 +84,17 @@ describe('a connection', () => {
       expect([connection.fault, await send()]).to.eql([undefined, {}]);
     });
   }
+
+  it('keeps backing off from a server that answers only the probe', async () => {
+    const { server, clock, send, lines } = setUp();
+    Object.assign(server, { code: 503, versionCode: 200 });
+    for (let step = 0; step < 1200; step++) await Promise.all([send(), clock.tick(50)]);
+    expect(server.paths.length).to.be.within(56, 130);
+    server.code = 200;
+    await clock.tick(2000);
+    await send();
+    expect(lines.map(({ message }) => message)).to.eql(['API server is away', 'API server is back']);
+  });
 
   it('sends nothing until Retry-After has passed', async () => {
     const { server, connection, clock, send } = setUp();

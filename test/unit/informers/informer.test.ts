@@ -103,7 +103,7 @@ describe('an informer', () => {
     refused: refuse(403, 'watch='),
     'closed at once': ({ path }) => path.includes('watch='),
   })) {
-    it(`backs off from a watch that is ${how} again and again, and is back within 3 s`, async () => {
+    it(`backs off from a watch that is ${how} again and again, and is back soon after`, async () => {
       const { api, informer, clock, start, watches, warnings } = setUp();
       api.intercept = intercept;
       await start();
@@ -111,10 +111,21 @@ describe('an informer', () => {
       expect(watches()).to.be.within(20, 46);
       expect(warnings()).to.have.length(1);
       api.intercept = () => undefined;
-      await clock.tick(3000);
+      await clock.tick(3250);
       expect([informer.state, api.watches.length]).to.eql(['live', 1]);
     });
   }
+
+  it('renews a watch that has missed its bookmarks, without calling that a fault', async () => {
+    const { api, informer, clock, start, lists } = setUp();
+    await start();
+    const states = [];
+    informer.states.subscribe((state) => states.push(state));
+    api.watches = [];
+    api.put('things', thing('a'));
+    await clock.tick(90_000);
+    expect([informer.keys(), lists(), states]).to.eql([['a'], 1, ['live']]);
+  });
 
   it('does not take a stray answer for an empty list', async () => {
     const { api, informer, start } = setUp();

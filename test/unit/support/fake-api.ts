@@ -27,8 +27,9 @@ export class FakeApi implements Api {
 
   constructor(readonly name = 'fake') {}
 
-  get writes() {
-    return this.requests.filter(({ method }) => method !== 'GET');
+  /** Requests other than watches. */
+  get calls() {
+    return this.requests.filter(({ path }) => !path.includes('watch='));
   }
 
   get(plural: string, name: string) {
