@@ -22,6 +22,7 @@ import { runController, type Runtime } from './runtime/controller.ts';
 import { Election, type Terms } from './runtime/election.ts';
 import { EventRecorder } from './runtime/events.ts';
 import { IDENTITY_MARK } from './runtime/lease.ts';
+import { Backends } from './service/backends.ts';
 import { ServiceController } from './service/controller.ts';
 import { EndpointsController } from './service/endpoints-controller.ts';
 import { Services } from './service/services.ts';
@@ -80,7 +81,7 @@ export class Manager {
   readonly nodes?: Nodes;
   readonly services?: Services;
   readonly informers: readonly InformerHealth[];
-  private readonly endpoints?: EndpointsController;
+  private readonly backends?: Backends;
   private readonly environment: Environment;
   /** Connections outlive the work, so that the Lease can be released. */
   private readonly open = childOf(new AbortController().signal);
@@ -106,9 +107,8 @@ export class Manager {
     const common = { api: this.tenant, clock, log };
     this.nodes = instances && new Nodes(instances, common);
     this.services = loadBalancers && new Services(loadBalancers, common);
-    this.endpoints =
-      endpoints && this.services && this.nodes && new EndpointsController(endpoints, this.services, this.nodes, common);
-    const tenantInformers = [this.nodes, this.services, this.endpoints].flatMap((part) => part?.informer ?? []);
+    this.backends = endpoints && this.services && this.nodes && new Backends(this.services, this.nodes, common);
+    const tenantInformers = [this.nodes, this.services, this.backends].flatMap((part) => part?.informer ?? []);
     this.informers = [...tenantInformers, ...this.cloud.informers];
   }
 
@@ -169,7 +169,8 @@ export class Manager {
 
   private startControllers(runtime: Runtime, terms: Terms): void {
     const { config, features, flags } = this.settings;
-    const { nodes, services, endpoints } = this;
+    const { nodes, services, backends } = this;
+    const { endpoints } = this.cloud;
     const { 'concurrent-node-syncs': nodeWorkers, 'concurrent-service-syncs': serviceWorkers } = flags;
     if (nodes && features.node) {
       const timing = { waitFor: config.topology.waitFor, standbyDelay: flags['standby-init-delay'] };
@@ -198,7 +199,9 @@ export class Manager {
           term,
         );
       }
-      if (endpoints) runController(endpoints, serviceWorkers, term);
+      if (endpoints && backends) {
+        runController(new EndpointsController(endpoints, backends, runtime.recorder), serviceWorkers, term);
+      }
     });
   }
 

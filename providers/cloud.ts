@@ -31,7 +31,7 @@ export interface Host {
 }
 
 /** `pending`: the first read has not finished. `unreadable`: it failed, or there is no such host. */
-export type HostLookup = { state: 'known'; host: Host } | { state: 'pending' | 'unreadable' };
+export type HostLookup = { state: 'known'; host: Host; stale?: boolean } | { state: 'pending' | 'unreadable' };
 
 export interface Instance {
   name: string;
@@ -52,8 +52,16 @@ export interface Instance {
 
 export type MissReason = 'VMINotFound' | 'VMIAmbiguous' | 'ForeignVMI' | 'CacheNotSynced';
 
+/** `stale`: it comes from a cache that has lost its server. */
 export type InstanceLookup =
-  { state: 'found'; instance: Instance; host: HostLookup } | { state: 'missing'; reason: MissReason };
+  { state: 'found'; instance: Instance; host: HostLookup; stale?: boolean } | { state: 'missing'; reason: MissReason };
+
+/** Stale knowledge is better than none for a new Node, but must not overwrite what another replica knew better. */
+export function withoutStale(lookup: InstanceLookup): InstanceLookup {
+  if (lookup.state === 'missing') return lookup;
+  if (lookup.stale) return { state: 'missing', reason: 'CacheNotSynced' };
+  return lookup.host.state === 'known' && lookup.host.stale ? { ...lookup, host: { state: 'pending' } } : lookup;
+}
 
 /** Whether the machine behind a providerID is there. `seen`: this process once saw it. */
 export type Existence = { state: 'up' | 'down' | 'foreign' | 'unknown' } | { state: 'gone'; seen: boolean };
@@ -120,6 +128,8 @@ export interface Endpoints {
   readonly changes: Observable<Changed>;
   /** Every load balancer that has, or should have, endpoints of ours. */
   names(): string[];
+  /** Whether the Node's instance is barred from being an endpoint, for lack of this cluster's label. */
+  excludes(node: NodeIdentity): boolean;
   /** `backends` is absent when no tenant Service claims the load balancer. */
   sync(name: string, backends: readonly Backend[] | undefined, signal: AbortSignal): Promise<void>;
 }

@@ -50,7 +50,7 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
       // Manifests that write --cluster-name="x" have no shell to take the quotes off.
       if (FLAGS.has(name)) result.push(`--${name}=${value.replace(/^(["'])([^]*)\1$/, '$2')}`);
       else ignored.add(`--${name}`);
-    } else result.push(name === undefined ? arg : `--${name}`);
+    } else if (arg !== '') result.push(name === undefined ? arg : `--${name}`);
   }
   return { args: result, ignored: [...ignored] };
 }
@@ -124,7 +124,7 @@ export function parseArguments(argv: readonly string[], print: (text: string) =>
   const faults: string[] = [];
   const values = [...FLAGS].map(([name, { type, default: fallback }]) => {
     // A template that has nothing to fill in leaves the value empty, which for text means that none is given.
-    if (texts.get(name) === '' && !['bool', 'duration', 'n'].includes(type.placeholder)) texts.delete(name);
+    if (texts.get(name) === '' && !['bool', 'duration', 'n', 'list'].includes(type.placeholder)) texts.delete(name);
     const text = texts.get(name) ?? fallback;
     const value = text === undefined ? undefined : type.read(text);
     if (text !== undefined && value === undefined) faults.push(`--${name}: expected ${type.expected}, got "${text}"`);

@@ -29,9 +29,9 @@ const flag = scalar('true or false', (text) =>
 );
 const duration = scalar(DURATION_EXAMPLE, (text) => parseDuration(text.trim()));
 const seconds = (fallback: number): z.ZodPrefault<z.ZodType<number, string>> =>
-  scalar('a whole number of seconds', (text) => {
-    if (!/^[-+]?\d+(\.0*)?$/.test(text.trim())) return undefined;
-    return Number(text) > 0 ? Number(text) : fallback;
+  scalar('a number of seconds', (text) => {
+    if (!/^[-+]?\d+(\.\d*)?$/.test(text.trim())) return undefined;
+    return Number(text) >= 1 ? Math.trunc(Number(text)) : fallback;
   }).prefault(String(fallback));
 const labelValue = textThat('a label value: at most 63 letters, digits, "-", "_" and "."', isLabelValue);
 const keyPatterns = listOf(
@@ -41,7 +41,11 @@ const keyPatterns = listOf(
 const isReservedTaint = (key: string): boolean => /^node\.(cloudprovider\.)?kubernetes\.io\//.test(key);
 
 export const configSchema = section({
-  kubeconfig: textThat('a path', (text) => !text.includes('\n')).prefault(''),
+  // The value is not quoted in the error: if it is a kubeconfig's content, it holds credentials.
+  kubeconfig: z
+    .string({ error: 'expected a path' })
+    .regex(/^(?!\s*\{).{0,1024}$/, 'expected a path, not the content of a kubeconfig')
+    .prefault(''),
   namespace: textThat('the name of a namespace', (text) => text === '' || isNamespace(text)).prefault(''),
   infraLabels: z
     .record(z.string().refine(isLabelKey), labelValue, {

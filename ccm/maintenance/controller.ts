@@ -117,9 +117,10 @@ export class MaintenanceController implements Controller {
     const lookup = node && nodes.instances.lookup(node);
     if (!node || lookup?.state !== 'found') return undefined;
     // A leftover Node that names the same VMI is empty from the start, and must not speak for the real one.
-    if (!nodes.sharing(lookup.instance).every(({ maintenance }) => maintenance?.reason === 'Drained')) return undefined;
-
-    const { done, refusal } = await nodes.instances.restartElsewhere(lookup.instance, signal);
+    const other = nodes.sharing(lookup.instance).find(({ maintenance }) => maintenance?.reason !== 'Drained');
+    const { done, refusal } = other
+      ? { done: false, refusal: `the Node ${other.name} names it too, and is not drained` }
+      : await nodes.instances.restartElsewhere(lookup.instance, signal);
     this.warnings.set(node, refusal ? [{ reason: 'VMIKept', message: `The VMI is not deleted: ${refusal}.` }] : []);
     if (done)
       recorder.normal(node, { reason: 'VMIDeleted', message: 'The VMI was deleted, to start on another host.' });

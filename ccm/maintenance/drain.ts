@@ -29,7 +29,8 @@ export class Drain {
   private readonly end: AbortController;
   private readonly pods: Informer<Pod>;
   private readonly wake: () => void;
-  /** Both by the Pod's UID. */
+  /** All by the Pod's UID. */
+  private readonly latecomers = new Set<string>();
   private readonly askedAt = new Map<string, number>();
   private readonly refusals = new Map<string, string>();
   private evicting = false;
@@ -40,6 +41,17 @@ export class Drain {
     this.end = childOf(options.signal);
     const fieldSelector = fieldEquals('spec.nodeName', nodeName);
     this.pods = new Informer({ ...options, resource: PODS, fieldSelector, trim: trimPod });
+    this.pods.changes.subscribe(({ before, after }) => {
+      if (before && (before.uid !== after?.uid || (after.goneBy !== undefined && !this.latecomers.has(after.uid)))) {
+        for (const memory of [this.askedAt, this.refusals, this.latecomers]) memory.delete(before.uid);
+      }
+      // It tolerates the cordon, and so may its successor: it is evicted in its turn, and named until it has gone.
+      if (after && before?.uid !== after.uid && this.pods.source) {
+        this.latecomers.add(after.uid);
+        this.askedAt.set(after.uid, options.clock.now());
+        this.refusals.set(after.uid, 'arrived despite the cordon');
+      }
+    });
     wakeUps(this.pods, () => []).subscribe(wake);
     this.pods.start(this.end.signal);
   }
@@ -95,7 +107,7 @@ export class Drain {
         refusalIsLocal: true,
         signal: this.end.signal,
       });
-      this.refusals.delete(uid);
+      if (!this.latecomers.has(uid)) this.refusals.delete(uid);
       if (!client.dryRun) log.info('Evicted Pod', { pod: keyOf(pod) });
     } catch (error) {
       if (error instanceof ApiError && !isAbsent(error, name) && error.code !== 409) {

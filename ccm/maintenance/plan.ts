@@ -1,5 +1,5 @@
 import type { Patch } from '../../informers/writer.ts';
-import type { InstanceLookup } from '../../providers/cloud.ts';
+import { withoutStale, type InstanceLookup } from '../../providers/cloud.ts';
 import type { Config } from '../config/schema.ts';
 import { AUTOSCALER_DELETION_TAINT } from '../node/policy.ts';
 import { MAINTENANCE_RECORD, readList, writeList } from '../node/records.ts';
@@ -29,14 +29,16 @@ const CONDITIONS = {
   stops: { reason: 'VMIEvicted', message: 'The host under this Node is being drained; the VM will be stopped.' },
 } as const;
 
-type Trigger = keyof typeof CONDITIONS | 'healthy' | 'unknown';
+const STOPPED_EARLY: Condition = { reason: 'VMIEvicted', message: 'The VM stopped before the drain was complete.' };
+
+type Trigger = keyof typeof CONDITIONS | 'healthy' | 'unknown' | 'down';
 
 function triggerOf(lookup: InstanceLookup, { action, triggers }: MaintenancePolicy): Trigger {
   if (action === 'none' || triggers.length === 0) return 'healthy';
-  if (lookup.state === 'missing') return 'unknown';
+  if (lookup.state === 'missing') return lookup.reason === 'VMINotFound' ? 'down' : 'unknown';
   const { instance, host } = lookup;
   // A VMI that has stopped is not on a healthy host again: its successor will tell.
-  if (!instance.hostName || instance.power === 'stopped') return 'unknown';
+  if (!instance.hostName || instance.power === 'stopped') return 'down';
   if (instance.eviction && triggers.includes('eviction')) return instance.eviction;
   if (!triggers.includes('cordon')) return 'healthy';
   if (host.state !== 'known') return 'unknown';
@@ -45,13 +47,13 @@ function triggerOf(lookup: InstanceLookup, { action, triggers }: MaintenancePoli
 
 /** What a Node should show of its host's maintenance. It undoes only what our record says that we did. */
 export function planMaintenance(node: TenantNode, lookup: InstanceLookup, policy: MaintenancePolicy): MaintenancePlan {
-  const trigger = triggerOf(lookup, policy);
+  const trigger = triggerOf(withoutStale(lookup), policy);
   const recorded = readList(node, MAINTENANCE_RECORD);
   const record = new Set<string>();
   const spec: Record<string, unknown> = {};
   const wants = (action: string, entry: string): boolean =>
     ACTIONS.indexOf(policy.action) >= ACTIONS.indexOf(action) &&
-    (trigger === 'unknown' ? recorded.has(entry) : trigger !== 'healthy');
+    (trigger === 'unknown' || trigger === 'down' ? recorded.has(entry) : trigger !== 'healthy');
 
   const taintEntry = TAINT_ENTRY + policy.taintKey;
   const wantsTaint = wants('taint', taintEntry);
@@ -74,7 +76,10 @@ export function planMaintenance(node: TenantNode, lookup: InstanceLookup, policy
 
   const annotations = writeList(node, MAINTENANCE_RECORD, record);
   const patch = Object.keys({ ...annotations, ...spec }).length > 0 ? { metadata: { annotations }, spec } : undefined;
-  if (trigger === 'healthy' || trigger === 'unknown')
-    return { patch, condition: trigger === 'healthy' ? 'none' : 'keep' };
+  if (trigger === 'healthy') return { patch, condition: 'none' };
+  if (trigger === 'unknown' || trigger === 'down') {
+    const cutShort = trigger === 'down' && ['Draining', 'DrainBlocked'].includes(node.maintenance?.reason ?? '');
+    return { patch, condition: cutShort ? STOPPED_EARLY : 'keep' };
+  }
   return { patch, condition: trigger === 'stops' && policy.action === 'drain' ? 'drain' : CONDITIONS[trigger] };
 }

@@ -25,13 +25,13 @@ export function trimPod(raw: V1Pod): Pod {
 const OVERSTAY = 60_000;
 const NAMED_PODS = 10;
 
-/** A drain's progress. `refusals` says, by UID, why a Pod's last eviction was refused. */
+/** A drain's progress. `refusals` says, by UID, what else holds a Pod up. */
 export function drainCondition(pods: readonly Pod[], refusals: ReadonlyMap<string, string>, wall: number): Condition {
   const left = pods.filter(({ mustLeave }) => mustLeave);
   if (left.length === 0) return { reason: 'Drained', message: 'The Node is drained, and its VM can be stopped.' };
   const blocking = left.flatMap((pod) => {
     const overstays = pod.goneBy !== undefined && wall > pod.goneBy + OVERSTAY;
-    const why = overstays ? 'stuck terminating' : pod.goneBy === undefined && refusals.get(pod.uid);
+    const why = overstays ? 'stuck terminating' : refusals.get(pod.uid);
     return why ? `${keyOf(pod)} (${why})` : [];
   });
   if (blocking.length === 0) return { reason: 'Draining', message: 'Evicting Pods, since the VM will be stopped.' };

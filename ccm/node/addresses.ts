@@ -10,7 +10,7 @@ export interface AddressPlan {
   unreported: string[];
 }
 
-const isInternal = ({ type }: V1NodeAddress): boolean => type === 'InternalIP';
+export const isInternal = ({ type }: V1NodeAddress): boolean => type === 'InternalIP';
 
 /** `ours`: we initialised the Node. On any other the kubelet may be the author, and only a dead address is replaced. */
 export function planAddresses(node: TenantNode, instance: Instance, ours: boolean): AddressPlan {

@@ -6,8 +6,9 @@ import type { Changed } from '../../providers/cloud.ts';
 import type { Controller, Runtime } from '../runtime/controller.ts';
 import type { Terms } from '../runtime/election.ts';
 import { StandingWarnings } from '../runtime/events.ts';
+import { Contests } from './contests.ts';
 import type { Nodes } from './nodes.ts';
-import { CONTESTED, describeDifference, standingNotices, topologyChange, WITHOUT_HOST } from './notices.ts';
+import { describeChange, standingNotices, topologyChange, WITHOUT_HOST } from './notices.ts';
 import { planNode, type NodePlan, type SyncPlan } from './plan.ts';
 import { REGION, ZONE, type NodePolicy } from './policy.ts';
 import { WAIT_REASONS, type WaitReason } from './reasons.ts';
@@ -42,14 +43,14 @@ export class NodeController implements Controller {
   private readonly waiting: Waiting;
   private readonly warnings: StandingWarnings;
   private readonly drifted = new Set<string>();
-  /** The InternalIPs that we last gave a Node whose addresses may be the kubelet's. */
-  private readonly offered = new Map<string, string>();
+  private readonly contests: Contests;
 
   constructor(options: NodeControllerOptions) {
     const { nodes, clock, metrics, terms, signal } = options;
     this.options = options;
     this.writer = new Writer(nodes.informer, options.client);
     this.waiting = new Waiting(nodes, clock, metrics);
+    this.contests = new Contests(clock);
     this.warnings = new StandingWarnings(options.recorder);
     this.wakeUps = merge(nodes.wakeUps, terms.pipe(map(() => 'all' as const)));
     metrics.onScrape(signal, () => {
@@ -73,15 +74,15 @@ export class NodeController implements Controller {
     return this.options.nodes.inTurn(name, async () => {
       const node = this.options.nodes.get(name);
       if (!node) {
-        for (const memory of [this.drifted, this.offered]) memory.delete(name);
+        this.drifted.delete(name);
+        this.contests.forget(name);
         this.warnings.clear(name);
         return undefined;
       }
       const plan = this.plan(node);
       const wait = this.waiting.get(name);
       if (wait) return this.initialise(node, plan, wait, signal);
-      if (plan.kind !== 'wait') await this.resync(node, plan);
-      return undefined;
+      return plan.kind === 'wait' ? undefined : this.resync(node, plan);
     });
   }
 
@@ -124,7 +125,7 @@ export class NodeController implements Controller {
     }
 
     try {
-      await this.write(node, plan, term ?? signal);
+      await this.write(node, plan, term ?? signal, wait.writeFailed === true);
     } catch (error) {
       if (!hasCode(error, 409)) wait.writeFailed = true;
       throw error;
@@ -149,60 +150,56 @@ export class NodeController implements Controller {
     const due = wait.announced?.reason === reason ? wait.announced.at + ANNOUNCE_AGAIN : wait.seenAt + ANNOUNCE_AFTER;
     if (now < due) return due;
     wait.announced = { reason, at: now };
+    // The news that the Node waits for may be stuck in a watch that only looks alive.
+    this.options.nodes.instances.informer.doubt(ANNOUNCE_AFTER);
     const where = reason === 'VMINotFound' ? ` Searched: ${this.options.nodes.instances.scope}.` : '';
     this.options.recorder.warning(node, { reason, message: WAIT_REASONS[reason] + where });
     return now + ANNOUNCE_AGAIN;
   }
 
-  private async resync(node: TenantNode, plan: SyncPlan): Promise<void> {
+  private async resync(node: TenantNode, found: SyncPlan): Promise<number | undefined> {
     const { client, log, metrics, recorder, terms } = this.options;
     const { name } = node;
+    const { plan, notices: contested, retryIn } = this.contests.temper(node, found);
     // While a Node's place is unknown, so is whether it has drifted: the last verdict stands.
-    if (plan.drift.length > 0 || plan.withoutHost) this.drifted.add(name);
+    if (plan.drift.length > 0 || plan.withoutHost || retryIn) this.drifted.add(name);
     else if (!plan.unknown) this.drifted.delete(name);
     const term = terms.value;
-    if (!term) return;
+    if (!term) return undefined;
 
-    const offer = plan.addresses?.flatMap(({ type, address }) => (type === 'InternalIP' ? address : [])).join();
-    const undone = offer !== undefined && this.offered.get(name) === `${node.uid} ${offer}`;
-    const notices = [...standingNotices(plan), ...(undone ? [CONTESTED] : [])];
+    const notices = [...standingNotices(plan), ...contested];
     if (notices.length > 0 || !plan.unknown) this.warnings.set(node, notices);
-    const addresses = undone ? undefined : plan.addresses;
-    if (!addresses && !plan.patch) return;
-
+    if (!plan.addresses && !plan.patch) return retryIn;
     try {
-      await this.write(node, { ...plan, addresses }, term, () => {
-        if (!plan.ours && !client.dryRun) this.offered.set(name, `${node.uid} ${offer ?? ''}`);
-      });
+      await this.write(node, plan, term, true);
     } catch (error) {
       if (plan.changes.length > 0 && !hasCode(error, 409)) this.drifted.add(name);
       throw error;
     }
-    if (client.dryRun) return;
+    if (client.dryRun) return undefined;
     metrics.resyncs.inc();
+    this.contests.corrected(node, plan);
     log.info('Updated Node', {
       node: name,
-      addresses: addresses && offer,
-      changes: plan.changes.map(describeDifference).join('; ') || undefined,
+      addresses: plan.addresses?.map(({ address }) => address).join(),
+      changes: plan.changes.map(describeChange).join('; ') || undefined,
     });
     const moved = topologyChange(plan.changes, plan.ours);
     if (moved) recorder.normal(node, moved);
+    return retryIn;
   }
 
-  private async write(
-    node: TenantNode,
-    { addresses, patch }: SyncPlan,
-    signal: AbortSignal,
-    onAddresses?: () => void,
-  ): Promise<void> {
+  /** `pressing`: labels and taints are written even if the addresses failed for a cause that may pass. */
+  private async write(node: TenantNode, plan: SyncPlan, signal: AbortSignal, pressing: boolean): Promise<void> {
+    const { addresses, patch } = plan;
     let current = node;
     if (addresses) {
       try {
         current = await this.writer.patch(node, { status: { addresses } }, signal, { status: true });
-        onAddresses?.();
+        if (!this.options.client.dryRun) this.contests.addressed(node, plan);
       } catch (error) {
-        // A refused address must not hold back the taint or the zone. The patch wakes the Node, which then retries it.
-        if (!patch || !isRefusal(error)) throw error;
+        // An address must not hold back the taint or the zone. The patch wakes the Node, which then retries it.
+        if (!patch || hasCode(error, 409) || !(pressing || isRefusal(error))) throw error;
       }
     }
     if (patch) await this.writer.patch(current, patch, signal);

@@ -10,11 +10,19 @@ const shown = (value: string | undefined): string => (value === undefined ? 'non
 export const describeDifference = ({ key, is, wanted }: Difference): string =>
   `${key} is ${shown(is)}, should be ${shown(wanted)}`;
 
-export const CONTESTED: Notice = {
+export const describeChange = ({ key, is, wanted }: Difference): string =>
+  `${key}: ${is ?? '<none>'} -> ${wanted ?? '<none>'}`;
+
+export const ADDRESSES_CONTESTED: Notice = {
   reason: 'AddressesContested',
   message:
     "Something, most likely the kubelet, put back an InternalIP that the VMI does not report, so it is left alone. Check the kubelet's --node-ip, or give it --cloud-provider=external.",
 };
+
+export const labelsContested = (changes: readonly Difference[]): Notice => ({
+  reason: 'LabelsContested',
+  message: `Something keeps undoing our change to ${changes.map(({ key }) => key).join(', ')}. Let only one controller set it.`,
+});
 
 export const WITHOUT_HOST: Notice = {
   reason: 'InitializedWithoutHost',

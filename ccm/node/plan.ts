@@ -1,6 +1,6 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
 import { diffMaps, type Patch } from '../../informers/writer.ts';
-import type { InstanceLookup } from '../../providers/cloud.ts';
+import { withoutStale, type InstanceLookup } from '../../providers/cloud.ts';
 import { valueOf } from '../../providers/names.ts';
 import { planAddresses } from './addresses.ts';
 import { planLabels, twinned, type Difference, type Placement } from './labels.ts';
@@ -45,9 +45,9 @@ function placementOf(lookup: InstanceLookup, policy: NodePolicy): Placement & { 
  * `hostOverdue`: the Node has waited long enough for an unreadable host.
  */
 export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodePolicy, hostOverdue = false): NodePlan {
-  const placement = placementOf(lookup, policy);
-  const { instance, host, unknown } = placement;
   const initialising = isUninitialized(node);
+  const placement = placementOf(initialising ? lookup : withoutStale(lookup), policy);
+  const { instance, host, unknown } = placement;
   if (initialising && unknown && !(unknown === 'HostUnreadable' && hostOverdue))
     return { kind: 'wait', reason: unknown };
 

@@ -1,7 +1,8 @@
+import type { ApiRequest } from '../../informers/api.ts';
 import { keyOf, type Stored } from '../../informers/cache.ts';
 import type { Client } from '../../informers/client.ts';
 import type { Clock } from '../../informers/clock.ts';
-import { hasCode, isRefusal } from '../../informers/errors.ts';
+import { Away, hasCode, isRefusal, messageOf } from '../../informers/errors.ts';
 import type { Log } from '../../informers/log.ts';
 import { pathOf } from '../../informers/resource.ts';
 import type { Notice } from '../../providers/cloud.ts';
@@ -22,6 +23,7 @@ interface Entry extends Notice {
   subject: Subject;
   type: 'Normal' | 'Warning';
   count: number;
+  failures: number;
   sentCount: number;
   sentAt: number;
   first: string;
@@ -38,6 +40,7 @@ export interface RecorderOptions {
 }
 
 const FOLD_INTERVAL = 10_000;
+const MOST_TRIES = 4;
 const REMEMBERED = 2048;
 const LONGEST_MESSAGE = 1000;
 
@@ -75,6 +78,7 @@ export class EventRecorder implements Recorder {
       reason,
       message,
       count: 0,
+      failures: 0,
       sentCount: 0,
       sentAt: -Infinity,
       first: now,
@@ -100,11 +104,13 @@ export class EventRecorder implements Recorder {
     try {
       await this.write(name, entry);
     } catch (error) {
-      // Events are a courtesy, and the log has them all: a refusal is not retried.
-      if (!isRefusal(error) && !hasCode(error, 404)) throw error;
-      if (!this.warned) log.warn('Cannot write Events', { cause: error.message });
+      if (error instanceof Away) throw error;
+      // Events are a courtesy, and the log has them all.
+      if (!isRefusal(error) && ++entry.failures < MOST_TRIES) return FOLD_INTERVAL;
+      if (!this.warned) log.warn('Cannot write Events', { cause: messageOf(error) });
       this.warned = true;
     }
+    entry.failures = 0;
     entry.sentAt = clock.now();
     return undefined;
   }
@@ -113,17 +119,14 @@ export class EventRecorder implements Recorder {
     const { client, identity, signal } = this.options;
     const { subject, type, reason, message, first, last } = entry;
     const events = { group: '', plural: 'events', namespace: subject.namespace ?? 'default' };
+    // A server may throttle Events alone, and that must not stop our other requests.
+    const write = (request: Omit<ApiRequest, 'signal'>): Promise<unknown> =>
+      client.write({ ...request, refusalIsLocal: true, signal });
     if (entry.sentCount > 0) {
       const { count } = entry;
       const contentType = 'application/merge-patch+json';
       try {
-        await client.write({
-          method: 'PATCH',
-          path: pathOf(events, name),
-          contentType,
-          body: { count, lastTimestamp: last },
-          signal,
-        });
+        await write({ method: 'PATCH', path: pathOf(events, name), contentType, body: { count, lastTimestamp: last } });
         entry.sentCount = count;
         return;
       } catch (error) {
@@ -140,7 +143,7 @@ export class EventRecorder implements Recorder {
       reportingInstance: identity.slice(0, 128),
     };
     try {
-      await client.write({ method: 'POST', path: pathOf(events), body, signal });
+      await write({ method: 'POST', path: pathOf(events), body });
       entry.sentCount = body.count;
     } catch (error) {
       if (!hasCode(error, 409) || entry.sentCount > 0) throw error;

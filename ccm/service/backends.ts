@@ -1,25 +1,58 @@
-import type { V1EndpointSlice } from '@kubernetes/client-node';
-import type { Stored } from '../../informers/cache.ts';
-import { identify } from '../../informers/informer.ts';
-import { bestOf, type Readiness } from '../../providers/readiness.ts';
+import { map, merge, type Observable } from 'rxjs';
+import type { Api } from '../../informers/api.ts';
+import { keyOf } from '../../informers/cache.ts';
+import type { Clock } from '../../informers/clock.ts';
+import { Informer } from '../../informers/informer.ts';
+import type { Log } from '../../informers/log.ts';
+import { wakeUps } from '../../informers/wake-ups.ts';
+import type { Backend, Changed } from '../../providers/cloud.ts';
+import type { Nodes } from '../node/nodes.ts';
+import type { Services } from './services.ts';
+import type { TenantService } from './tenant-service.ts';
+import { ENDPOINT_SLICES, trimSlice, type TenantSlice } from './tenant-slice.ts';
 
-export const ENDPOINT_SLICES = { group: 'discovery.k8s.io', plural: 'endpointslices' };
+/** Which Nodes serve each tenant Service. */
+export class Backends {
+  readonly informer: Informer<TenantSlice, 'service' | 'node'>;
+  readonly services: Services;
+  /** Names of load balancers whose backends, or the instances behind them, changed. */
+  readonly wakeUps: Observable<Changed>;
+  private readonly nodes: Nodes;
 
-/** A tenant's EndpointSlice, summed up by Node, so that Pods coming and going on one Node change nothing. */
-export interface TenantSlice extends Stored {
-  /** `namespace/name`. */
-  service: string;
-  /** Endpoints that name no Node are under the empty name. */
-  byNode: ReadonlyMap<string, Readiness>;
-}
-
-export function trimSlice(raw: V1EndpointSlice): TenantSlice {
-  const { namespace = '', labels = {} } = raw.metadata ?? {};
-  const byNode = new Map<string, Readiness>();
-  for (const { nodeName = '', conditions } of Array.isArray(raw.endpoints) ? raw.endpoints : []) {
-    // The API's own reading of a condition that is not set.
-    const { ready = true, serving = ready, terminating = false } = conditions ?? {};
-    byNode.set(nodeName, bestOf({ ready, serving, terminating }, byNode.get(nodeName)));
+  constructor(services: Services, nodes: Nodes, common: { api: Api; clock: Clock; log: Log }) {
+    this.services = services;
+    this.nodes = nodes;
+    this.informer = new Informer({
+      ...common,
+      resource: ENDPOINT_SLICES,
+      trim: trimSlice,
+      indexes: {
+        service: (slice: TenantSlice) => [slice.service],
+        node: (slice: TenantSlice) => [...slice.byNode.keys()],
+      },
+    });
+    const keysOf = (slice: TenantSlice): string[] => services.keysOf(services.informer.get(slice.service));
+    const onNodes = (names: Changed): Changed =>
+      names === 'all' ? names : names.flatMap((name) => this.informer.by('node', name)).flatMap(keysOf);
+    this.wakeUps = merge(
+      wakeUps(services.informer, (service) => services.keysOf(service)),
+      wakeUps(this.informer, keysOf),
+      nodes.wakeUps.pipe(map(onNodes)),
+      // For endpoints on a Node that is not in the cache, and for those that name none.
+      nodes.instances.changes.pipe(map((aliases) => onNodes(aliases === 'all' ? aliases : [...aliases, '']))),
+    );
   }
-  return { ...identify(raw), namespace, service: `${namespace}/${labels['kubernetes.io/service-name'] ?? ''}`, byNode };
+
+  get synced(): boolean {
+    return [this, this.services, this.nodes].every(({ informer }) => informer.synced);
+  }
+
+  of(service: TenantService): Backend[] {
+    return this.informer.by('service', keyOf(service)).flatMap(({ byNode }) =>
+      [...byNode].map(([name, readiness]) => ({
+        ...readiness,
+        node: name ? (this.nodes.informer.get(name) ?? { name, labels: {} }) : undefined,
+      })),
+    );
+  }
 }

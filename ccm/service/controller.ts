@@ -26,6 +26,7 @@ export class ServiceController implements Controller {
   private readonly options: ServiceControllerOptions;
   private readonly writer: Writer<TenantService>;
   private readonly warnings: StandingWarnings;
+  private readonly formerlyOurs = new Set<string>();
   private readonly orphans = new Map<string, { since: number; reported: boolean }>();
 
   constructor(options: ServiceControllerOptions) {
@@ -50,7 +51,9 @@ export class ServiceController implements Controller {
     if (!service) return this.reportIfOrphan(name);
     this.orphans.delete(name);
     if (service.request) return this.serve(name, service, service.request, signal);
-    await this.cleanUp(service, signal);
+    // A class means another controller, unless the Service was ours before a change of type that we missed.
+    if (service.classed && services.loadBalancers.has(name)) this.formerlyOurs.add(name);
+    if (!service.classed || this.formerlyOurs.has(name)) await this.cleanUp(service, signal);
     return undefined;
   }
 
@@ -82,7 +85,7 @@ export class ServiceController implements Controller {
     // A load balancer that lingers wakes us when it goes.
     if (!(await this.onInfra(service, () => services.loadBalancers.remove(service, signal))) && !client.dryRun) return;
     let current = service;
-    if (service.ingress.length > 0 && !service.deleting) {
+    if (service.ingress.length > 0 && !service.deleting && !service.classed) {
       current = await this.writer.patch(service, { status: { loadBalancer: { ingress: null } } }, signal, {
         status: true,
       });
@@ -113,6 +116,7 @@ export class ServiceController implements Controller {
   private reportIfOrphan(name: string): number | undefined {
     const { clock, log, services } = this.options;
     this.warnings.clear(name);
+    this.formerlyOurs.delete(name);
     if (!services.loadBalancers.has(name)) {
       this.orphans.delete(name);
       return undefined;

@@ -42,6 +42,6 @@ export function trimService(raw: V1Service): TenantService {
   };
 }
 
-/** Whether a load balancer is wanted, or is ours to clean up. */
+/** Whether a load balancer is wanted, or may be ours to clean up. */
 export const claimsLoadBalancer = (service: TenantService): boolean =>
-  service.request !== undefined || (!service.classed && service.finalizers.includes(FINALIZER));
+  service.request !== undefined || service.finalizers.includes(FINALIZER);

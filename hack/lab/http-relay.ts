@@ -60,6 +60,7 @@ function matches(match: Match, request: RelayedRequest): boolean {
 }
 
 function refuse(response: ServerResponse, { status, retryAfter, message = 'refused by the relay' }: Failure): void {
+  if (response.headersSent || response.writableEnded) return;
   const reason = STATUS_CODES[status]?.replaceAll(' ', '');
   response.writeHead(status, {
     'content-type': 'application/json',
@@ -171,7 +172,7 @@ export class HttpRelay extends Relay {
     stream.on('error', () => undefined);
     stream.on('response', (answer) => {
       request.status = answer[':status'];
-      if (!request.open) return;
+      if (!request.open || response.headersSent || response.writableEnded) return;
       response.writeHead(request.status ?? 502, pick(answer, /^(content-type|retry-after|warning)$/)).flushHeaders();
     });
     stream.on('data', (data: Buffer) => {

@@ -99,7 +99,9 @@ export function kubeVirtCloud({ api, client, namespace, settings, clock, log, si
     instances: needs.instances
       ? new KubeVirtInstances({ vmis, vms, vmResource, hosts, client, clusterName })
       : undefined,
-    loadBalancers: withServices ? new KubeVirtLoadBalancers(services, client, settings.services) : undefined,
+    loadBalancers: withServices
+      ? new KubeVirtLoadBalancers({ services, client, settings: settings.services, clock, log })
+      : undefined,
     endpoints: needs.endpoints ? new KubeVirtEndpoints({ services, slices, vmis, client, settings }) : undefined,
     hosts: () => hosts?.all() ?? new Map(),
     permissions: () => permissionsFor(needs, namespace()),

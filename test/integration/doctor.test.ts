@@ -49,6 +49,16 @@ describe('doctor', () => {
     expect(stdout.split('\n').filter((line) => /^(WARN|FAIL)/.test(line))).to.deep.equal([]);
   });
 
+  it('warns of set-ups that only look right', async () => {
+    expect(await doctor()).to.include('warn nodes: still tainted: w1 (Queued)');
+    expect(await doctor({ config: { instancesV2: { enabled: false } } })).to.include('the node controller is off');
+    expect(await doctor({ args: ['--cluster-name='] })).to.include('warn config: without --cluster-name');
+    const infra = world.file('infra-admin', world.lab.infra.kubeconfig());
+    expect(await doctor({ args: [`--kubeconfig=${infra}`] })).to.include('the tenant and the infra cluster are both');
+    await world.tenant.nodes.delete('w1');
+    expect(await doctor()).to.include('warn nodes: there is no Node yet');
+  });
+
   for (const controllers of [
     '*',
     'cloud-node-controller',

@@ -29,6 +29,16 @@ describe('a drain', () => {
     await Promise.all([world.sim.worker('w1', EXTERNAL), world.runPods()]);
   });
 
+  it('names a Pod that arrives despite the cordon, and evicts it in its turn', async () => {
+    await start();
+    await world.sim.evict('w1');
+    await shows(world, 'w1', cordonedFor('Drained'));
+    await pods().create(pod('late', { nodeName: 'w1' }));
+    expect((await world.event('w1', 'DrainBlocked')).message).to.include('default/late (arrived despite the cordon)');
+    await eventually(async () => expect(await podNames()).to.eql([]));
+    await shows(world, 'w1', cordonedFor('Drained'));
+  });
+
   it('starts only for a VM that will stop, and evicts only what must leave, with its grace period', async () => {
     await world.sim.worker('migrates', { host: 'metal-a', evictionStrategy: 'LiveMigrate' });
     await world.sim.worker('cordoned', EXTERNAL);

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
+import { pod } from '../../hack/lab/pods.ts';
 import { eventually, inParallel, until } from '../../hack/lab/wait.ts';
+import { need } from '../support/programs.ts';
 import { useWorld } from '../support/world.ts';
-import { endpointsOf, servicesIn, WITH_SLICES } from './service-builders.ts';
+import { endpointsOf, servicesIn, WITH_SLICES, WORKERS } from './service-builders.ts';
 
 describe('the infra EndpointSlices', () => {
   const world = useWorld();
@@ -27,6 +29,39 @@ describe('the infra EndpointSlices', () => {
     await lb.hasEndpoints(web, ['10.1.0.1 a unready', '10.1.0.3 a ready']);
     await world.tenant.endpointSlices('default').delete('web');
     await lb.hasEndpoints(web, []);
+  });
+
+  it("take over from a real kube-controller-manager's when the selector goes, leaving none stale", async function () {
+    const kubeconfig = world.file('infra-admin', world.lab.infra.kubeconfig());
+    const args = ['--secure-port=0', '--leader-elect=false', '--controllers=endpointslice-controller'];
+    world.spawn(await need(this, 'kube-controller-manager'), [`--kubeconfig=${kubeconfig}`, ...args]);
+    const launchers = world.infra.pods(world.namespace);
+    await launchers.create(pod('w2', { nodeName: 'b' }, { labels: WORKERS }));
+    await launchers.patchStatus('w2', {
+      phase: 'Running',
+      podIP: '10.1.0.2',
+      conditions: [{ type: 'Ready', status: 'True' }],
+    });
+    await world.start({ config: { loadBalancer: { enableEPSController: true } } });
+    const web = await lb.create('web');
+    await lb.backends('web', ['w1']);
+    const all = async () => endpointsOf(await lb.slices().list());
+    await eventually(async () => expect(await all()).to.eql(['10.1.0.2 b ready']));
+
+    await lb.tenant().patch('web', { spec: { externalTrafficPolicy: 'Local' } });
+    await lb.twin(web, ({ spec }) => expect(spec.selector).to.equal(undefined));
+    await eventually(async () => expect(await all()).to.eql(['10.1.0.1 a ready']));
+  });
+
+  it("leave out a VMI without the cluster's label, and both doctor and an Event say so", async () => {
+    await world.sim.vmis.patch('w2', { metadata: { labels: null } });
+    const { code, stdout } = await world.run(['doctor'], { config: WITH_SLICES });
+    expect([code, /FAIL.*no traffic.*w2/.test(stdout)]).to.eql([1, true]);
+    await start();
+    const web = await lb.create('web');
+    await lb.backends('web', ['w1', 'w2']);
+    await world.event('web', 'EndpointsExcluded');
+    await lb.hasEndpoints(web, ['10.1.0.1 a ready']);
   });
 
   it('show a watcher one ready endpoint at every moment of a migration', async () => {

@@ -1,11 +1,45 @@
 import { expect } from 'chai';
 import { infraName } from '../../hack/lab/balancers.ts';
+import { eventually } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
 import { servicesIn, WORKERS } from './service-builders.ts';
 
 describe("a tenant's edit of a Service", () => {
   const world = useWorld();
-  const { tenant, infra, create, twin } = servicesIn(world);
+  const { tenant, infra, create, twin, servedByUpstream } = servicesIn(world);
+
+  it('reaches the infra Service in part when another part is refused', async () => {
+    await world.start();
+    const web = await create('web');
+    await twin(web);
+    const quotas = world.infra.of('v1', 'ResourceQuota', world.namespace);
+    const hard = { 'services.nodeports': '1' };
+    await quotas.create({ metadata: { name: 'full' }, spec: { hard } });
+    await quotas.patchStatus('full', { hard, used: hard });
+    const ports = [...web.spec.ports, { name: 'more', port: 81 }];
+    await eventually(async () => {
+      const spec = { ports: ports.map(({ name, port }) => ({ name, port })) };
+      const trial = infra().patch(`${infraName(web)}?dryRun=All`, { spec });
+      expect(await trial.catch(String)).to.include('exceeded quota');
+    });
+
+    const ranges = { loadBalancerSourceRanges: ['198.51.100.0/24'] };
+    await tenant().patch('web', { spec: { ...ranges, ports } });
+    expect((await twin(web, ({ spec }) => expect(spec).to.deep.include(ranges))).spec.ports).to.have.length(1);
+    await world.event('web', 'SyncLoadBalancerFailed');
+    await quotas.delete('full');
+    await twin(web, ({ spec }) => expect(spec.ports).to.have.length(2));
+  });
+
+  it('is cleaned up after even if the Service gained a class while the controller was down', async () => {
+    const web = await create('web');
+    await servedByUpstream(web, '192.0.2.1');
+    await tenant().patch('web', { spec: { type: 'ClusterIP' } });
+    await tenant().patch('web', { spec: { type: 'LoadBalancer', loadBalancerClass: 'example.com/other' } });
+    await world.start();
+    await eventually(async () => expect((await tenant().get('web')).metadata.finalizers).to.equal(undefined));
+    expect(await infra().list()).to.eql([]);
+  });
 
   it('reaches the infra Service, which keeps its node ports and what others wrote', async () => {
     await world.start({ config: { loadBalancer: { allowExternalIPs: true } } });

@@ -16,8 +16,11 @@ describe('telemetry', () => {
   const { joins, moves } = useScene(world);
 
   it("reports its work under upstream's names and its own, with no series for a Node", async () => {
+    // Booted first, so that no Node is seen before its VMI's address, which would add a write.
+    const workers = ['worker-1', 'worker-2'];
+    for (const name of workers) await world.sim.worker(name, { host: 'host-a' });
     const ccm = await world.start({ wait: 'leading' });
-    await Promise.all(['worker-1', 'worker-2'].map(joins));
+    for (const name of workers) await world.initialized(name);
     await moves('worker-1', 'b');
     await metricIs(ccm, 'kubevirt_ccm_node_resyncs_total', 1);
     const metrics = await ccm.metrics();

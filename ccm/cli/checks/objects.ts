@@ -106,7 +106,15 @@ export function checkServices(manager: Manager): Finding[] {
   const rows = serviceRows(manager);
   if (!rows || !manager.settings.features.services) return [];
   const orphans = manager.services?.orphans().map((name) => ({ name })) ?? [];
+  const { nodes, cloud } = manager;
   const findings = [
+    ...about(nodes?.all().filter((node) => cloud.endpoints?.excludes(node)) ?? [], (names) =>
+      fail(
+        'services',
+        `these would get no traffic, since their VMIs lack this cluster's label: ${names}`,
+        "Label each VMI, and its VM's template, cluster.x-k8s.io/cluster-name with the value of --cluster-name.",
+      ),
+    ),
     ...rows
       .filter(({ differences }) => differences.length > 0)
       .map(({ name, infraService, differences }) =>

@@ -17,6 +17,9 @@ interface Entry {
   host?: Host;
   /** A VMI has just landed, and what is known of the host may be a minute old. */
   awaited: boolean;
+  answered?: boolean;
+  /** The last read failed. */
+  stale?: boolean;
   reading: boolean;
   failures: number;
   cancelTimer?: () => void;
@@ -67,10 +70,12 @@ export class HostPoller {
     return [...this.entries].flatMap(([name, { host }]) => (host ? [[name, host] as [string, Host]] : []));
   }
 
-  lookup(name: string): HostLookup {
+  /** Nothing if no read of the host has been answered. */
+  lookup(name: string): HostLookup | undefined {
     const entry = this.entries.get(name);
     if (!entry || entry.awaited) return { state: 'pending' };
-    return entry.host ? { state: 'known', host: entry.host } : { state: 'unreadable' };
+    if (!entry.answered) return undefined;
+    return entry.host ? { state: 'known', host: entry.host, stale: entry.stale } : { state: 'unreadable' };
   }
 
   private landed(vmi: Vmi): void {
@@ -94,14 +99,17 @@ export class HostPoller {
 
   private async read(name: string, entry: Entry): Promise<void> {
     const { clock, log } = this.options;
-    const before = entry.host;
+    if (this.entries.get(name) !== entry) return;
+    const before = this.lookup(name);
     let fault: unknown;
     try {
       entry.host = await this.options.read(name);
+      entry.answered = true;
     } catch (error) {
       fault = error;
     }
     entry.reading = false;
+    entry.stale = fault !== undefined;
     if (this.entries.get(name) !== entry) return;
 
     const again = (): void => this.request(name, entry);
@@ -116,7 +124,7 @@ export class HostPoller {
       const meant = (!fault || hasCode(fault, 403)) && entry.failures > QUICK_RETRIES;
       entry.cancelTimer = clock.after(meant ? POLL_INTERVAL : backoff(entry.failures, 100, RETRY_CAP), again);
     }
-    const news = entry.awaited || !isDeepStrictEqual(before, entry.host);
+    const news = entry.awaited || !isDeepStrictEqual(before, this.lookup(name));
     entry.awaited = false;
     if (news) this.changed.next(name);
   }

@@ -33,8 +33,8 @@ export class Hosts {
     this.informer = informer;
     this.poller = poller;
     informer.states.subscribe((state) => {
-      // A `failing` re-check of the permission says nothing, so polling goes on through it.
-      if (state !== 'failing') poller.enable(state === 'forbidden');
+      // Single reads also cover a first list that has failed, since the next may be slow.
+      if (state !== 'failing' || !informer.synced) poller.enable(state === 'forbidden' || state === 'failing');
     });
     this.changes = merge(
       wakeUps(informer, ({ name }) => [name]),
@@ -48,10 +48,10 @@ export class Hosts {
 
   lookup(name: string): HostLookup {
     const polled = this.poller.enabled ? this.poller.lookup(name) : undefined;
-    if (polled && polled.state !== 'unreadable') return polled;
+    if (polled) return polled;
     // A server that refuses everything for a while refuses single reads too; what the watch last showed then stands.
     const host = this.informer.get(name);
-    if (host) return { state: 'known', host };
+    if (host) return { state: 'known', host, stale: this.informer.state !== 'live' };
     return { state: this.informer.state === 'starting' ? 'pending' : 'unreadable' };
   }
 }

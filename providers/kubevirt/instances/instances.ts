@@ -1,4 +1,5 @@
 import { EMPTY, map, merge, type Observable } from 'rxjs';
+import type { Change } from '../../../informers/cache.ts';
 import type { Client } from '../../../informers/client.ts';
 import type { Informer, InformerHealth, RawObject } from '../../../informers/informer.ts';
 import type { Resource } from '../../../informers/resource.ts';
@@ -30,17 +31,20 @@ export class KubeVirtInstances implements Instances {
   readonly aliasesOf = aliasesOf;
   private readonly options: InstancesOptions;
   private readonly writer: Writer<Vmi>;
-  private readonly deleted = new Set<string>();
+  /** By name, the server on which each was seen: a kubeconfig that now names another cluster deletes nothing. */
+  private readonly deleted = new Map<string, string>();
 
   constructor(options: InstancesOptions) {
     const { vmis, vms, hosts } = options;
     this.options = options;
     this.writer = new Writer(vmis, options.client);
-    merge(vmis.changes, vms?.changes ?? EMPTY).subscribe(({ before, after }) => {
-      if (!before || after || isForeign(before, options.clusterName)) return;
-      this.deleted.add(before.name);
-      if (this.deleted.size > REMEMBERED_DELETIONS) this.deleted.delete(this.deleted.values().next().value ?? '');
-    });
+    for (const informer of vms ? [vmis, vms] : [vmis]) {
+      (informer.changes as Observable<Change<Vm>>).subscribe(({ before, after }) => {
+        if (!before || after || isForeign(before, options.clusterName)) return;
+        this.deleted.set(before.name, informer.source);
+        if (this.deleted.size > REMEMBERED_DELETIONS) this.deleted.delete(this.deleted.keys().next().value ?? '');
+      });
+    }
     const onHosts = (names: Changed): Changed =>
       names === 'all' ? names : names.flatMap((name) => vmis.by('host', name)).flatMap(aliasesOfVmi);
     this.changes = merge(
@@ -68,7 +72,7 @@ export class KubeVirtInstances implements Instances {
     if (typeof match === 'string')
       return { state: 'missing', reason: vmis.state === 'live' ? match : 'CacheNotSynced' };
     const host = match.hostName && hosts ? hosts.lookup(match.hostName) : ({ state: 'pending' } as const);
-    return { state: 'found', instance: match, host };
+    return { state: 'found', instance: match, host, stale: vmis.state !== 'live' };
   }
 
   existence(providerID: string): Existence {
@@ -84,7 +88,9 @@ export class KubeVirtInstances implements Instances {
     if (vms?.state !== 'live') return { state: 'unknown' };
     const vm = vms.get(name);
     if (vm && isForeign(vm, clusterName)) return { state: 'foreign' };
-    return vm && !vm.deleting ? { state: 'down' } : { state: 'gone', seen: vm !== undefined || this.deleted.has(name) };
+    return vm && !vm.deleting
+      ? { state: 'down' }
+      : { state: 'gone', seen: vm !== undefined || this.deleted.get(name) === vms.source };
   }
 
   async confirmGone(providerID: string, signal: AbortSignal): Promise<boolean> {

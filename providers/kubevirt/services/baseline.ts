@@ -12,15 +12,16 @@ export interface Baseline {
   seen: ReadonlyMap<string, string>;
   /** Fields whose value we put there. */
   copied: ReadonlySet<string>;
-  /** Fields that had a value at adoption. No filter removes these. */
+  /** Fields that had a value at adoption, other than someone else's annotations and labels. No filter removes these. */
   inherited: ReadonlySet<string>;
 }
 
 export const EMPTY_BASELINE: Baseline = { seen: new Map(), copied: new Set(), inherited: new Set() };
 
-export function adopt(wanted: FieldValues, actual: FieldValues): Baseline {
+export function adopt(wanted: FieldValues, actual: FieldValues, rules: FieldRules): Baseline {
   const seen = new Map([...wanted].map(([field, value]) => [field, shortHash(value)]));
-  return { seen, copied: new Set(), inherited: new Set(actual.keys()) };
+  const inherited = [...actual.keys()].filter((field) => wanted.has(field) || !rules.sharedWithOthers(field));
+  return { seen, copied: new Set(), inherited: new Set(inherited) };
 }
 
 export function formatBaseline({ seen, copied, inherited }: Baseline): string {
@@ -63,7 +64,14 @@ export interface Merge {
   filtered: string[];
 }
 
-export function mergeFields(wanted: FieldValues, actual: FieldValues, before: Baseline, rules: FieldRules): Merge {
+/** Fields that are not `chosen` are left for later, with their baseline. */
+export function mergeFields(
+  wanted: FieldValues,
+  actual: FieldValues,
+  before: Baseline,
+  rules: FieldRules,
+  chosen: (field: string) => boolean,
+): Merge {
   const [seen, copied, inherited] = [new Map(before.seen), new Set(before.copied), new Set(before.inherited)];
   const merge: Merge = { writes: new Map(), baseline: { seen, copied, inherited }, differences: [], filtered: [] };
   const write = (field: string, value: string | undefined): void => {
@@ -77,10 +85,12 @@ export function mergeFields(wanted: FieldValues, actual: FieldValues, before: Ba
   };
 
   for (const field of new Set([...wanted.keys(), ...seen.keys(), ...inherited].sort())) {
+    if (!chosen(field)) continue;
     const value = wanted.get(field);
     const ours = copied.has(field) || inherited.has(field);
     if (!rules.allowed(field)) {
-      if (copied.has(field) && !inherited.has(field)) write(field, undefined);
+      const withdrawn = ours && value === undefined && seen.has(field);
+      if (withdrawn || (copied.has(field) && !inherited.has(field))) write(field, undefined);
       if (value !== undefined && !(inherited.has(field) && actual.get(field) === value)) merge.filtered.push(field);
       continue;
     }

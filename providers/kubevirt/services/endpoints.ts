@@ -3,7 +3,7 @@ import type { Client } from '../../../informers/client.ts';
 import type { Informer } from '../../../informers/informer.ts';
 import { wakeUps } from '../../../informers/wake-ups.ts';
 import { Writer } from '../../../informers/writer.ts';
-import type { Backend, Changed, Endpoints } from '../../cloud.ts';
+import type { Backend, Changed, Endpoints, NodeIdentity } from '../../cloud.ts';
 import { bestOf } from '../../readiness.ts';
 import { matchVmi, type VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
@@ -42,6 +42,12 @@ export class KubeVirtEndpoints implements Endpoints {
     return [...new Set([...services.keys(), ...slices.values().flatMap(serviceNameOf)])];
   }
 
+  excludes(node: NodeIdentity): boolean {
+    const { vmis, settings } = this.options;
+    const match = matchVmi(node, vmis, settings.clusterName);
+    return settings.clusterName !== undefined && typeof match === 'object' && match.cluster === undefined;
+  }
+
   async sync(name: string, backends: readonly Backend[] | undefined, signal: AbortSignal): Promise<void> {
     const { services, slices, vmis } = this.options;
     if ([services, slices, vmis].some(({ state }) => state !== 'live')) return;
@@ -63,7 +69,7 @@ export class KubeVirtEndpoints implements Endpoints {
     const vmisOf = ({ node }: Backend): Vmi[] => {
       if (!node) return vmis.by('worker', settings.services.clusterName).filter(({ power }) => power === 'running');
       const match = matchVmi(node, vmis, clusterName);
-      return typeof match === 'object' && (clusterName === undefined || match.cluster === clusterName) ? [match] : [];
+      return typeof match === 'object' && !this.excludes(node) ? [match] : [];
     };
     const targets = new Map<Vmi, Target>();
     for (const backend of backends) {

@@ -73,6 +73,11 @@ export function fieldRules(settings: ServiceSettings): FieldRules {
   };
 }
 
+/** Fields that are written together when an edit has to be sent in parts. */
+export function partOf(field: string): string {
+  return field === 'selector' ? 'externalTrafficPolicy' : (field.split('.', 1)[0] ?? field);
+}
+
 export interface ServicePatch extends Patch {
   metadata: { labels: Record<string, string | null>; annotations: Record<string, string | null> };
   spec: Record<string, unknown>;

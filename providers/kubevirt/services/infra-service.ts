@@ -2,11 +2,15 @@ import type { V1LoadBalancerIngress, V1Service, V1ServicePort } from '@kubernete
 import type { Stored } from '../../../informers/cache.ts';
 import { identify } from '../../../informers/informer.ts';
 import type { Labels } from '../../cloud.ts';
+import { OWN_PREFIX, pickKeys } from '../../names.ts';
 import { sharedSpec, type SharedSpec } from '../../service-spec.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
 
 export const TENANT_NAME_LABEL = 'cluster.x-k8s.io/tenant-service-name';
 export const TENANT_NAMESPACE_LABEL = 'cluster.x-k8s.io/tenant-service-namespace';
+
+/** In a selector that is about to be removed, makes it match no Pod. */
+export const LEAVING_KEY = `${OWN_PREFIX}selector-leaving`;
 
 export interface InfraService extends Stored, SharedSpec {
   labels: Labels;
@@ -16,6 +20,8 @@ export interface InfraService extends Stored, SharedSpec {
   /** Whole, since a patch replaces the list and must carry fields that we do not know. */
   ports: readonly V1ServicePort[];
   selector?: Labels;
+  /** The selector also has `LEAVING_KEY`, which `selector` leaves out. */
+  selectorLeaving: boolean;
   ipFamilyPolicy?: string;
   ingress: readonly V1LoadBalancerIngress[];
 }
@@ -30,7 +36,8 @@ export function trimInfraService(raw: V1Service): InfraService {
     createdAt: Date.parse(String(metadata.creationTimestamp)),
     deleting: Boolean(metadata.deletionTimestamp),
     ports: spec.ports ?? [],
-    selector: spec.selector,
+    selector: spec.selector && pickKeys(spec.selector, (key) => key !== LEAVING_KEY),
+    selectorLeaving: spec.selector?.[LEAVING_KEY] !== undefined,
     ipFamilyPolicy: spec.ipFamilyPolicy,
     ingress: raw.status?.loadBalancer?.ingress ?? [],
   };

@@ -1,28 +1,42 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../../../informers/client.ts';
-import { ApiError, hasCode } from '../../../informers/errors.ts';
+import type { Clock } from '../../../informers/clock.ts';
+import { ApiError, hasCode, isRefusal } from '../../../informers/errors.ts';
 import type { Informer } from '../../../informers/informer.ts';
+import type { Log } from '../../../informers/log.ts';
 import { wakeUps } from '../../../informers/wake-ups.ts';
 import { Writer } from '../../../informers/writer.ts';
 import type { Changed, LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../cloud.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
+import type { ServicePatch } from './fields.ts';
 import { clusterLabelOf, loadBalancerName, type InfraService } from './infra-service.ts';
+import { retireSelector } from './selector.ts';
 import { planService } from './service-plan.ts';
+
+export interface LoadBalancersOptions {
+  /** Only those labelled as this cluster's. */
+  services: Informer<InfraService>;
+  client: Client;
+  settings: ServiceSettings;
+  clock: Clock;
+  log: Log;
+}
 
 /** A load balancer is a Service of type LoadBalancer in the infra namespace. */
 export class KubeVirtLoadBalancers implements LoadBalancers {
   readonly changes: Observable<Changed>;
   readonly nameOf = loadBalancerName;
+  private readonly options: LoadBalancersOptions;
   private readonly services: Informer<InfraService>;
   private readonly writer: Writer<InfraService>;
   private readonly settings: ServiceSettings;
 
-  /** `services` holds only those labelled as this cluster's. */
-  constructor(services: Informer<InfraService>, client: Client, settings: ServiceSettings) {
-    this.services = services;
-    this.writer = new Writer(services, client);
-    this.settings = settings;
-    this.changes = wakeUps(services, ({ name }) => [name]);
+  constructor(options: LoadBalancersOptions) {
+    this.options = options;
+    this.services = options.services;
+    this.writer = new Writer(options.services, options.client);
+    this.settings = options.settings;
+    this.changes = wakeUps(options.services, ({ name }) => [name]);
   }
 
   get synced(): boolean {
@@ -46,12 +60,37 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
   async ensure(request: LoadBalancerRequest, signal: AbortSignal): Promise<void> {
     const name = this.nameOf(request);
     const existing = this.services.get(name);
-    const { write } = planService(request, existing, this.settings);
+    const { write, parts } = planService(request, existing, this.settings);
     if (!write) return;
-    if (existing) {
-      await this.writer.patch(existing, write, signal);
-      return;
+    if (!existing) return this.create(name, request, write, signal);
+    try {
+      await this.update(existing, write, signal);
+    } catch (error) {
+      // One refused field must not keep back new ports or source ranges.
+      for (const part of isRefusal(error) && parts.length > 1 ? parts : []) {
+        const current = this.services.get(name);
+        const alone = current && planService(request, current, this.settings, part).write;
+        if (alone) await this.update(current, alone, signal).catch(() => undefined);
+      }
+      throw error;
     }
+  }
+
+  private async update(service: InfraService, patch: ServicePatch, signal: AbortSignal): Promise<void> {
+    const { clock } = this.options;
+    const leaving = patch.spec.selector === null && this.settings.enableEPSController;
+    const current = leaving
+      ? await retireSelector(service, this.writer, this.services.resource, clock, signal)
+      : service;
+    await this.writer.patch(current, patch, signal);
+  }
+
+  private async create(
+    name: string,
+    request: LoadBalancerRequest,
+    write: ServicePatch,
+    signal: AbortSignal,
+  ): Promise<void> {
     const create = (ipFamilies?: readonly string[]): Promise<void> => {
       const spec = { ...write.spec, type: 'LoadBalancer', ipFamilies };
       return this.writer.create(
@@ -81,7 +120,9 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
       await this.writer.remove(found, signal);
       found = await this.writer.read(target, signal);
     }
-    return !found || !this.isOurs(found);
+    if (!found || this.isOurs(found)) return !found;
+    this.options.log.warn("An infra Service has another cluster's label; leaving it", { service: found.name });
+    return true;
   }
 
   private isOurs(service: InfraService): boolean {

@@ -3,12 +3,14 @@ import type { V1ServicePort } from '@kubernetes/client-node';
 import type { LoadBalancerRequest, Notice } from '../../cloud.ts';
 import type { ServiceSettings } from '../settings.ts';
 import { adopt, BASELINE_ANNOTATION, EMPTY_BASELINE, formatBaseline, mergeFields, parseBaseline } from './baseline.ts';
-import { actualFields, fieldRules, patchFrom, wantedFields, type ServicePatch } from './fields.ts';
-import type { InfraService } from './infra-service.ts';
+import { actualFields, fieldRules, partOf, patchFrom, wantedFields, type ServicePatch } from './fields.ts';
+import { LEAVING_KEY, type InfraService } from './infra-service.ts';
 
 export interface ServicePlan {
   /** The body of a new Service or a patch for the existing one; absent when there is nothing to write. */
   write?: ServicePatch;
+  /** The parts of `write` that could each be sent alone. */
+  parts: string[];
   differences: string[];
   notices: Notice[];
 }
@@ -19,7 +21,9 @@ function planPorts(request: LoadBalancerRequest, existing: readonly V1ServicePor
   const renumbered = existing.filter((old) => !request.ports.some((port) => sameNumber(old, port)));
   return request.ports.map((wanted) => {
     const { name, protocol, port, nodePort } = wanted;
-    const old = existing.find((entry) => sameNumber(entry, wanted)) ?? renumbered.find((entry) => entry.name === name);
+    const old =
+      existing.find((entry) => sameNumber(entry, wanted)) ??
+      renumbered.find((entry) => entry.name === name && entry.protocol === protocol);
     const planned: V1ServicePort = { ...old, name, protocol, port, targetPort: nodePort ?? port };
     if (name === undefined) delete planned.name;
     return planned;
@@ -43,18 +47,21 @@ function noticesFor(request: LoadBalancerRequest, existing: InfraService | undef
   return notices;
 }
 
-/** What must change on an infra Service, or be created, for it to follow its tenant Service. */
+/** What must change on an infra Service, or be created, for it to follow its tenant Service; or one `part` of that. */
 export function planService(
   request: LoadBalancerRequest,
   existing: InfraService | undefined,
   settings: ServiceSettings,
+  part?: string,
 ): ServicePlan {
+  const chosen = (field: string): boolean => part === undefined || partOf(field) === part;
+  const rules = fieldRules(settings);
   const wanted = wantedFields(request, settings);
   const actual = existing ? actualFields(existing) : new Map<string, string>();
   const record = existing?.annotations[BASELINE_ANNOTATION];
   const stored = existing ? parseBaseline(record) : EMPTY_BASELINE;
-  const before = typeof stored === 'object' ? stored : adopt(wanted, actual);
-  const { writes, baseline, differences, filtered } = mergeFields(wanted, actual, before, fieldRules(settings));
+  const before = typeof stored === 'object' ? stored : adopt(wanted, actual, rules);
+  const { writes, baseline, differences, filtered } = mergeFields(wanted, actual, before, rules, chosen);
   if (writes.has('externalTrafficPolicy') && differences.includes('selector')) {
     writes.set('selector', wanted.get('selector'));
     differences.splice(differences.indexOf('selector'), 1);
@@ -62,7 +69,10 @@ export function planService(
 
   const write = patchFrom(writes);
   const ports = planPorts(request, existing?.ports ?? []);
-  if (!isDeepStrictEqual(ports, existing?.ports)) write.spec.ports = ports;
+  if (chosen('ports') && !isDeepStrictEqual(ports, existing?.ports)) write.spec.ports = ports;
+  if (chosen('selector') && existing?.selectorLeaving && write.spec.selector !== null) {
+    write.spec.selector = { ...write.spec.selector, [LEAVING_KEY]: null };
+  }
   const updated = stored === 'newer' ? record : formatBaseline(baseline);
   if (updated !== undefined && updated !== record) write.metadata.annotations[BASELINE_ANNOTATION] = updated;
 
@@ -71,6 +81,11 @@ export function planService(
     const message = `The load balancer keeps its own value of: ${differences.join(', ')}. Editing a field here sends it, unless the infra side set it first.`;
     notices.push({ reason: 'LoadBalancerDiffers', message });
   }
-  const needed = writes.size > 0 || 'ports' in write.spec || updated !== record;
-  return { write: needed && !existing?.deleting ? write : undefined, differences, notices };
+  const parts = [
+    ...new Set(
+      [...Object.keys(write.spec), ...writes.keys()].filter((field) => field !== 'sessionAffinityConfig').map(partOf),
+    ),
+  ];
+  const needed = parts.length > 0 || updated !== record;
+  return { write: needed && !existing?.deleting ? write : undefined, parts, differences, notices };
 }

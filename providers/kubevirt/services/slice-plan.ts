@@ -78,7 +78,8 @@ function endpointsFor(
         terminating: terminating || vmi.power === 'stopped',
       },
       nodeName: vmi.hostName,
-      targetRef: { kind: 'VirtualMachineInstance', name: vmi.name, uid: vmi.uid },
+      // No name: the Go controller would not recognise the endpoint by it, and crashes on a slice of none that it knows.
+      targetRef: { kind: 'VirtualMachineInstance', uid: vmi.uid },
     });
   }
   return endpoints;
@@ -90,7 +91,7 @@ export function planSlices(
   targets: readonly Target[],
   slices: readonly InfraSlice[],
 ): SlicePlan {
-  const families = service.selector ? [] : service.ipFamilies;
+  const families = service.selector && !service.selectorLeaving ? [] : service.ipFamilies;
   const isKept = (slice: InfraSlice): boolean => slice.ownerUid === service.uid && families.includes(slice.family);
   const plan: SlicePlan = { create: [], update: [], remove: slices.filter((slice) => !isKept(slice)) };
   const labels = { ...service.labels, [SERVICE_NAME_LABEL]: service.name, [MANAGED_BY_LABEL]: MANAGER };

@@ -84,6 +84,16 @@ describe('the lifecycle of a Node', () => {
     expect(fate()).to.equal('left alone');
   });
 
+  it('holds the deletion when the infra kubeconfig comes to name another cluster', async () => {
+    const { infra, clock, start, fate, metric } = setUp({ neighbour: false, phase: 'Running', vm: aVm() });
+    await start();
+    infra.server = 'https://other';
+    infra.cutWatches();
+    for (const plural of [VMIS, VMS]) infra.delete(plural, 'w1');
+    await clock.tick(60_000);
+    expect([fate(), await metric('kubevirt_ccm_node_deletions_held')]).to.eql(['left alone', 1]);
+  });
+
   it('lets a held deletion go ahead once another Node has a VMI', async () => {
     const { infra, clock, start, fate, metric, events } = setUp({ neighbour: false });
     await start();

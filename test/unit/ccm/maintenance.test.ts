@@ -46,6 +46,14 @@ describe('the plan for maintenance', () => {
     }
   });
 
+  it('no longer calls a drain blocked once the VM has stopped anyway', () => {
+    const node = mergePatch(marked(), {
+      status: { conditions: [{ type: 'HostMaintenance', status: 'True', reason: 'DrainBlocked' }] },
+    });
+    const { patch, condition } = maintenanceFor(node, MISSING, { action: 'drain' });
+    expect([patch, condition.reason]).to.eql([undefined, 'VMIEvicted']);
+  });
+
   it('undoes what a record of format 1 names when switched off, with no VMI and under another key', () => {
     const annotations = { 'ccm.kubevirt.io/maintenance': 'cordon,taint=old' };
     const before = aNode({ annotations, unschedulable: true, taints: [{ key: 'old', effect: 'NoSchedule' }] });

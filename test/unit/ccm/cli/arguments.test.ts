@@ -13,6 +13,8 @@ describe('the command line', () => {
     ['--cluster-name="blue"', 'cluster-name', 'blue'],
     ['--cluster-name=red --cluster-name=blue', 'cluster-name', 'blue'],
     ['--cluster-name=', 'cluster-name', undefined],
+    ['--controllers=', 'controllers', []],
+    ['status  --v=1', 'v', 1],
     ['--dry-run status', 'dry-run', true],
     ['--leader-elect=False', 'leader-elect', false],
     ['-v 2', 'v', 2],

@@ -111,6 +111,14 @@ describe('the cloud config', () => {
     });
   }
 
+  it('is refused, without repeating it, for a kubeconfig given in place of its path', () => {
+    for (const kubeconfig of ['{"token":"s3cret"}', 'token: s3cret\nkind: Config']) {
+      expect(() => parseConfig(JSON.stringify({ kubeconfig }))).to.throw(
+        /^kubeconfig: expected a path, not the content of a kubeconfig$/,
+      );
+    }
+  });
+
   it('is refused, with the cause, when it is no file', () => {
     expect(() => loadConfig(folder)).to.throw('it is a folder');
     expect(() => loadConfig(join(folder, 'absent'))).to.throw('no such file');

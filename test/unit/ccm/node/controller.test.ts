@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { ApiError } from '../../../../informers/errors.ts';
-import { aNode, aVmi, TAINT, ZONE } from '../../support/builders.ts';
+import { aNode, aVmi, BETA_ZONE, TAINT, ZONE } from '../../support/builders.ts';
 import { virtualTenant } from '../../support/tenant.ts';
 
 const VMIS = 'virtualmachineinstances';
@@ -78,12 +78,15 @@ describe('the node controller over time', () => {
     expect([tainted(), zone()]).to.eql([false, 'a']);
   });
 
-  it('does not let a refused address hold the taint', async () => {
-    const { tenant, start, tainted } = setUp();
-    tenant.intercept = refuse(403, /\/status/);
-    await start();
-    expect(tainted()).to.equal(false);
-  });
+  for (const code of [403, 500]) {
+    it(`does not let a ${code} for its addresses hold a Node's taint`, async () => {
+      const { tenant, clock, start, tainted } = setUp();
+      tenant.intercept = refuse(code, /\/status/);
+      await start();
+      await clock.tick(10);
+      expect(tainted()).to.equal(false);
+    });
+  }
 
   it('clears a Node within 3 s of the end of a long refusal', async () => {
     const { tenant, clock, start, tainted, metric } = setUp();
@@ -115,9 +118,9 @@ describe('the node controller over time', () => {
     infra.intercept = withoutList(() => clock.now() < 1000);
     await start();
     await clock.tick(180_000);
-    const before = infra.requests.length;
+    const before = infra.calls.length;
     await clock.tick(300_000);
-    expect([zone(), infra.requests.length - before]).to.eql(['a', 5]);
+    expect([zone(), infra.calls.length - before]).to.eql(['a', 5]);
   });
 
   it('falls back on single reads even if the server will not say what we may do', async () => {
@@ -147,11 +150,80 @@ describe('the node controller over time', () => {
     expect([zone(), warnings().length]).to.eql(['a', faults.length]);
   });
 
-  it('makes no request in an idle hour', async () => {
+  it('does not put back an old zone from a cache that has lost its server', async () => {
+    const { infra, tenant, clock, start, zone } = setUp();
+    infra.put('nodes', aNode({ name: 'h2', labels: { [ZONE]: 'b' } }));
+    await start();
+    infra.intercept = refuse(503, /./);
+    infra.cutWatches();
+    await clock.tick();
+    infra.put(VMIS, aVmi({ host: 'h2' }));
+    tenant.edit('nodes', 'w1', { metadata: { labels: { [ZONE]: 'b', [BETA_ZONE]: 'b' } } });
+    const before = tenant.calls.length;
+    await clock.tick(60_000);
+    infra.intercept = () => undefined;
+    await clock.tick(60_000);
+    expect([zone(), tenant.calls.length]).to.eql(['b', before]);
+  });
+
+  it('reads a host by itself while a list that failed once is slow', async () => {
+    const { infra, clock, start, zone } = setUp();
+    infra.intercept = refuse(503, /./);
+    await start();
+    await clock.tick(600_000);
+    infra.intercept = ({ path }) => path.includes('/nodes?') && new Promise(() => undefined);
+    await clock.tick(3500);
+    expect(zone()).to.equal('a');
+  });
+
+  it("does not fall back on the watch's old copy of a host that has since been deleted", async () => {
+    const { infra, clock, start, zone } = setUp();
+    await start();
+    infra.intercept = withoutList(() => true);
+    infra.cutWatches();
+    infra.edit('nodes', 'h1', { metadata: { labels: { [ZONE]: 'c' } } });
+    await clock.tick(1000);
+    infra.delete('nodes', 'h1');
+    await clock.tick(120_000);
+    expect(zone()).to.equal('c');
+  });
+
+  it('renews a watch that only looks alive once a Node has waited 5 s for it', async () => {
+    const { infra, clock, start, tainted } = setUp();
+    infra.delete(VMIS, 'w1');
+    await start();
+    infra.watches = [];
+    infra.put(VMIS, aVmi());
+    await clock.tick(4900);
+    expect(tainted()).to.equal(true);
+    await clock.tick(200);
+    expect(tainted()).to.equal(false);
+  });
+
+  for (const [key, outcome] of [
+    ['rack', 'gives up a copied label'],
+    [ZONE, 'slows down over a zone'],
+  ]) {
+    it(`${outcome} that another controller keeps changing back`, async () => {
+      const { infra, tenant, clock, start, node, events, metric } = setUp({ host: { labels: ['rack'] } });
+      infra.edit('nodes', 'h1', { metadata: { labels: { rack: '1' } } });
+      await start();
+      let rounds = 0;
+      for (let second = 0; second < 100; second++) {
+        if (node().metadata.labels[key] !== 'theirs') rounds++;
+        tenant.edit('nodes', 'w1', { metadata: { labels: { [key]: 'theirs' } } });
+        await clock.tick(1000);
+      }
+      expect([rounds, await metric('kubevirt_ccm_topology_drift_nodes')]).to.eql([key === ZONE ? 11 : 6, 1]);
+      expect(events.map(({ reason }) => reason)).to.include('LabelsContested');
+    });
+  }
+
+  it('makes no request but watches in an idle hour', async () => {
     const { infra, tenant, clock, start } = setUp();
     await start();
-    const before = [infra.requests.length, tenant.requests.length];
+    const before = [infra.calls.length, tenant.calls.length];
     await clock.tick(3_600_000);
-    expect([infra.requests.length, tenant.requests.length]).to.eql(before);
+    expect([infra.calls.length, tenant.calls.length]).to.eql(before);
   });
 });

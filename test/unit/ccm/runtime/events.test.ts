@@ -50,6 +50,17 @@ describe('the Event recorder', () => {
     expect(sent).to.eql(['POST 1', 'PATCH 2', 'POST 2']);
   });
 
+  it('gives up on a failing Event, and never takes that for an outage', async () => {
+    const local = [];
+    const { clock, warn } = setUp(({ refusalIsLocal }) => {
+      local.push(refusalIsLocal);
+      throw new ApiError(429, {});
+    });
+    await warn();
+    await clock.tick(600_000);
+    expect(local).to.eql([true, true, true, true]);
+  });
+
   it('does not retry a refusal', async () => {
     const { clock, sent, warn } = setUp(refuse('POST', 403));
     await warn();

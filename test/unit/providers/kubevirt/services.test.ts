@@ -66,6 +66,35 @@ describe('the plan for an infra Service', () => {
     expect([added, served(added)].map(annotationsOf)).to.eql([{ pool: 'private' }, { pool: 'private' }]);
   });
 
+  it("keeps an operator's annotation from before adoption likewise", () => {
+    const adopted = served(annotate(inherited(), { pool: 'private' }));
+    expect(annotationsOf(served(adopted, { annotations: { pool: 'public' } }))).to.eql({ pool: 'private' });
+  });
+
+  it('lets the tenant withdraw an adopted value that a filter now covers', () => {
+    const [tenant, strict] = [{ externalIPs: ['192.0.2.1'] }, { allowExternalIPs: false }];
+    expect(served(served(inherited(tenant), tenant, strict), {}, strict).spec.externalIPs).to.equal(undefined);
+  });
+
+  it('does not carry a node port over to another protocol', () => {
+    const [tcp, udp] = ['TCP', 'UDP'].map((protocol) => ({
+      name: protocol.toLowerCase(),
+      protocol,
+      port: 53,
+      nodePort: 1,
+    }));
+    const infra = mergePatch(served(undefined), { spec: { ports: [tcp, udp] } });
+    const { spec } = served(infra, { ports: [tcp, { ...udp, protocol: 'TCP', port: 853 }] });
+    expect(spec.ports.map(({ nodePort }) => nodePort)).to.eql([1, undefined]);
+  });
+
+  it('mends a selector that was on its way out when the tenant changed its mind', () => {
+    const leaving = mergePatch(served(undefined), {
+      spec: { selector: { 'ccm.kubevirt.io/selector-leaving': 'true' } },
+    });
+    expect(served(leaving)).to.eql(served(undefined));
+  });
+
   it("never lets a tenant's annotation stand in for our record", () => {
     const infra = served(undefined, { annotations: { [BASELINE]: 'forged', 'ccm.kubevirt.io/x': 'y' } });
     expect([annotationsOf(infra), JSON.parse(infra.metadata.annotations[BASELINE]).version]).to.eql([{}, 1]);

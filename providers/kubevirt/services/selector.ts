@@ -1,0 +1,43 @@
+import type { V1EndpointSlice } from '@kubernetes/client-node';
+import { sleep, type Clock } from '../../../informers/clock.ts';
+import { isRefusal } from '../../../informers/errors.ts';
+import type { Resource } from '../../../informers/resource.ts';
+import type { Writer } from '../../../informers/writer.ts';
+import { LEAVING_KEY, type InfraService } from './infra-service.ts';
+import { MANAGED_BY_LABEL, SERVICE_NAME_LABEL, trimInfraSlice } from './slice-plan.ts';
+
+const LOOKS = 6;
+const PAUSE = 500;
+
+/**
+ * Readies a Service to lose its selector, and returns it as it then is. Kubernetes stops updating the endpoints that it
+ * made for a selector, but never removes them, and they are not ours to touch. So the selector first matches nothing,
+ * for long enough that Kubernetes empties them itself. Our own slices take over meanwhile.
+ */
+export async function retireSelector(
+  service: InfraService,
+  writer: Writer<InfraService>,
+  { namespace }: Resource,
+  clock: Clock,
+  signal: AbortSignal,
+): Promise<InfraService> {
+  const resource = { group: 'discovery.k8s.io', plural: 'endpointslices', namespace };
+  const labels = { [SERVICE_NAME_LABEL]: service.name, [MANAGED_BY_LABEL]: 'endpointslice-controller.k8s.io' };
+  const leftovers = async (): Promise<boolean> => {
+    try {
+      const slices = await writer.client.list<V1EndpointSlice>(resource, labels, signal);
+      return slices.some((slice) => trimInfraSlice(slice).endpoints.length > 0);
+    } catch (error) {
+      if (isRefusal(error)) return false;
+      throw error;
+    }
+  };
+
+  if (!(await leftovers())) return service;
+  const parked = await writer.patch(service, { spec: { selector: { [LEAVING_KEY]: 'true' } } }, signal);
+  for (let look = 0; look < LOOKS; look++) {
+    await sleep(clock, PAUSE, signal);
+    if (!(await leftovers())) break;
+  }
+  return parked;
+}
