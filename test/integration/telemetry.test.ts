@@ -13,7 +13,7 @@ const CONTACT = 'kubevirt_ccm_informer_last_contact_timestamp_seconds';
 
 describe('telemetry', () => {
   const world = useWorld();
-  const { joins, moves } = useScene(world);
+  const { moves } = useScene(world);
 
   it("reports its work under upstream's names and its own, with no series for a Node", async () => {
     // Booted first, so that no Node is seen before its VMI's address, which would add a write.
