@@ -53,7 +53,7 @@ interface Page {
   items?: RawObject[] | null;
 }
 
-const PAGE_SIZE = 250;
+const PAGE_SIZE = 500;
 const LIST_DEADLINE = 30_000;
 /** Low, because a Node may be waiting for the end of a fault that only a retry can see. */
 const RETRY_CAP = 3000;

@@ -1,19 +1,21 @@
-import { isIP } from 'node:net';
+import { isIP, isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
 
-const UNROUTABLE = ['loopback', 'linkLocal', 'unspecified', 'multicast', 'broadcast'];
+/** In canonical form: unspecified, loopback, link-local, multicast and broadcast, of each family. */
+const UNROUTABLE = /^(0\.|127\.|169\.254\.|22[4-9]\.|23\d\.|255\.|::1?$|fe[89ab][\da-f]:|ff[\da-f]{2}:)/;
 
 /** An address in canonical form, or `undefined` for text that is none. A prefix length is dropped. */
 export function canonical(text: string): string | undefined {
   const bare = text.trim().replace(/\/\d+$/, '');
-  if (bare.includes('%') || !isIP(bare)) return undefined;
-  return ipaddr.process(bare).toString();
+  // Node.js takes IPv4 only in canonical form.
+  if (isIPv4(bare)) return bare;
+  return bare.includes('%') || !isIP(bare) ? undefined : ipaddr.process(bare).toString();
 }
 
 /** The addresses that another machine could reach, canonical and each once. */
 export function usableAddresses(texts: readonly string[]): string[] {
   const addresses = new Set(texts.flatMap((text) => canonical(text) ?? []));
-  return [...addresses].filter((address) => !UNROUTABLE.includes(ipaddr.parse(address).range()));
+  return [...addresses].filter((address) => !UNROUTABLE.test(address));
 }
 
 export function isCIDR(text: string): boolean {

@@ -36,7 +36,7 @@ export const FLAG_GROUPS = {
     controllers: { type: type.controllers, default: '*', help: 'which to run: *, name and -name' },
     'dry-run': { type: type.bool, default: 'false', help: 'plan as the leader would, log each write and make none' },
     'concurrent-node-syncs': { type: workers, default: '32', help: 'Nodes worked on at once' },
-    'concurrent-service-syncs': { type: workers, default: '16', help: 'Services worked on at once' },
+    'concurrent-service-syncs': { type: workers, default: '8', help: 'Services worked on at once' },
     'kube-api-qps': {
       type: type.decimal,
       help: "limits each controller's requests per second to the tenant (default: no limit)",

@@ -29,7 +29,14 @@ export function createLog(settings: LogSettings, stream: Writable): Log {
   });
   const at = (level: keyof Log): Log['info'] =>
     logger.isLevelEnabled(level)
-      ? (message, fields = {}) => void logger.log({ level, message, fields })
+      ? (message, fields = {}) => {
+          // The lines of one turn of the event loop go out in one write.
+          if (!stream.writableCorked) {
+            stream.cork();
+            setImmediate(() => stream.uncork());
+          }
+          logger.log({ level, message, fields });
+        }
       : () => undefined;
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }

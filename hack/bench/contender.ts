@@ -1,7 +1,10 @@
+import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
 import type { Api } from '../lab/api.ts';
 import { Controller } from '../lab/controller.ts';
 import { deploy, type Deployment } from '../lab/deployment.ts';
 import type { Process } from '../lab/process.ts';
+import type { Backlog } from './floor-main.ts';
 import { Floor } from './floor.ts';
 import type { Stage } from './stage.ts';
 
@@ -46,6 +49,32 @@ export class Contender {
     const [{ sandbox }, { args }] = [this.stage.lab, this.deployment];
     if (this.name === 'kubevirt-ccm') this.process = new Controller(sandbox, args).process;
     if (this.name === 'peer') this.process = sandbox.spawn(this.peer, [...args, '--secure-port=0']);
+  }
+
+  /** Readies the floor to clear the stage's Nodes as a new process, and gives the function that starts it. */
+  coldFloor(): () => void {
+    const { lab, nodes } = this.stage;
+    const backlog: Backlog = {
+      url: lab.tenant.url,
+      ca: lab.tenant.ca,
+      token: this.deployment.users.tenant.token,
+      answers: [...nodes.items].map(([name, { metadata, status }]) => [
+        {
+          metadata: { name, uid: metadata?.uid, resourceVersion: metadata?.resourceVersion },
+          status: { addresses: status?.addresses },
+        },
+        this.stage.placement(name),
+      ]),
+    };
+    const input = lab.sandbox.write('floor/backlog.json', JSON.stringify(backlog));
+    const outfile = lab.sandbox.write('floor/main.cjs', '');
+    buildSync({
+      entryPoints: [fileURLToPath(new URL('floor-main.ts', import.meta.url))],
+      bundle: true,
+      platform: 'node',
+      outfile,
+    });
+    return () => (this.process = lab.sandbox.spawn(process.execPath, [outfile, input]));
   }
 
   memory(): { resident: number; peak: number } | undefined {

@@ -26,15 +26,17 @@ const IDLE_SECONDS = 15;
 /** Long enough for the last step's Events and audit entries to be written. */
 const SETTLE = 500;
 
-/** Joins Nodes, then starts the contender, and gives the time from there until all are initialised. */
-async function clearBacklog(stage: Stage, contender: Contender, count: number): Promise<number> {
+/** Joins Nodes, and times the contender from its start until all are initialised. A `cold` floor is a process too. */
+async function clearBacklog(stage: Stage, contender: Contender, count: number, cold = false): Promise<number> {
   await inParallel(workerNames(count), (name) => stage.sim.guests.join(name));
   await stage.nodes.until(() => stage.nodes.items.size === count);
+  const startFloor = cold ? contender.coldFloor() : undefined;
   await sleep(SETTLE);
-  const { floor } = contender;
+  const floor = cold ? undefined : contender.floor;
   const done = whenAll(stage.nodes, count, isInitialized);
   const start = performance.now();
   contender.start();
+  startFloor?.();
   if (floor) await inParallel(stage.nodes.items, ([name, node]) => floor.initialize(node, stage.placement(name)));
   const elapsed = (await done) - start;
   await sleep(SETTLE);
@@ -42,7 +44,7 @@ async function clearBacklog(stage: Stage, contender: Contender, count: number): 
 }
 
 function reportMemory(contender: Contender, load: string, report: Report): void {
-  const memory = contender.memory();
+  const memory = contender.floor ? undefined : contender.memory();
   if (!memory) return;
   report(`resident memory, ${load}`, 'MiB', memory.resident);
   report(`peak memory, ${load}`, 'MiB', memory.peak);
@@ -83,11 +85,11 @@ const backlog = (vms: number, hosts: number, rounds?: number): Scenario => ({
   rounds,
   async run(stage, contender, report) {
     const load = `${vms.toLocaleString('en')} Nodes`;
-    report(
-      `${load} on ${hosts.toLocaleString('en')} hosts, from process start`,
-      'ms',
-      await clearBacklog(stage, contender, vms),
-    );
+    const warm = await clearBacklog(stage, contender, vms);
+    if (contender.floor) await stage.reset();
+    const cold = contender.floor ? await clearBacklog(stage, contender, vms, true) : warm;
+    report(`${load} on ${hosts.toLocaleString('en')} hosts, from process start`, 'ms', cold);
+    report(`${load}, beside a floor that is already running`, 'ms', warm);
     if (!contender.floor)
       report(`infra requests, ${load}`, 'requests', contender.deployment.users.infra.requests().length);
     reportMemory(contender, load, report);

@@ -39,7 +39,7 @@ describe('an informer', () => {
     for (let index = 0; index < 600; index++) api.put('things', thing(`t${index}`));
     await start();
     api.delete('things', 't0');
-    expect([informer.keys().length, lists(), watches(), informer.state]).to.eql([599, 3, 1, 'live']);
+    expect([informer.keys().length, lists(), watches(), informer.state]).to.eql([599, 2, 1, 'live']);
   });
 
   it('announces nothing for a change to a field that it does not keep, but keeps the version', async () => {
