@@ -152,7 +152,7 @@ async function drain(cast: Cast, pods: Watch<V1Pod>): Promise<void> {
     () => setBudget(lab.tenant.api, 'db', { labels, allowed: 1 }),
     (what) => until(async () => !(await sim.vmis.find('worker-3')), { what }).then(() => performance.now()),
   );
-  if (pods.items.has('default/db')) await pods.until(() => !pods.items.has('default/db'), { timeout: 1000 });
+  await pods.until(() => !pods.items.has('default/db'), { what: 'the Pod db to go' });
   await narrator.measure(
     'The VM boots on another host, and worker-3 is uncordoned',
     () => sim.restart('worker-3', { host: 'host-c2' }),

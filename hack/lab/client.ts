@@ -1,4 +1,5 @@
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type OutgoingHttpHeaders } from 'node:http2';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 export class ApiError extends Error {
   constructor(
@@ -45,7 +46,19 @@ export class Client {
     return this.session.request({ ...credentials, ...headers }, { endStream: false });
   }
 
-  request<T>(method: string, path: string, body?: unknown, type = 'application/json'): Promise<T> {
+  /** Waits out the 429 with which a server that is otherwise ready refuses reads until a watch cache is filled. */
+  async request<T>(method: string, path: string, body?: unknown, type = 'application/json'): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.send<T>(method, path, body, type);
+      } catch (error) {
+        if (attempt === 300 || !String(error).includes('storage is (re)initializing')) throw error;
+      }
+      await sleep(100);
+    }
+  }
+
+  private send<T>(method: string, path: string, body: unknown, type: string): Promise<T> {
     return new Promise((resolve, reject) => {
       const stream = this.open({ ':method': method, ':path': path, 'content-type': type });
       let status = 0;

@@ -1,3 +1,5 @@
+import { get, type IncomingMessage } from 'node:http';
+import { text as readText } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import manifest from '../../package.json' with { type: 'json' };
 import { LOOPBACK } from './ports.ts';
@@ -96,8 +98,12 @@ export class Controller {
 
   /** A request to the metrics port, such as /readyz. */
   async get(path: string): Promise<{ status: number; body: string }> {
-    const response = await fetch(`http://${LOOPBACK}:${await this.port()}${path}`);
-    return { status: response.status, body: await response.text() };
+    const port = await this.port();
+    // A new connection each time: a kept one can be closed for idleness just as it is used again.
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      get({ host: LOOPBACK, port, path, agent: false }, resolve).on('error', reject);
+    });
+    return { status: response.statusCode ?? 0, body: await readText(response) };
   }
 
   async metrics(): Promise<Metrics> {

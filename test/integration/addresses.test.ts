@@ -9,7 +9,7 @@ const nic = (name: string | undefined, ...ipAddresses: string[]) => ({ name, ipA
 
 describe("a Node's addresses", () => {
   const world = useWorld();
-  const { moves } = useScene(world);
+  const { inZone, moves } = useScene(world);
 
   const ips = async (name: string) =>
     (await world.node(name)).status!.addresses!.filter(({ type }) => type === 'InternalIP').map((a) => a.address);
@@ -30,7 +30,7 @@ describe("a Node's addresses", () => {
     await world.start();
     await has('w1', '10.1.0.1', 'fd00::1');
     await world.sim.migrate('w1', 'host-b', { ips: ['10.1.0.2'] });
-    await has('w1', '10.1.0.2');
+    await Promise.all([has('w1', '10.1.0.2'), inZone('w1', 'b')]);
     await world.sim.setIPs('w1', []);
     await moves('w1', 'a');
     expect((await world.node('w1')).status!.addresses).to.have.deep.members([internal('10.1.0.2'), ...others]);

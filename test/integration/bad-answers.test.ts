@@ -53,8 +53,10 @@ describe('a bad answer from an API server', () => {
       refused.lift();
       await joins('w1');
       await moves('w1', 'b');
-      const open = relay.seen(({ watch, open }) => watch && open).map(({ path }) => path);
-      expect(open).to.have.members([...new Set(open)]);
+      await eventually(() => {
+        const open = relay.seen(({ watch, open }) => watch && open).map(({ path }) => path);
+        expect(open).to.have.members([...new Set(open)]);
+      });
     });
   }
 

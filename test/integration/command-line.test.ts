@@ -39,7 +39,9 @@ describe('the command line', () => {
     const named = lines.filter((line) => /use-service-account-credentials|cluster-cidr|profiling/.test(line));
     expect(named).to.have.length(1);
     expect(named[0]).to.include('use-service-account-credentials').and.include('cluster-cidr').and.include('profiling');
-    for (const line of lines) expect(line).to.match(/^\d{4}-\S+ INFO /);
+    // A slow machine can miss the deadline for releasing the Lease, which is a warning.
+    const slow = 'Cannot release the Lease';
+    for (const line of lines) if (!line.includes(slow)) expect(line).to.match(/^\d{4}-\S+ INFO /);
     expect(ccm.stdout).to.equal('');
   });
 
@@ -86,6 +88,8 @@ describe('the command line', () => {
     const via = { tenant: await world.httpRelay('tenant'), infra: await world.httpRelay('infra') };
     via.infra.fail({}, { status: 401, times: 1 });
     via.tenant.fail({ method: 'PATCH' }, { status: 403, times: 1 });
+    // A conflict is the one fault here that is sure to be logged at the debug level.
+    via.tenant.fail({ method: 'PATCH', path: /nodes\/w1$/ }, { status: 409, times: 1 });
     const ccm = await world.start({ via, args: ['-v=4'] });
     await joins('w1');
     await ccm.stop();

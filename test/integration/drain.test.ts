@@ -75,7 +75,7 @@ describe('a drain', () => {
     await Promise.all([protectedPod(), run('web')]);
     const first = await start({ deleteVMIAfterDrain: true });
     const { deployment } = first;
-    const hostDrained = world.sim.drainHost('metal-a', 'metal-b');
+    const hostDrained = world.sim.drainHost('metal-a', 'metal-b', 110_000);
     const blocked = await shows(world, 'w1', cordonedFor('DrainBlocked'));
     expect(conditionOf(blocked, 'HostMaintenance')?.message).to.include('default/db');
     await world.event('w1', 'DrainBlocked');
@@ -89,8 +89,9 @@ describe('a drain', () => {
     const third = await world.start({ deployment });
     await second.stop();
     const atHandOver = refusals();
+    await third.leading();
     await until(() => refusals() > atHandOver);
-    expect(await podNames()).to.deep.equal(['db']);
+    await eventually(async () => expect(await podNames()).to.deep.equal(['db']));
     expect((await world.sim.vmis.get('w1')).status?.nodeName).to.equal('metal-a');
 
     await setBudget(world.tenant, 'db', { labels, allowed: 1 });

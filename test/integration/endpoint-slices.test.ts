@@ -3,6 +3,7 @@ import { pod } from '../../hack/lab/pods.ts';
 import { eventually, inParallel, until } from '../../hack/lab/wait.ts';
 import { need } from '../support/programs.ts';
 import { useWorld } from '../support/world.ts';
+import { metricIs } from './scene.ts';
 import { endpointsOf, servicesIn, WITH_SLICES, WORKERS } from './service-builders.ts';
 
 describe('the infra EndpointSlices', () => {
@@ -137,6 +138,6 @@ describe('the infra EndpointSlices', () => {
     await lb.barrier();
     expect(await lb.infra().get(neighbour.metadata!.name!)).to.deep.equal(neighbour);
     for (const slice of slices) expect(await lb.slices().get(slice.metadata!.name!)).to.deep.equal(slice);
-    expect(await ccm.metric('kubevirt_ccm_load_balancers_orphaned')).to.equal(0);
+    await metricIs(ccm, 'kubevirt_ccm_load_balancers_orphaned', 0);
   });
 });

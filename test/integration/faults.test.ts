@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { SERVER_NAME } from '../../hack/lab/authority.ts';
 import { ZONE } from '../../hack/lab/hosts.ts';
-import { until } from '../../hack/lab/wait.ts';
+import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
 import { inProcess } from './in-process.ts';
 import { metricIs, SHORT_LEASE, useScene } from './scene.ts';
@@ -42,7 +42,7 @@ describe('a fault of the network or of a whole API server', () => {
     via.tenant.refuse();
     await world.sim.worker('w2', { host: 'host-a' });
     await world.sim.migrate('w1', 'host-b');
-    await ccm.waitForLog('Stopped leading');
+    await ccm.process.until(() => !ccm.isLeader);
     await metricIs(ccm, UP, 0, { api: 'tenant' });
     expect((await ccm.get('/healthz')).status).to.equal(200);
     await via.tenant.heal();
@@ -71,9 +71,11 @@ describe('a fault of the network or of a whole API server', () => {
 
     await Promise.all([world.initialized('w2'), inZone('w1', 'b'), gone('deleted')]);
     expect(await names()).to.deep.equal(['unready', 'w1', 'w2']);
+    await eventually(() => {
+      expect(watches()).to.have.members(watched);
+      expect(relay.openConnections).to.equal(1);
+    });
     expect(lists()).to.have.length(listed);
-    expect(watches()).to.have.members(watched);
-    expect(relay.openConnections).to.equal(1);
   });
 
   it('is caught up with by a new list when both servers restart and have lost their history', async () => {
@@ -92,9 +94,9 @@ describe('a fault of the network or of a whole API server', () => {
     await Promise.all([joins('w2'), inZone('w1', 'b'), gone('deleted')]);
     expect(await names()).to.deep.equal(['unready', 'w1', 'w2']);
     expect(await world.taints('unready')).to.deep.equal([]);
-    const requests = ccm.deployment.users.infra.requests();
-    const lists = requests.filter(({ verb, resource }) => verb === 'list' && resource === 'virtualmachineinstances');
-    expect(lists.length).to.be.above(1);
+    const { infra } = ccm.deployment.users;
+    const lists = () => infra.requests().filter((r) => r.verb === 'list' && r.resource === 'virtualmachineinstances');
+    await eventually(() => expect(lists().length).to.be.above(1));
   });
 
   it('only slows the work when both servers are slow', async () => {

@@ -47,7 +47,7 @@ describe('a real kubelet with --cloud-provider=external', () => {
     for (const { object } of nodes.changes.slice(settled)) {
       expect(object.status?.addresses).to.deep.include({ type: 'InternalIP', address: '192.0.2.2' });
     }
-    expect(node()?.metadata?.labels?.[ZONE]).to.equal('b');
+    await eventually(() => expect(node()?.metadata?.labels?.[ZONE]).to.equal('b'));
     expect([ready()?.status, hasTaint(node(), UNINITIALIZED)]).to.deep.equal(['True', false]);
   });
 });

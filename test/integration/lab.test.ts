@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { Api } from '../../hack/lab/api.ts';
@@ -29,6 +29,7 @@ describe('the lab', () => {
   describe('leaves no process or file', () => {
     const script = `
       const { Lab } = await import('./hack/lab/lab.ts');
+      process.on('SIGUSR2', () => console.log('idle'));
       await Lab.start();
       console.log('up');
       setInterval(() => {}, 1000);`;
@@ -40,15 +41,22 @@ describe('the lab', () => {
       const child = new Process(process.execPath, args, { env: { ...process.env, TMPDIR: dir, ...env } });
       world.defer(() => child.kill());
       const files = () => readdirSync(dir).filter((name) => name.startsWith('kubevirt-ccm-'));
-      const inside = (pid: string) => {
+      const has = (pid: string, file: string, text: string) => {
         try {
-          return readFileSync(`/proc/${pid}/environ`, 'utf8').includes(`TMPDIR=${dir}`);
+          return readFileSync(`/proc/${pid}/${file}`, 'utf8').includes(text);
         } catch {
           return false;
         }
       };
+      const inside = (pid: string) => has(pid, 'environ', `TMPDIR=${dir}`);
       const processes = () => readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && inside(pid));
-      const serving = () => child.until(() => files().some((name) => existsSync(join(dir, name, 'tenant'))));
+      const serving = async () => {
+        const servers = () => processes().filter((pid) => has(pid, 'cmdline', '--etcd-servers'));
+        await child.until(() => servers().length === 2, { timeout: 60_000 });
+        // Between starting a process and telling the reaper of it, kill -9 would lose it. No handler runs in there.
+        child.signal('SIGUSR2');
+        await child.until(() => child.stdout.includes('idle'));
+      };
       const clean = () => eventually(() => expect([...files(), ...processes()]).to.deep.equal([]));
       return { child, processes, serving, clean };
     }

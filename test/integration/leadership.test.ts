@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { ZONE } from '../../hack/lab/hosts.ts';
-import { until } from '../../hack/lab/wait.ts';
+import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
-import { metricIs, renewals, SHORT_LEASE, useScene, writesOf } from './scene.ts';
+import { metricIs, QUICK_RENEWALS, renewals, SHORT_LEASE, useScene, writesOf } from './scene.ts';
 
 const NAME = 'cloud-controller-manager';
 const LEADER = 'leader_election_master_status';
@@ -24,23 +24,26 @@ describe('leadership', () => {
   });
 
   it('yields to a client-go holder whose clock is behind, and replaces a dead one whose clock is ahead', async () => {
-    await leases().create({ metadata: { name: NAME }, spec: { ...record(-HOUR, 3), leaseTransitions: 4 } });
+    await leases().create({ metadata: { name: NAME }, spec: { ...record(-HOUR, 6), leaseTransitions: 4 } });
     let skew = -HOUR;
     let renewed = 0;
     const renew = async () => {
-      await leases().patch(NAME, { spec: record(skew, 3) });
+      const last = skew > 0;
+      await leases().patch(NAME, { spec: record(skew, last ? 1 : 6) });
       renewed++;
+      return last;
     };
-    const renewing = until(() => renew().then(() => skew > 0), { interval: 200, timeout: 100_000 });
+    const renewing = until(renew, { interval: 200, timeout: 100_000 });
     world.defer(() => {
       skew = HOUR;
       return renewing;
     });
     await world.sim.worker('old', { host: 'host-b', node: { tainted: false } });
     await world.sim.worker('new', { host: 'host-a' });
-    const ccm = await world.start({ args: [...SHORT_LEASE, '--standby-init-delay=0'] });
+    const ccm = await world.start({ args: [...QUICK_RENEWALS, '--standby-init-delay=0'] });
     renewed = 0;
-    await until(() => renewed > 18);
+    // Longer than one Lease lasts.
+    await until(() => renewed > 32);
     expect(writesOf(ccm.deployment.users.tenant)).to.deep.equal([]);
     expect(await ccm.metric(LEADER, { name: NAME })).to.equal(0);
     expect(await ccm.metric('kubevirt_ccm_uninitialized_nodes')).to.equal(1);
@@ -51,7 +54,7 @@ describe('leadership', () => {
     await ccm.leading();
     await Promise.all([world.initialized('new'), inZone('old', 'b'), metricIs(ccm, LEADER, 1)]);
     const taken = await lease();
-    expect(taken).to.include({ leaseTransitions: 5, leaseDurationSeconds: 3 });
+    expect(taken).to.include({ leaseTransitions: 5, leaseDurationSeconds: 15 });
     expect(taken.holderIdentity).to.not.equal('upstream_1');
     await renewals(ccm.deployment.users.tenant, 2);
     expect(await lease())
@@ -65,10 +68,11 @@ describe('leadership', () => {
     await joins('w1');
     const held = relay.hold({ method: 'PATCH', path: '/nodes/w1' });
     await world.sim.migrate('w1', 'host-b');
-    const write = await until(() => held.hits[0]);
+    await until(() => held.hits[0]);
     const stuck = relay.hold({ method: 'PUT', path: '/leases' });
-    await ccm.waitForLog('Stopped leading');
-    await until(() => !write.open, { timeout: 5000, what: 'the write to be given up before its own deadline' });
+    await ccm.process.until(() => stuck.hits.length > 0 && !ccm.isLeader);
+    const givenUp = () => held.hits.every(({ open }) => !open);
+    await until(givenUp, { timeout: 5000, what: 'the write to be given up before its own deadline' });
     held.lift();
     await metricIs(ccm, LEADER, 0);
     expect((await ccm.get('/healthz')).status).to.equal(200);
@@ -80,7 +84,7 @@ describe('leadership', () => {
 
   it('only initialises Nodes once another holder has taken the Lease', async () => {
     const config = { lifecycle: { deletionGracePeriod: '100ms' } };
-    const ccm = await world.start({ config, args: [...SHORT_LEASE, '--standby-init-delay=500ms'], wait: 'leading' });
+    const ccm = await world.start({ config, args: [...QUICK_RENEWALS, '--standby-init-delay=500ms'], wait: 'leading' });
     await Promise.all(['moved', 'deleted'].map(joins));
     await leases().patch(NAME, { spec: record(0, 3600) });
     await ccm.waitForLog('Stopped leading');
@@ -109,12 +113,17 @@ describe('leadership', () => {
     const leader = await world.start({ args, wait: 'leading' });
     const standby = await world.start({ deployment: leader.deployment });
     await joins('w1');
-    const lists = () => leader.deployment.users.infra.requests().filter(({ verb }) => verb === 'list').length;
-    const before = lists();
     expect(await leader.stop()).to.deep.equal({ code: 0, signal: null });
     await standby.leading();
     await moves('w1', 'b');
-    expect(lists()).to.equal(before);
+    await eventually(() => {
+      const lists = leader.deployment.users.infra.requests().filter(({ verb }) => verb === 'list');
+      const cached = ['nodes', 'services', 'virtualmachineinstances', 'virtualmachines'];
+      expect(
+        lists.map(({ resource }) => resource),
+        'one list by each replica',
+      ).to.have.members([...cached, ...cached]);
+    });
   });
 
   it('elects by polling under a role that cannot watch Leases, in a Lease of any name', async () => {

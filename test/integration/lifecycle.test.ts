@@ -3,7 +3,7 @@ import { SHUTDOWN } from '../../hack/lab/guests.ts';
 import { ZONE } from '../../hack/lab/hosts.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
-import { metricIs, renewals, SHORT_LEASE, useScene } from './scene.ts';
+import { metricIs, QUICK_RENEWALS, renewals, useScene } from './scene.ts';
 
 const config = { lifecycle: { deletionGracePeriod: '300ms' } };
 const notReady = (name: string) => ({ tainted: false, ready: false, providerID: `kubevirt://${name}` });
@@ -66,7 +66,7 @@ describe("a Node's lifecycle", () => {
     await world.infra.namespaces.create({ metadata: { name: namespace } });
     const six = ['w1', 'w2', 'w3', 'w4', 'w5', 'w6'];
     await Promise.all(six.map((name) => world.sim.worker(name, { host: 'host-a', node: notReady(name) })));
-    const ccm = await world.start({ config: { ...config, namespace }, args: SHORT_LEASE });
+    const ccm = await world.start({ config: { ...config, namespace }, args: QUICK_RENEWALS });
     const { type, message } = await world.event('w1', 'DeletionHeld');
     expect(type).to.equal('Warning');
     expect(message).to.include(namespace);
@@ -77,7 +77,7 @@ describe("a Node's lifecycle", () => {
 
   it('deletes nothing until a live read confirms it, so not while the infra API answers 401', async () => {
     const relay = await world.httpRelay('infra');
-    const ccm = await world.start({ config, via: { infra: relay }, args: SHORT_LEASE });
+    const ccm = await world.start({ config, via: { infra: relay }, args: QUICK_RENEWALS });
     await Promise.all(['deleted', 'unready'].map(joins));
     const refused = relay.fail({}, { status: 401 });
     await world.guests.setReady('unready', false);

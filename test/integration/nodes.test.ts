@@ -3,7 +3,7 @@ import { hasTaint, UNINITIALIZED } from '../../hack/lab/guests.ts';
 import { REGION, ZONE } from '../../hack/lab/hosts.ts';
 import { eventually, inParallel, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
-import { BETA_REGION, BETA_ZONE, metricIs, renewals, SHORT_LEASE, useScene, writesOf } from './scene.ts';
+import { BETA_REGION, BETA_ZONE, metricIs, QUICK_RENEWALS, renewals, useScene, writesOf } from './scene.ts';
 
 const WAITING = 'kubevirt_ccm_uninitialized_nodes';
 
@@ -13,10 +13,11 @@ describe('initialising a Node', () => {
 
   it('never shows a watcher a schedulable Node without its addresses, providerID and topology', async () => {
     const theirs = { key: 'example.org/theirs', effect: 'NoSchedule' };
-    const machine = { host: 'host-a', instanceType: 'u1.large', node: { taints: [theirs] } };
+    // No Node waits for an address, so each VMI has one before the controller can see it.
+    const machine = { host: 'host-a', instant: true, instanceType: 'u1.large', node: { taints: [theirs] } };
     const workers = Array.from({ length: 40 }, (_, n) => `w${n}`);
     const { changes, items } = await world.record(world.tenant.nodes);
-    await inParallel(workers.slice(0, 20), (name) => world.sim.worker(name, { ...machine, instant: true }));
+    await inParallel(workers.slice(0, 20), (name) => world.sim.worker(name, machine));
     await world.start();
     await inParallel(workers.slice(20), (name) => world.sim.worker(name, machine));
     await until(() => items.size === 40 && [...items.values()].every((node) => !hasTaint(node, UNINITIALIZED)));
@@ -73,7 +74,7 @@ describe('initialising a Node', () => {
     await world.sim.worker('hostless', { host: 'host-c' });
     await Promise.all(['t1', 't2'].map((name) => world.sim.boot(name, { host: 'host-a', hostname: 'twin' })));
     await Promise.all(['early', 'twin'].map((name) => world.guests.join(name)));
-    const ccm = await world.start();
+    const ccm = await world.start({ config: { topology: { waitFor: '1h' } } });
     await joins('prompt');
 
     const reasons = {
@@ -126,7 +127,7 @@ describe('initialising a Node', () => {
   });
 
   it('makes no request while idle, whatever heartbeats and unrelated changes come', async () => {
-    const ccm = await world.start({ args: SHORT_LEASE, wait: 'leading' });
+    const ccm = await world.start({ args: QUICK_RENEWALS, wait: 'leading' });
     await joins('w1');
     const { tenant, infra } = ccm.deployment.users;
     await renewals(tenant, 2);
@@ -163,7 +164,7 @@ describe('initialising a Node', () => {
   });
 
   it('works with only `get` on hosts, and does not keep asking for more', async () => {
-    const ccm = await world.start({ values: { rbac: { hosts: 'get' } }, args: SHORT_LEASE });
+    const ccm = await world.start({ values: { rbac: { hosts: 'get' } }, args: QUICK_RENEWALS });
     const { tenant, infra } = ccm.deployment.users;
     for (const name of ['w1', 'w2', 'w3']) expect((await joins(name)).metadata!.labels).to.include({ [ZONE]: 'a' });
     await world.sim.migrate('w1', 'host-b');
@@ -184,7 +185,7 @@ describe('initialising a Node', () => {
 
   it('writes no Node when instancesV2 is off', async () => {
     await world.sim.worker('w1', { host: 'host-a' });
-    const ccm = await world.start({ config: { instancesV2: { enabled: false } }, args: SHORT_LEASE });
+    const ccm = await world.start({ config: { instancesV2: { enabled: false } }, args: QUICK_RENEWALS });
     const { tenant } = ccm.deployment.users;
     await renewals(tenant, 3);
     expect(tenant.requests().filter(({ resource }) => resource.startsWith('nodes'))).to.deep.equal([]);

@@ -7,11 +7,10 @@ import type { World } from '../support/world.ts';
 
 export const BETA_ZONE = 'failure-domain.beta.kubernetes.io/zone';
 export const BETA_REGION = 'failure-domain.beta.kubernetes.io/region';
-export const SHORT_LEASE = [
-  '--leader-elect-lease-duration=3s',
-  '--leader-elect-renew-deadline=2s',
-  '--leader-elect-retry-period=200ms',
-];
+/** For `renewals`. The deadline stays long, so a stall of the machine does not end the term. */
+export const QUICK_RENEWALS = ['--leader-elect-retry-period=200ms'];
+/** Only for tests in which the term has to end. */
+export const SHORT_LEASE = ['--leader-elect-lease-duration=5s', '--leader-elect-renew-deadline=4s', ...QUICK_RENEWALS];
 
 /** Steps and checks that the tests of Nodes share. Each test starts with `host-a` and `host-b`, in zones a and b. */
 export function useScene(world: World) {
@@ -22,9 +21,12 @@ export function useScene(world: World) {
   const inZone = (name: string, zone: string | undefined) =>
     eventually(async () => expect((await world.labels(name))[ZONE], `the zone of ${name}`).to.equal(zone));
 
-  /** Adds a worker and waits for its initialisation, which also shows that earlier changes have been seen. */
+  /**
+   * Adds a worker and waits for its initialisation, which shows that earlier changes to Nodes and VMIs have been seen.
+   * Its VMI has an address from the start: otherwise the Node could be seen first, and get its address in a later write.
+   */
   async function joins(name: string) {
-    await world.sim.worker(name, { host: 'host-a' });
+    await world.sim.worker(name, { host: 'host-a', instant: true });
     return world.initialized(name);
   }
 

@@ -96,6 +96,19 @@ export function servicesIn(world: World) {
       return infra().patchStatus(infraName(service), status);
     },
 
+    /**
+     * Gives the infra namespace a quota that is used up, and returns once admission refuses `trial` for it. The function
+     * returned makes room: a quota that is deleted instead can stay in force for 30 s.
+     */
+    async fillQuota(resource: string, used: number, trial: () => Promise<unknown>) {
+      const quotas = world.infra.of('v1', 'ResourceQuota', world.namespace);
+      const hard = { [resource]: String(used) };
+      await quotas.create({ metadata: { name: 'full' }, spec: { hard } });
+      await quotas.patchStatus('full', { hard, used: hard });
+      await eventually(async () => expect(await trial().catch(String)).to.include('exceeded quota'));
+      return () => quotas.patchStatus('full', { hard: { [resource]: '10' } });
+    },
+
     /** An infra Service whose tenant Service does not exist. */
     stray: (name: string, cluster = 'lab', tenantName = 'gone') =>
       infra().create({ ...loadBalancer(name), metadata: { name, labels: labelsFor(tenantName, cluster) } }),

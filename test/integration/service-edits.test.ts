@@ -6,28 +6,23 @@ import { servicesIn, WORKERS } from './service-builders.ts';
 
 describe("a tenant's edit of a Service", () => {
   const world = useWorld();
-  const { tenant, infra, create, twin, servedByUpstream } = servicesIn(world);
+  const { tenant, infra, create, twin, servedByUpstream, fillQuota } = servicesIn(world);
 
   it('reaches the infra Service in part when another part is refused', async () => {
     await world.start();
     const web = await create('web');
     await twin(web);
-    const quotas = world.infra.of('v1', 'ResourceQuota', world.namespace);
-    const hard = { 'services.nodeports': '1' };
-    await quotas.create({ metadata: { name: 'full' }, spec: { hard } });
-    await quotas.patchStatus('full', { hard, used: hard });
     const ports = [...web.spec.ports, { name: 'more', port: 81 }];
-    await eventually(async () => {
+    const makeRoom = await fillQuota('services.nodeports', 1, () => {
       const spec = { ports: ports.map(({ name, port }) => ({ name, port })) };
-      const trial = infra().patch(`${infraName(web)}?dryRun=All`, { spec });
-      expect(await trial.catch(String)).to.include('exceeded quota');
+      return infra().patch(`${infraName(web)}?dryRun=All`, { spec });
     });
 
     const ranges = { loadBalancerSourceRanges: ['198.51.100.0/24'] };
     await tenant().patch('web', { spec: { ...ranges, ports } });
     expect((await twin(web, ({ spec }) => expect(spec).to.deep.include(ranges))).spec.ports).to.have.length(1);
     await world.event('web', 'SyncLoadBalancerFailed');
-    await quotas.delete('full');
+    await makeRoom();
     await twin(web, ({ spec }) => expect(spec.ports).to.have.length(2));
   });
 

@@ -1,12 +1,12 @@
 import { expect } from 'chai';
-import { addressOf, assignAddress, infraName } from '../../hack/lab/balancers.ts';
+import { addressOf, assignAddress, infraName, loadBalancer } from '../../hack/lab/balancers.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
 import { FINALIZER, labelsFor, servicesIn, WORKERS } from './service-builders.ts';
 
 describe('a LoadBalancer Service', () => {
   const world = useWorld();
-  const { tenant, infra, create, twin, barrier, hasAddress, stray } = servicesIn(world);
+  const { tenant, infra, create, twin, barrier, hasAddress, stray, fillQuota } = servicesIn(world);
 
   it('gets its finalizer first, and then an infra Service that upstream would know as its own', async () => {
     const relay = await world.httpRelay('infra');
@@ -82,22 +82,21 @@ describe('a LoadBalancer Service', () => {
   });
 
   it("hears of the infra cluster's quota, and is served once there is room", async () => {
-    const quotas = world.infra.of('v1', 'ResourceQuota', world.namespace);
-    const hard = { 'services.loadbalancers': '0' };
-    await quotas.create({ metadata: { name: 'none' }, spec: { hard } });
-    await quotas.patchStatus('none', { hard, used: hard });
+    const makeRoom = await fillQuota('services.loadbalancers', 0, () =>
+      world.infra.request('POST', `${infra().path}?dryRun=All`, loadBalancer('trial')),
+    );
     await world.start();
     const web = await create('web');
     const event = await world.event('web', 'SyncLoadBalancerFailed');
     expect(event.type).to.equal('Warning');
     expect(event.message).to.include('exceeded quota');
-    await quotas.delete('none');
+    await makeRoom();
     await twin(web);
   });
 
   it('sends only what the filters allow, and is told of the rest', async () => {
-    const loadBalancer = { allowedAnnotations: ['example.com/*', 'ccm.kubevirt.io/*'], allowExternalIPs: false };
-    await world.start({ config: { loadBalancer } });
+    const filters = { allowedAnnotations: ['example.com/*', 'ccm.kubevirt.io/*'], allowExternalIPs: false };
+    await world.start({ config: { loadBalancer: filters } });
     const annotations = { 'example.com/pool': 'a', 'example.org/pool': 'b', 'ccm.kubevirt.io/note': 'c' };
     const { metadata, spec } = await twin(await create('web', { externalIPs: ['192.0.2.9'] }, annotations));
     expect(metadata?.annotations).to.include({ 'example.com/pool': 'a' });

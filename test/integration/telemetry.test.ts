@@ -23,9 +23,9 @@ describe('telemetry', () => {
     for (const name of workers) await world.initialized(name);
     await moves('worker-1', 'b');
     await metricIs(ccm, 'kubevirt_ccm_node_resyncs_total', 1);
+    await metricIs(ccm, `${DELAY}_count`, 2);
     const metrics = await ccm.metrics();
 
-    expect(metrics.value(`${DELAY}_count`)).to.equal(2);
     const buckets = metrics.samples.filter(({ name }) => name === `${DELAY}_bucket`).map(({ labels }) => labels.le);
     expect(buckets).to.include.members(['0.05', '0.25', '1', '4', '16', '64', '256', '1024']);
     expect(metrics.value('kubevirt_ccm_slowest_taint_removal_seconds')).to.be.above(0);

@@ -214,8 +214,9 @@ export class World {
     }
     await Promise.all([this.lab.infra.start(), this.lab.tenant.start()]);
     for (const cleanup of this.cleanups) await cleanup();
+    // Before the wipe, so that a killed controller's last write cannot leave a Lease or an Event for the next test.
+    await Promise.all(this.deployments.flatMap(({ users }) => [users.infra.revoke(), users.tenant.revoke()]));
     await Promise.all([
-      ...this.deployments.flatMap(({ users }) => [users.infra.revoke(), users.tenant.revoke()]),
       ...[tenant.nodes, tenant.pods(), tenant.budgets(), tenant.events(), tenant.endpointSlices()].map((c) => c.wipe()),
       tenant.services().wipe({ labelSelector: 'component!=apiserver' }),
       tenant.leases().wipe({ labelSelector: '!apiserver.kubernetes.io/identity' }),
