@@ -40,7 +40,7 @@ export interface Environment {
   lookup?: LookupFunction;
 }
 
-const RELEASE_DEADLINE = 2000;
+const RELEASE_DEADLINE = 3000;
 
 function providerSettings({ config, features, flags }: Settings, policy: NodePolicy): KubeVirtSettings {
   const { action, triggers, deleteVMIAfterDrain } = config.maintenance;

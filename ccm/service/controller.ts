@@ -46,7 +46,7 @@ export class ServiceController implements Controller {
 
   async reconcile(name: string, signal: AbortSignal): Promise<number | undefined> {
     const { services } = this.options;
-    if (!services.informer.synced || !services.loadBalancers.synced) return undefined;
+    if (services.informer.state !== 'live' || !services.loadBalancers.synced) return undefined;
     const service = services.claimant(name);
     if (!service) return this.reportIfOrphan(name);
     this.orphans.delete(name);
@@ -64,8 +64,15 @@ export class ServiceController implements Controller {
     signal: AbortSignal,
   ): Promise<number | undefined> {
     const { client, clock, pendingTimeout, recorder, services } = this.options;
-    const plan = planTenantService(service, services.loadBalancers.inspect(request), pendingTimeout, clock.wall());
+    const state = services.loadBalancers.inspect(request);
+    const plan = planTenantService(service, state, pendingTimeout, clock.wall());
     const { finalizers, ingress } = plan;
+    // With the finalizer already on, no guarded write shows that the Service is still there: another leader may have
+    // just cleaned up after it, and a new load balancer would be an orphan.
+    if (!state.existing && !finalizers) {
+      const now = await this.writer.read(service, signal);
+      if (now?.uid !== service.uid || !now.request) return undefined;
+    }
     this.warnings.set(service, plan.notices, name);
     const current = finalizers ? await this.writer.patch(service, { metadata: { finalizers } }, signal) : service;
     // Before the load balancer's own write, so that an edit which the infra cluster refuses holds back no address.
