@@ -1,0 +1,79 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect } from 'chai';
+import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/cli/flags.ts';
+import { configKeys, parseConfig } from '../../ccm/config/load.ts';
+import { CONTROLLERS } from '../../ccm/features.ts';
+import { MAINTENANCE_REASONS } from '../../ccm/maintenance/plan.ts';
+import { WAIT_REASONS } from '../../ccm/node/reasons.ts';
+import { Metrics } from '../../ccm/telemetry/metrics.ts';
+
+const read = (path: string) => readFileSync(path, 'utf8');
+const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)];
+
+/** The text under a heading, up to the next. */
+const section = (page: string, heading: string) => read(`docs/${page}`).split(`# ${heading}\n`)[1].split('\n#')[0];
+/** The first two cells of each table row that starts with code. */
+const rows = (text: string) =>
+  [...text.matchAll(/^\| `([^`]+)` *\| (?:`([^`]+)`)?/gm)].map(([, key, value]) => [key, value]);
+const code = (text: string) => [...text.matchAll(/`([^`]+)`/g)].map(([, word]) => word);
+
+describe('the docs', () => {
+  it('list every config key, with its default', () => {
+    const table = rows(section('configuration.md', 'Cloud config'));
+    const leaves = configKeys().filter((key, _, all) => !all.some((other) => other.startsWith(`${key}.`)));
+    expect(table.map(([key]) => key)).to.have.members(leaves);
+    for (const [key, value] of table) {
+      expect(parseConfig(`${key.replace('.', ':\n  ')}: ${value}`), key).to.eql(parseConfig(''));
+    }
+  });
+
+  it('list every flag, with its default', () => {
+    expect(rows(section('configuration.md', 'Flags'))).to.eql(
+      [...FLAGS].map(([name, flag]) => [`--${name}`, flag.default]),
+    );
+    const ignored = [...IGNORED_SWITCHES, ...IGNORED_OPTIONS].map((name) => `--${name}`);
+    expect(code(section('configuration.md', 'Flags that are accepted and ignored'))).to.have.members(ignored);
+    expect(code(section('configuration.md', 'Controllers'))).to.include.members(Object.values(CONTROLLERS).flat());
+  });
+
+  it('list every metric', () => {
+    const names = new Metrics('test').registry
+      .getMetricsAsArray()
+      .map(({ name }) => name.replace(/^(workqueue|process)_.*/, '$1_*'));
+    expect(rows(section('telemetry.md', 'Metrics')).map(([name]) => name)).to.have.members([...new Set(names)]);
+  });
+
+  it('explain every reason that the source gives', () => {
+    const sources = ['ccm', 'providers'].flatMap((folder) =>
+      readdirSync(folder, { recursive: true, encoding: 'utf8' }).flatMap((file) =>
+        file.endsWith('.ts') ? read(join(folder, file)) : [],
+      ),
+    );
+    const given = [...sources.join().matchAll(/reason: '(\w+)'/g)].map(([, reason]) => reason);
+    const conditions = rows(section('hosts.md', 'Maintenance')).map(([reason]) => reason);
+    expect(conditions).to.include.members([...MAINTENANCE_REASONS]);
+    expect([
+      ...code(section('telemetry.md', 'Events')),
+      ...conditions,
+      ...Object.keys(WAIT_REASONS),
+    ]).to.include.members(given);
+  });
+
+  it('link only to files and headings that exist', () => {
+    const anchors = (path: string) =>
+      [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      );
+    const broken = PAGES.flatMap((page) =>
+      [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, file, anchor]) => {
+        const target = file ? join(dirname(page), file) : page;
+        return existsSync(target) && (!anchor || anchors(target).includes(anchor)) ? [] : `${page}: ${link}`;
+      }),
+    );
+    expect(broken).to.eql([]);
+  });
+});
