@@ -27,6 +27,8 @@ export interface Api {
   readonly server: string;
   /** The wall time at which the server was last heard. */
   readonly lastContact: number;
+  /** Why the server is away, if it is. */
+  readonly fault?: string;
   /** Resolves once credentials are loaded and the server is not known to be away. */
   available(): Promise<void>;
   /** Fails at once with `Away` during an outage. */

@@ -70,7 +70,6 @@ export class Connection implements Api {
     return this.firstNamespace ?? '';
   }
 
-  /** Why the server is away, if it is. */
   get fault(): string | undefined {
     return this.outage?.cause;
   }

@@ -105,7 +105,8 @@ export interface LoadBalancerState {
 }
 
 export interface LoadBalancers {
-  readonly synced: boolean;
+  /** Whether the cache behind the answers follows its server. */
+  readonly live: boolean;
   /** Names of load balancers. */
   readonly changes: Observable<Changed>;
   nameOf(service: { uid: string }): string;

@@ -1,8 +1,8 @@
 // One look at both clusters, through the controller's own caches and plans.
 import { filter, firstValueFrom } from 'rxjs';
+import type { Api } from '../../informers/api.ts';
 import { keyOf } from '../../informers/cache.ts';
 import { childOf, sleep, type Clock } from '../../informers/clock.ts';
-import type { Connection } from '../../informers/connection.ts';
 import type { InformerHealth } from '../../informers/informer.ts';
 import type { Manager } from '../manager.ts';
 import type { Nodes } from '../node/nodes.ts';
@@ -36,14 +36,11 @@ export interface ServiceRow {
 export async function fillCaches(manager: Manager, clock: Clock): Promise<void> {
   manager.startCaches();
   const done = childOf(new AbortController().signal);
-  const unreachable = async (api: Connection): Promise<void> => {
+  const unreachable = async (api: Api): Promise<void> => {
     while (api.fault === undefined && !done.signal.aborted) await sleep(clock, 50, done.signal);
   };
   const settled = ({ api, states }: InformerHealth): Promise<unknown> =>
-    Promise.race([
-      firstValueFrom(states.pipe(filter((state) => state !== 'starting'))),
-      unreachable(api === manager.tenant ? manager.tenant : manager.infra),
-    ]);
+    Promise.race([firstValueFrom(states.pipe(filter((state) => state !== 'starting'))), unreachable(api)]);
   const filled = Promise.all(manager.informers.map(settled)).then(() => manager.cloud.hostsRead());
   await Promise.race([filled, sleep(clock, manager.settings.flags.timeout, done.signal)]);
   done.abort();
@@ -52,8 +49,7 @@ export async function fillCaches(manager: Manager, clock: Clock): Promise<void> 
 /** Why a cache is not filled, if it is not. */
 export function faultOf(manager: Manager, { api, resource, synced, state, fault }: InformerHealth): string | undefined {
   if (synced || state === 'forbidden') return undefined;
-  const connection = api === manager.tenant ? manager.tenant : manager.infra;
-  const cause = connection.fault ?? fault ?? `timed out after ${manager.settings.flags.timeout / 1000} s (--timeout)`;
+  const cause = api.fault ?? fault ?? `timed out after ${manager.settings.flags.timeout / 1000} s (--timeout)`;
   const hint = cause.startsWith('HTTP 404')
     ? `; is ${resource.group} installed there, and is that the right cluster?`
     : '';
@@ -112,7 +108,7 @@ export function nodeRows(manager: Manager): NodeRow[] {
 
 /** Nothing unless both sides could be read. */
 export function serviceRows({ services }: Manager): ServiceRow[] | undefined {
-  if (!services?.informer.synced || !services.loadBalancers.synced) return undefined;
+  if (!services?.informer.synced || !services.loadBalancers.live) return undefined;
   const rows = services.survey().map(({ service, existing, differences }): ServiceRow => {
     const addresses = existing?.ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []) ?? [];
     const state = !existing ? 'missing' : addresses.length > 0 ? 'ready' : 'pending';

@@ -45,7 +45,8 @@ export class Drain {
       if (before && (before.uid !== after?.uid || (after.goneBy !== undefined && !this.latecomers.has(after.uid)))) {
         for (const memory of [this.askedAt, this.refusals, this.latecomers]) memory.delete(before.uid);
       }
-      // It tolerates the cordon, and so may its successor: it is evicted in its turn, and named until it has gone.
+      // `source` is empty while the first list is announced. A Pod that comes later tolerates the cordon, and so may
+      // its successor: it is evicted in its turn, and named until it has gone.
       if (after && before?.uid !== after.uid && this.pods.source) {
         this.latecomers.add(after.uid);
         this.askedAt.set(after.uid, options.clock.now());

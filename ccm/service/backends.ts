@@ -6,10 +6,11 @@ import { Informer } from '../../informers/informer.ts';
 import type { Log } from '../../informers/log.ts';
 import { wakeUps } from '../../informers/wake-ups.ts';
 import type { Backend, Changed } from '../../providers/cloud.ts';
+import { ENDPOINT_SLICES } from '../../providers/service-api.ts';
 import type { Nodes } from '../node/nodes.ts';
 import type { Services } from './services.ts';
 import type { TenantService } from './tenant-service.ts';
-import { ENDPOINT_SLICES, trimSlice, type TenantSlice } from './tenant-slice.ts';
+import { trimSlice, type TenantSlice } from './tenant-slice.ts';
 
 /** Which Nodes serve each tenant Service. */
 export class Backends {

@@ -46,7 +46,7 @@ export class ServiceController implements Controller {
 
   async reconcile(name: string, signal: AbortSignal): Promise<number | undefined> {
     const { services } = this.options;
-    if (services.informer.state !== 'live' || !services.loadBalancers.synced) return undefined;
+    if (services.informer.state !== 'live' || !services.loadBalancers.live) return undefined;
     const service = services.claimant(name);
     if (!service) return this.reportIfOrphan(name);
     this.orphans.delete(name);

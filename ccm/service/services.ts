@@ -3,8 +3,9 @@ import type { Clock } from '../../informers/clock.ts';
 import { Informer } from '../../informers/informer.ts';
 import type { Log } from '../../informers/log.ts';
 import type { LoadBalancers, LoadBalancerState } from '../../providers/cloud.ts';
+import { SERVICES } from '../../providers/service-api.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-import { claimsLoadBalancer, SERVICES, trimService, type TenantService } from './tenant-service.ts';
+import { claimsLoadBalancer, trimService, type TenantService } from './tenant-service.ts';
 
 /** The tenant's Services beside their load balancers. A load balancer's name is the key of both controllers. */
 export class Services {

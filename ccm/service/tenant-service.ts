@@ -4,7 +4,6 @@ import { identify } from '../../informers/informer.ts';
 import type { LoadBalancerRequest } from '../../providers/cloud.ts';
 import { sharedSpec } from '../../providers/service-spec.ts';
 
-export const SERVICES = { group: '', plural: 'services' };
 export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
 export interface TenantService extends Stored {

@@ -2,8 +2,7 @@ import type { V1EndpointSlice } from '@kubernetes/client-node';
 import type { Stored } from '../../informers/cache.ts';
 import { identify } from '../../informers/informer.ts';
 import { bestOf, type Readiness } from '../../providers/readiness.ts';
-
-export const ENDPOINT_SLICES = { group: 'discovery.k8s.io', plural: 'endpointslices' };
+import { SERVICE_NAME_LABEL } from '../../providers/service-api.ts';
 
 /** A tenant's EndpointSlice, summed up by Node, so that Pods coming and going on one Node change nothing. */
 export interface TenantSlice extends Stored {
@@ -21,5 +20,5 @@ export function trimSlice(raw: V1EndpointSlice): TenantSlice {
     const { ready = true, serving = ready, terminating = false } = conditions ?? {};
     byNode.set(nodeName, bestOf({ ready, serving, terminating }, byNode.get(nodeName)));
   }
-  return { ...identify(raw), namespace, service: `${namespace}/${labels['kubernetes.io/service-name'] ?? ''}`, byNode };
+  return { ...identify(raw), namespace, service: `${namespace}/${labels[SERVICE_NAME_LABEL] ?? ''}`, byNode };
 }

@@ -1,5 +1,7 @@
 import type { Permission } from '../../informers/access.ts';
+import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
+import { VMIS, VMS } from './instances/vmi.ts';
 import type { KubeVirtSettings } from './settings.ts';
 
 const READ = ['get', 'list', 'watch'];
@@ -7,9 +9,9 @@ const MANAGE = [...READ, 'create', 'patch', 'delete'];
 
 /** The chart's infra roles grant the same; `doctor`, run under them in a test, keeps the two in step. */
 export function permissionsFor(needs: KubeVirtSettings['needs'], namespace: string): Permission[] {
-  const vmis = { group: 'kubevirt.io', plural: 'virtualmachineinstances', namespace };
-  const vms = { group: 'kubevirt.io', plural: 'virtualmachines', namespace };
-  const services = { group: '', plural: 'services', namespace };
+  const vmis = { ...VMIS, namespace };
+  const vms = { ...VMS, namespace };
+  const services = { ...SERVICES, namespace };
   const optional = 'changes to hosts are seen within a minute, not at once';
   return [
     needs.instances && { ...vmis, verbs: needs.restarts ? [...READ, 'delete'] : READ },
@@ -20,6 +22,6 @@ export function permissionsFor(needs: KubeVirtSettings['needs'], namespace: stri
       ...services,
       verbs: needs.loadBalancers ? MANAGE : ['list', 'watch'],
     },
-    needs.endpoints && { group: 'discovery.k8s.io', plural: 'endpointslices', namespace, verbs: MANAGE },
+    needs.endpoints && { ...ENDPOINT_SLICES, namespace, verbs: MANAGE },
   ].filter((permission) => typeof permission === 'object');
 }

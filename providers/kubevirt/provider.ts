@@ -8,11 +8,12 @@ import { Informer, type RawObject } from '../../informers/informer.ts';
 import type { Log } from '../../informers/log.ts';
 import type { Resource } from '../../informers/resource.ts';
 import type { Cloud } from '../cloud.ts';
+import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HostPoller } from './instances/host-poller.ts';
 import { HOSTS, Hosts, trimHost } from './instances/hosts.ts';
 import { KubeVirtInstances } from './instances/instances.ts';
 import { isForeign, VMI_INDEXES } from './instances/match.ts';
-import { trimVm, trimVmi } from './instances/vmi.ts';
+import { trimVm, trimVmi, VMIS, VMS } from './instances/vmi.ts';
 import { permissionsFor } from './permissions.ts';
 import { KubeVirtEndpoints, serviceNameOf } from './services/endpoints.ts';
 import { clusterLabelOf, trimInfraService } from './services/infra-service.ts';
@@ -35,9 +36,8 @@ export interface ProviderOptions {
 export function kubeVirtCloud({ api, client, namespace, settings, clock, log, signal }: ProviderOptions): Cloud {
   const { needs, clusterName } = settings;
   const common = { api, clock, log };
-  const namespaced = (group: string, plural: string): Resource => ({
-    group,
-    plural,
+  const namespaced = (kind: Resource): Resource => ({
+    ...kind,
     get namespace() {
       return namespace();
     },
@@ -46,23 +46,23 @@ export function kubeVirtCloud({ api, client, namespace, settings, clock, log, si
 
   const vmis = new Informer({
     ...common,
-    resource: namespaced('kubevirt.io', 'virtualmachineinstances'),
+    resource: namespaced(VMIS),
     trim: (raw: RawObject) => trimVmi(raw, settings.addresses),
     indexes: VMI_INDEXES,
   });
-  const vmResource = namespaced('kubevirt.io', 'virtualmachines');
+  const vmResource = namespaced(VMS);
   const vms = needs.machines
     ? new Informer({ ...common, resource: vmResource, trim: trimVm, metadataOnly: true })
     : undefined;
   const services = new Informer({
     ...common,
-    resource: namespaced('', 'services'),
+    resource: namespaced(SERVICES),
     labels: ofThisCluster,
     trim: trimInfraService,
   });
   const slices = new Informer({
     ...common,
-    resource: namespaced('discovery.k8s.io', 'endpointslices'),
+    resource: namespaced(ENDPOINT_SLICES),
     labels: { ...ofThisCluster, [MANAGED_BY_LABEL]: MANAGER },
     trim: trimInfraSlice,
     indexes: { service: serviceNameOf },

@@ -1,10 +1,9 @@
 import { mayI, type Permission } from '../../../informers/access.ts';
 import type { Api } from '../../../informers/api.ts';
+import { ENDPOINT_SLICES, SERVICES } from '../../../providers/service-api.ts';
 import { PODS } from '../../maintenance/drain.ts';
 import { NODES } from '../../node/nodes.ts';
 import { leasesIn } from '../../runtime/lease.ts';
-import { ENDPOINT_SLICES } from '../../service/tenant-slice.ts';
-import { SERVICES } from '../../service/tenant-service.ts';
 import type { Settings } from '../../settings.ts';
 import { fail, ok, warn, type Finding } from './finding.ts';
 

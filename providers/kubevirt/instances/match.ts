@@ -2,7 +2,7 @@ import type { Cache, Indexes } from '../../../informers/cache.ts';
 import type { MissReason, NodeIdentity } from '../../cloud.ts';
 import { SCHEME, type Vmi } from './vmi.ts';
 
-export const INSTANCE_ID_LABEL = 'node.kubernetes.io/instance-id';
+const INSTANCE_ID_LABEL = 'node.kubernetes.io/instance-id';
 
 export type VmiIndex = 'hostname' | 'host' | 'worker';
 export type VmiCache = Cache<Vmi, VmiIndex>;

@@ -4,6 +4,8 @@ import { addressIn, canonical, isCIDR, isInCIDR, usableAddresses } from '../../a
 import type { Instance } from '../../cloud.ts';
 import { CLUSTER_LABEL, ROLE_LABEL, type AddressSettings } from '../settings.ts';
 
+export const VMIS = { group: 'kubevirt.io', plural: 'virtualmachineinstances' };
+export const VMS = { group: 'kubevirt.io', plural: 'virtualmachines' };
 export const SCHEME = 'kubevirt://';
 
 export interface Vmi extends Stored, Instance {

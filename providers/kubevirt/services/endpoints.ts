@@ -5,11 +5,12 @@ import { wakeUps } from '../../../informers/wake-ups.ts';
 import { Writer } from '../../../informers/writer.ts';
 import type { Backend, Changed, Endpoints, NodeIdentity } from '../../cloud.ts';
 import { bestOf } from '../../readiness.ts';
+import { SERVICE_NAME_LABEL } from '../../service-api.ts';
 import { matchVmi, type VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { KubeVirtSettings } from '../settings.ts';
 import type { InfraService } from './infra-service.ts';
-import { planSlices, SERVICE_NAME_LABEL, type InfraSlice, type Target } from './slice-plan.ts';
+import { planSlices, type InfraSlice, type Target } from './slice-plan.ts';
 
 export const serviceNameOf = (slice: InfraSlice): string[] => [slice.labels[SERVICE_NAME_LABEL] ?? ''];
 
@@ -45,7 +46,7 @@ export class KubeVirtEndpoints implements Endpoints {
   excludes(node: NodeIdentity): boolean {
     const { vmis, settings } = this.options;
     const match = matchVmi(node, vmis, settings.clusterName);
-    return settings.clusterName !== undefined && typeof match === 'object' && match.cluster === undefined;
+    return typeof match === 'object' && this.lacksLabel(match);
   }
 
   async sync(name: string, backends: readonly Backend[] | undefined, signal: AbortSignal): Promise<void> {
@@ -63,13 +64,17 @@ export class KubeVirtEndpoints implements Endpoints {
     for (const slice of plan.remove) await this.writer.remove(slice, signal);
   }
 
+  private lacksLabel({ cluster }: Vmi): boolean {
+    return this.options.settings.clusterName !== undefined && cluster === undefined;
+  }
+
   private targetsOf(backends: readonly Backend[]): Target[] {
     const { vmis, settings } = this.options;
     const { clusterName } = settings;
     const vmisOf = ({ node }: Backend): Vmi[] => {
       if (!node) return vmis.by('worker', settings.services.clusterName).filter(({ power }) => power === 'running');
       const match = matchVmi(node, vmis, clusterName);
-      return typeof match === 'object' && !this.excludes(node) ? [match] : [];
+      return typeof match === 'object' && !this.lacksLabel(match) ? [match] : [];
     };
     const targets = new Map<Vmi, Target>();
     for (const backend of backends) {

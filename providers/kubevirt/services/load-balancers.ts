@@ -39,7 +39,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     this.changes = wakeUps(options.services, ({ name }) => [name]);
   }
 
-  get synced(): boolean {
+  get live(): boolean {
     return this.services.state === 'live';
   }
 

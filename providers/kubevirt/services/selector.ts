@@ -3,8 +3,9 @@ import { sleep, type Clock } from '../../../informers/clock.ts';
 import { isRefusal } from '../../../informers/errors.ts';
 import type { Resource } from '../../../informers/resource.ts';
 import type { Writer } from '../../../informers/writer.ts';
+import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../service-api.ts';
 import { LEAVING_KEY, type InfraService } from './infra-service.ts';
-import { MANAGED_BY_LABEL, SERVICE_NAME_LABEL, trimInfraSlice } from './slice-plan.ts';
+import { MANAGED_BY_LABEL, trimInfraSlice } from './slice-plan.ts';
 
 const LOOKS = 6;
 const PAUSE = 500;
@@ -21,7 +22,7 @@ export async function retireSelector(
   clock: Clock,
   signal: AbortSignal,
 ): Promise<InfraService> {
-  const resource = { group: 'discovery.k8s.io', plural: 'endpointslices', namespace };
+  const resource = { ...ENDPOINT_SLICES, namespace };
   const labels = { [SERVICE_NAME_LABEL]: service.name, [MANAGED_BY_LABEL]: 'endpointslice-controller.k8s.io' };
   const leftovers = async (): Promise<boolean> => {
     try {

@@ -6,13 +6,13 @@ import { diffMaps, type Patch } from '../../../informers/writer.ts';
 import { familyOf } from '../../address.ts';
 import type { Labels } from '../../cloud.ts';
 import type { Readiness } from '../../readiness.ts';
+import { SERVICE_NAME_LABEL } from '../../service-api.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { InfraService } from './infra-service.ts';
 
 export const MANAGED_BY_LABEL = 'endpointslice.kubernetes.io/managed-by';
 /** The Go controller's name, so that each can take over the other's slices. */
 export const MANAGER = 'kubevirt-eps-controller';
-export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 const SLICE_SIZE = 100;
 
 export interface InfraSlice extends Stored {
