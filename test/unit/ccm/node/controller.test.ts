@@ -219,6 +219,38 @@ describe('the node controller over time', () => {
     });
   }
 
+  it("wakes only the Nodes concerned by a VMI's or a host's change", async () => {
+    const { infra, tenant, clock, start, metric } = setUp();
+    infra.put('nodes', aNode({ name: 'h2' }));
+    for (const name of ['w2', 'w3']) {
+      infra.put(VMIS, aVmi({ name, host: 'h2' }));
+      tenant.put('nodes', aNode({ name }));
+    }
+    await start();
+    const woken = async (change) => {
+      const adds = () => metric('workqueue_adds_total{name="node"}');
+      const before = await adds();
+      change();
+      await clock.tick();
+      return (await adds()) - before;
+    };
+    expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { uncopied: 'x' } } }))).to.equal(2);
+    expect(await woken(() => infra.edit(VMIS, 'w2', { status: { phase: 'Failed' } }))).to.equal(1);
+  });
+
+  it('clears a waiting Node ahead of a backlog of backfills', async () => {
+    const { infra, tenant, start } = setUp();
+    for (let index = 0; index < 50; index++) {
+      infra.put(VMIS, aVmi({ name: `old-${index}` }));
+      tenant.put('nodes', aNode({ name: `old-${index}` }));
+    }
+    tenant.delete('nodes', 'w1');
+    tenant.put('nodes', aNode({ taints: [TAINT] }));
+    await start();
+    const patches = tenant.calls.filter(({ method }) => method === 'PATCH');
+    expect([patches[0].path, patches.length]).to.eql(['/api/v1/nodes/w1/status', 102]);
+  });
+
   it('makes no request but watches in an idle hour', async () => {
     const { infra, tenant, clock, start } = setUp();
     await start();
