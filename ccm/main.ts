@@ -1,12 +1,12 @@
 import { systemClock } from '../informers/clock.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { parseArguments } from './cli/arguments.ts';
-import { doctor } from './cli/doctor.ts';
-import { status } from './cli/status.ts';
+import { parseArguments } from './config/arguments.ts';
+import { doctor } from './commands/doctor.ts';
+import { status } from './commands/status.ts';
 import { UsageError } from './config/usage-error.ts';
 import { keepHeapSmall } from './heap.ts';
 import { Manager, type Environment } from './manager.ts';
-import { settingsFrom, type Settings } from './settings.ts';
+import { settingsFrom, type Settings } from './config/settings.ts';
 import { createLog } from './telemetry/log.ts';
 import { printable } from './telemetry/printable.ts';
 

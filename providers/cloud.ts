@@ -1,8 +1,8 @@
 // What controllers may know of a cloud. Questions are answered from caches; streams say which answers changed.
 import type { V1LoadBalancerIngress, V1Taint } from '@kubernetes/client-node';
 import type { Observable } from 'rxjs';
-import type { Permission } from '../informers/access.ts';
-import type { InformerHealth } from '../informers/informer.ts';
+import type { Permission } from '../informers/api/access.ts';
+import type { InformerHealth } from '../informers/cache/informer.ts';
 import type { Readiness } from './readiness.ts';
 import type { SharedSpec } from './service-spec.ts';
 

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { isScalar, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
-import { messageOf } from '../../informers/errors.ts';
+import { messageOf } from '../../informers/api/errors.ts';
 import { decodeText } from '../../informers/text.ts';
 import { UsageError } from './usage-error.ts';
 

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BehaviorSubject } from 'rxjs';
-import type { Api } from '../../informers/api.ts';
-import { isNewer } from '../../informers/cache.ts';
-import { Client } from '../../informers/client.ts';
+import type { Api } from '../../informers/api/api.ts';
+import { isNewer } from '../../informers/cache/store.ts';
+import { Client } from '../../informers/api/client.ts';
 import { backoff, childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
-import { Away, hasCode, messageOf } from '../../informers/errors.ts';
-import { identify, Informer } from '../../informers/informer.ts';
+import { Away, hasCode, messageOf } from '../../informers/api/errors.ts';
+import { identify, Informer } from '../../informers/cache/informer.ts';
 import type { Log } from '../../informers/log.ts';
-import { pathOf, type Resource } from '../../informers/resource.ts';
+import { pathOf, type Resource } from '../../informers/api/resource.ts';
 import { leasesIn, renewed, released, type Lease } from './lease.ts';
 
 /** The current term as leader, as a signal that aborts when it ends; `undefined` on a standby. */

@@ -1,10 +1,10 @@
-import type { ApiRequest } from '../../informers/api.ts';
-import { keyOf, type Stored } from '../../informers/cache.ts';
-import type { Client } from '../../informers/client.ts';
+import type { ApiRequest } from '../../informers/api/api.ts';
+import { keyOf, type Stored } from '../../informers/cache/store.ts';
+import type { Client } from '../../informers/api/client.ts';
 import type { Clock } from '../../informers/clock.ts';
-import { Away, hasCode, isRefusal, messageOf } from '../../informers/errors.ts';
+import { Away, hasCode, isRefusal, messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
-import { pathOf } from '../../informers/resource.ts';
+import { pathOf } from '../../informers/api/resource.ts';
 import type { Notice } from '../../providers/cloud.ts';
 import { shortHash } from '../../providers/names.ts';
 import { printable } from '../telemetry/printable.ts';
@@ -118,7 +118,7 @@ export class EventRecorder implements Recorder {
   private async write(name: string, entry: Entry): Promise<void> {
     const { client, identity, signal } = this.options;
     const { subject, type, reason, message, first, last } = entry;
-    const events = { group: '', plural: 'events', namespace: subject.namespace ?? 'default' };
+    const events = { group: '', version: 'v1', plural: 'events', namespace: subject.namespace ?? 'default' };
     // A server may throttle Events alone, and that must not stop our other requests.
     const write = (request: Omit<ApiRequest, 'signal'>): Promise<unknown> =>
       client.write({ ...request, refusalIsLocal: true, signal });

@@ -1,5 +1,5 @@
-import type { RawObject } from '../../informers/informer.ts';
-import type { Resource } from '../../informers/resource.ts';
+import type { RawObject } from '../../informers/cache/informer.ts';
+import type { Resource } from '../../informers/api/resource.ts';
 
 /** The Go controller's Lease, and so ours by default. */
 export const UPSTREAM_LEASE = { namespace: 'kube-system', name: 'cloud-controller-manager' };
@@ -19,6 +19,7 @@ export interface Lease extends RawObject {
 
 export const leasesIn = (namespace: string): Resource => ({
   group: 'coordination.k8s.io',
+  version: 'v1',
   plural: 'leases',
   namespace,
 });

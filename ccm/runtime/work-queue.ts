@@ -1,5 +1,5 @@
 import { backoff, onAbort, type Clock } from '../../informers/clock.ts';
-import { Away, hasCode, messageOf } from '../../informers/errors.ts';
+import { Away, hasCode, messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
 import type { QueueMetrics } from '../telemetry/metrics.ts';
 

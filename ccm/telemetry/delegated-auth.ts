@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { V1SubjectAccessReview, V1TokenReview, V1UserInfo } from '@kubernetes/client-node';
-import type { Api } from '../../informers/api.ts';
+import type { Api } from '../../informers/api/api.ts';
 import type { Clock } from '../../informers/clock.ts';
-import { messageOf } from '../../informers/errors.ts';
+import { messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
-import { pathOf } from '../../informers/resource.ts';
+import { pathOf } from '../../informers/api/resource.ts';
 import { keyMatcher } from '../../providers/names.ts';
 import type { Answer, Guard } from './http.ts';
 
@@ -29,7 +29,7 @@ export function delegatedAuth(options: DelegatedAuthOptions): Guard {
   const isOpen = keyMatcher(options.alwaysAllow);
   const verdicts = new Map<string, { at: number; refusal: Promise<Answer | undefined> }>();
   const ask = <T>(api: Api | undefined, group: string, plural: string, spec: object): Promise<T> | undefined =>
-    api?.request<T>({ method: 'POST', path: pathOf({ group, plural }), body: { spec }, signal });
+    api?.request<T>({ method: 'POST', path: pathOf({ group, version: 'v1', plural }), body: { spec }, signal });
 
   const review = async (token: string | undefined, path: string): Promise<Answer | undefined> => {
     let user = ANONYMOUS;

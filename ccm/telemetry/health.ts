@@ -1,4 +1,4 @@
-import type { InformerHealth } from '../../informers/informer.ts';
+import type { InformerHealth } from '../../informers/cache/informer.ts';
 import type { Metrics } from './metrics.ts';
 
 /** Each answers with what is wrong, or with nothing. */

@@ -4,7 +4,7 @@ import https from 'node:https';
 import net from 'node:net';
 import { createSecureContext, type SecureContextOptions, type SecureVersion } from 'node:tls';
 import { every, type Clock } from '../../informers/clock.ts';
-import { messageOf } from '../../informers/errors.ts';
+import { messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
 
 export interface TlsSettings {

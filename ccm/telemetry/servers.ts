@@ -1,12 +1,12 @@
 import http from 'node:http';
 import type { SecureVersion } from 'node:tls';
-import type { Api } from '../../informers/api.ts';
+import type { Api } from '../../informers/api/api.ts';
 import type { Clock } from '../../informers/clock.ts';
-import type { CredentialSource } from '../../informers/credentials.ts';
-import { messageOf } from '../../informers/errors.ts';
+import type { CredentialSource } from '../../informers/api/credentials.ts';
+import { messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
 import { UsageError } from '../config/usage-error.ts';
-import { sourceFrom, type Settings } from '../settings.ts';
+import { sourceFrom, type Settings } from '../config/settings.ts';
 import { delegatedAuth } from './delegated-auth.ts';
 import type { Health } from './health.ts';
 import { listen, telemetryHandler } from './http.ts';

@@ -1,4 +1,4 @@
-import type { Permission } from '../../informers/access.ts';
+import type { Permission } from '../../informers/api/access.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
 import { VMIS, VMS } from './instances/vmi.ts';

@@ -1,12 +1,12 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { filter, firstValueFrom } from 'rxjs';
-import type { Api } from '../../informers/api.ts';
-import type { Client } from '../../informers/client.ts';
+import type { Api } from '../../informers/api/api.ts';
+import type { Client } from '../../informers/api/client.ts';
 import type { Clock } from '../../informers/clock.ts';
-import { hasCode } from '../../informers/errors.ts';
-import { Informer, type RawObject } from '../../informers/informer.ts';
+import { hasCode } from '../../informers/api/errors.ts';
+import { Informer, type RawObject } from '../../informers/cache/informer.ts';
 import type { Log } from '../../informers/log.ts';
-import type { Resource } from '../../informers/resource.ts';
+import type { Resource } from '../../informers/api/resource.ts';
 import type { Cloud } from '../cloud.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HostPoller } from './instances/host-poller.ts';

@@ -1,7 +1,7 @@
 import type { LookupFunction } from 'node:net';
-import { parseArguments } from '../../ccm/cli/arguments.ts';
+import { parseArguments } from '../../ccm/config/arguments.ts';
 import { Manager } from '../../ccm/manager.ts';
-import { settingsFrom } from '../../ccm/settings.ts';
+import { settingsFrom } from '../../ccm/config/settings.ts';
 import type { Deployment } from '../../hack/lab/deployment.ts';
 import { LOOPBACK } from '../../hack/lab/ports.ts';
 import { systemClock } from '../../informers/clock.ts';

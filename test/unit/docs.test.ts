@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
-import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/cli/flags.ts';
+import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/config/flags.ts';
 import { configKeys, parseConfig } from '../../ccm/config/load.ts';
 import { CONTROLLERS } from '../../ccm/features.ts';
-import { MAINTENANCE_REASONS } from '../../ccm/maintenance/plan.ts';
-import { WAIT_REASONS } from '../../ccm/node/reasons.ts';
+import { MAINTENANCE_REASONS } from '../../ccm/controllers/maintenance/plan.ts';
+import { WAIT_REASONS } from '../../ccm/controllers/node/reasons.ts';
 import { Metrics } from '../../ccm/telemetry/metrics.ts';
 
 const read = (path: string) => readFileSync(path, 'utf8');

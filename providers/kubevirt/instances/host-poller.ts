@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mergeMap, Subject, type Observable } from 'rxjs';
 import { backoff, onAbort, type Clock } from '../../../informers/clock.ts';
-import { Away, hasCode, messageOf } from '../../../informers/errors.ts';
+import { Away, hasCode, messageOf } from '../../../informers/api/errors.ts';
 import type { Log } from '../../../informers/log.ts';
 import type { Host, HostLookup } from '../../cloud.ts';
 import type { VmiCache } from './match.ts';

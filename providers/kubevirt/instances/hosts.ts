@@ -1,14 +1,14 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { map, merge, type Observable } from 'rxjs';
-import type { Stored } from '../../../informers/cache.ts';
-import { identify, type Informer } from '../../../informers/informer.ts';
-import { wakeUps } from '../../../informers/wake-ups.ts';
+import type { Stored } from '../../../informers/cache/store.ts';
+import { identify, type Informer } from '../../../informers/cache/informer.ts';
+import { wakeUps } from '../../../informers/cache/wake-ups.ts';
 import type { Changed, Host, HostLookup } from '../../cloud.ts';
 import { pickKeys } from '../../names.ts';
 import type { HostNeeds } from '../settings.ts';
 import type { HostPoller } from './host-poller.ts';
 
-export const HOSTS = { group: '', plural: 'nodes' };
+export const HOSTS = { group: '', version: 'v1', plural: 'nodes' };
 
 export type StoredHost = Stored & Host;
 

@@ -1,10 +1,10 @@
 import { EMPTY, map, merge, type Observable } from 'rxjs';
-import type { Change } from '../../../informers/cache.ts';
-import type { Client } from '../../../informers/client.ts';
-import type { Informer, InformerHealth, RawObject } from '../../../informers/informer.ts';
-import type { Resource } from '../../../informers/resource.ts';
-import { wakeUps } from '../../../informers/wake-ups.ts';
-import { Writer } from '../../../informers/writer.ts';
+import type { Change } from '../../../informers/cache/store.ts';
+import type { Client } from '../../../informers/api/client.ts';
+import type { Informer, InformerHealth, RawObject } from '../../../informers/cache/informer.ts';
+import type { Resource } from '../../../informers/api/resource.ts';
+import { wakeUps } from '../../../informers/cache/wake-ups.ts';
+import { Writer } from '../../../informers/cache/writer.ts';
 import type { Changed, Existence, Instance, InstanceLookup, Instances, NodeIdentity } from '../../cloud.ts';
 import { isObjectName } from '../../names.ts';
 import type { Hosts } from './hosts.ts';

@@ -1,4 +1,4 @@
-import type { Cache, Indexes } from '../../../informers/cache.ts';
+import type { Cache, Indexes } from '../../../informers/cache/store.ts';
 import type { MissReason, NodeIdentity } from '../../cloud.ts';
 import { SCHEME, type Vmi } from './vmi.ts';
 

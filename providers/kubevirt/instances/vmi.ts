@@ -1,11 +1,11 @@
-import type { Stored } from '../../../informers/cache.ts';
-import { identify, type RawObject } from '../../../informers/informer.ts';
+import type { Stored } from '../../../informers/cache/store.ts';
+import { identify, type RawObject } from '../../../informers/cache/informer.ts';
 import { addressIn, canonical, isCIDR, isInCIDR, usableAddresses } from '../../address.ts';
 import type { Instance } from '../../cloud.ts';
 import { CLUSTER_LABEL, ROLE_LABEL, type AddressSettings } from '../settings.ts';
 
-export const VMIS = { group: 'kubevirt.io', plural: 'virtualmachineinstances' };
-export const VMS = { group: 'kubevirt.io', plural: 'virtualmachines' };
+export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachineinstances' };
+export const VMS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachines' };
 export const SCHEME = 'kubevirt://';
 
 export interface Vmi extends Stored, Instance {

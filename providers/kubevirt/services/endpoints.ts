@@ -1,8 +1,8 @@
 import { merge, type Observable } from 'rxjs';
-import type { Client } from '../../../informers/client.ts';
-import type { Informer } from '../../../informers/informer.ts';
-import { wakeUps } from '../../../informers/wake-ups.ts';
-import { Writer } from '../../../informers/writer.ts';
+import type { Client } from '../../../informers/api/client.ts';
+import type { Informer } from '../../../informers/cache/informer.ts';
+import { wakeUps } from '../../../informers/cache/wake-ups.ts';
+import { Writer } from '../../../informers/cache/writer.ts';
 import type { Backend, Changed, Endpoints, NodeIdentity } from '../../cloud.ts';
 import { bestOf } from '../../readiness.ts';
 import { SERVICE_NAME_LABEL } from '../../service-api.ts';

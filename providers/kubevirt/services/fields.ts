@@ -1,5 +1,5 @@
 // A Service as a flat map of fields, so that one merge serves annotations, labels and spec alike.
-import type { Patch } from '../../../informers/writer.ts';
+import type { Patch } from '../../../informers/cache/writer.ts';
 import type { Labels, LoadBalancerRequest } from '../../cloud.ts';
 import { keyMatcher, OWN_PREFIX } from '../../names.ts';
 import type { SharedSpec } from '../../service-spec.ts';

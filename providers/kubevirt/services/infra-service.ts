@@ -1,6 +1,6 @@
 import type { V1LoadBalancerIngress, V1Service, V1ServicePort } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache.ts';
-import { identify } from '../../../informers/informer.ts';
+import type { Stored } from '../../../informers/cache/store.ts';
+import { identify } from '../../../informers/cache/informer.ts';
 import type { Labels } from '../../cloud.ts';
 import { OWN_PREFIX, pickKeys } from '../../names.ts';
 import { sharedSpec, type SharedSpec } from '../../service-spec.ts';

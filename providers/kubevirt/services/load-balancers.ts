@@ -1,11 +1,11 @@
 import type { Observable } from 'rxjs';
-import type { Client } from '../../../informers/client.ts';
+import type { Client } from '../../../informers/api/client.ts';
 import type { Clock } from '../../../informers/clock.ts';
-import { ApiError, hasCode, isRefusal } from '../../../informers/errors.ts';
-import type { Informer } from '../../../informers/informer.ts';
+import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
+import type { Informer } from '../../../informers/cache/informer.ts';
 import type { Log } from '../../../informers/log.ts';
-import { wakeUps } from '../../../informers/wake-ups.ts';
-import { Writer } from '../../../informers/writer.ts';
+import { wakeUps } from '../../../informers/cache/wake-ups.ts';
+import { Writer } from '../../../informers/cache/writer.ts';
 import type { Changed, LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../cloud.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
 import type { ServicePatch } from './fields.ts';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DiscoveryV1EndpointPort, V1Endpoint, V1EndpointSlice } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache.ts';
-import { identify } from '../../../informers/informer.ts';
-import { diffMaps, type Patch } from '../../../informers/writer.ts';
+import type { Stored } from '../../../informers/cache/store.ts';
+import { identify } from '../../../informers/cache/informer.ts';
+import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
 import { familyOf } from '../../address.ts';
 import type { Labels } from '../../cloud.ts';
 import type { Readiness } from '../../readiness.ts';

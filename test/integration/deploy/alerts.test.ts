@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse } from 'yaml';
-import { QUEUED, WAIT_REASONS } from '../../../ccm/node/reasons.ts';
+import { QUEUED, WAIT_REASONS } from '../../../ccm/controllers/node/reasons.ts';
 import { Sandbox } from '../../../hack/lab/sandbox.ts';
 import { CHART, matchSnapshot, needs, one, render, ROOT, rulesOf } from './helm.ts';
 

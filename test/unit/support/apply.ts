@@ -1,6 +1,6 @@
-import { planMaintenance } from '../../../ccm/maintenance/plan.ts';
-import { planNode } from '../../../ccm/node/plan.ts';
-import { trimNode } from '../../../ccm/node/tenant-node.ts';
+import { planMaintenance } from '../../../ccm/controllers/maintenance/plan.ts';
+import { planNode } from '../../../ccm/controllers/node/plan.ts';
+import { trimNode } from '../../../ccm/controllers/node/tenant-node.ts';
 import { configOf, policyOf } from './builders.ts';
 import { mergePatch } from './merge-patch.ts';
 

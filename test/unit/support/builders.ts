@@ -1,6 +1,6 @@
 import { parseConfig } from '../../../ccm/config/load.ts';
-import { nodePolicy } from '../../../ccm/node/policy.ts';
-import { UNINITIALIZED_TAINT } from '../../../ccm/node/tenant-node.ts';
+import { nodePolicy } from '../../../ccm/controllers/node/policy.ts';
+import { UNINITIALIZED_TAINT } from '../../../ccm/controllers/node/tenant-node.ts';
 import type { Host, Instance, InstanceLookup } from '../../../providers/cloud.ts';
 import { EPOCH } from './clock.ts';
 

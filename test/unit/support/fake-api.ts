@@ -1,6 +1,6 @@
-import type { Api, ApiRequest, WatchRequest } from '../../../informers/api.ts';
+import type { Api, ApiRequest, WatchRequest } from '../../../informers/api/api.ts';
 import { onAbort } from '../../../informers/clock.ts';
-import { ApiError } from '../../../informers/errors.ts';
+import { ApiError } from '../../../informers/api/errors.ts';
 import { mergePatch } from './merge-patch.ts';
 
 const parse = (path: string) => {

@@ -1,11 +1,11 @@
 import { BehaviorSubject } from 'rxjs';
-import { LifecycleController } from '../../../ccm/lifecycle/controller.ts';
-import { NodeController } from '../../../ccm/node/controller.ts';
-import { Nodes } from '../../../ccm/node/nodes.ts';
-import { nodePolicy } from '../../../ccm/node/policy.ts';
+import { LifecycleController } from '../../../ccm/controllers/lifecycle/controller.ts';
+import { NodeController } from '../../../ccm/controllers/node/controller.ts';
+import { Nodes } from '../../../ccm/controllers/node/nodes.ts';
+import { nodePolicy } from '../../../ccm/controllers/node/policy.ts';
 import { runController } from '../../../ccm/runtime/controller.ts';
 import { Metrics } from '../../../ccm/telemetry/metrics.ts';
-import { Client } from '../../../informers/client.ts';
+import { Client } from '../../../informers/api/client.ts';
 import { kubeVirtCloud } from '../../../providers/kubevirt/provider.ts';
 import { configOf } from './builders.ts';
 import { testContext } from './context.ts';

@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { EventRecorder } from '../../../../ccm/runtime/events.ts';
 import { Metrics } from '../../../../ccm/telemetry/metrics.ts';
-import { Client } from '../../../../informers/client.ts';
-import { ApiError } from '../../../../informers/errors.ts';
+import { Client } from '../../../../informers/api/client.ts';
+import { ApiError } from '../../../../informers/api/errors.ts';
 import { testContext } from '../../support/context.ts';
 
 function setUp(answer: (request) => unknown = () => ({})) {

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { WorkQueue } from '../../../../ccm/runtime/work-queue.ts';
 import { Metrics } from '../../../../ccm/telemetry/metrics.ts';
 import { sleep } from '../../../../informers/clock.ts';
-import { Away } from '../../../../informers/errors.ts';
+import { Away } from '../../../../informers/api/errors.ts';
 import { testContext } from '../../support/context.ts';
 
 /** Each reconcile takes 100 ms, and then does what `outcome` does. */

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Cache } from '../../../../informers/cache.ts';
+import { Cache } from '../../../../informers/cache/store.ts';
 import { aliasesOf, matchVmi, VMI_INDEXES } from '../../../../providers/kubevirt/instances/match.ts';
 import { alwaysRuns, trimVmi } from '../../../../providers/kubevirt/instances/vmi.ts';
 import { aVmi, CLUSTER } from '../../support/builders.ts';

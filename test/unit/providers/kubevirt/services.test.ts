@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { planTenantService } from '../../../../ccm/service/plan.ts';
-import { trimService } from '../../../../ccm/service/tenant-service.ts';
+import { planTenantService } from '../../../../ccm/controllers/service/plan.ts';
+import { trimService } from '../../../../ccm/controllers/service/tenant-service.ts';
 import { trimVmi } from '../../../../providers/kubevirt/instances/vmi.ts';
 import { loadBalancerName, trimInfraService } from '../../../../providers/kubevirt/services/infra-service.ts';
 import { planService } from '../../../../providers/kubevirt/services/service-plan.ts';

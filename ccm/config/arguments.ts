@@ -1,0 +1,137 @@
+import { Command, CommanderError, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { UsageError } from './usage-error.ts';
+import { FLAG_GROUPS, FLAGS, IGNORED_SWITCHES, isIgnored, type Flag, type Flags } from './flags.ts';
+
+const COMMANDS = ['run', 'status', 'doctor'] as const;
+
+export interface Invocation {
+  command: (typeof COMMANDS)[number];
+  flags: Flags;
+  /** Flags that were given a value. */
+  given: ReadonlySet<string>;
+  /** Flags of the Go controller that were given and mean nothing here. */
+  ignored: string[];
+}
+
+const DESCRIPTION = `A cloud-controller-manager for Kubernetes clusters whose workers are KubeVirt VMs.
+
+Commands:
+  run      initialise Nodes, keep them true and serve LoadBalancer Services (default)
+  status   show each Node's VMI, host, zone and state; changes nothing
+  doctor   check whether it is safe to turn the controller on; changes nothing`;
+
+const EXAMPLES = `
+Flags of cloud-provider-kubevirt that mean nothing here are accepted, and named in the log.
+
+Examples:
+  kubevirt-cloud-controller-manager --cloud-config=cloud.yaml --kubeconfig=tenant.yaml --cluster-name=blue
+  kubevirt-cloud-controller-manager status --context=blue --infra-context=infra --namespace=tenant-blue`;
+
+const SHORTS = new Map([...FLAGS].flatMap(([name, { short }]) => (short ? [[short, name] as const] : [])));
+
+/** Rewrites pflag's spellings as `--name=value`, which commander reads, and sets aside the flags that we ignore. */
+function normalise(args: readonly string[]): { args: string[]; ignored: string[] } {
+  const rest = [...args];
+  const result: string[] = [];
+  const ignored = new Set<string>();
+  for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
+    const [, long, longValue] = /^--([^=]+)(?:=([^]*))?$/.exec(arg) ?? [];
+    const [, short = '', shortValue] = /^-([a-z])(?:=?([^]+))?$/.exec(arg) ?? [];
+    const name = long?.replaceAll('_', '-') ?? SHORTS.get(short);
+    let value = longValue ?? shortValue;
+    if (name === 'version') {
+      if (value !== 'false') result.push('--version');
+    } else if (name !== undefined && (FLAGS.has(name) || isIgnored(name))) {
+      const isSwitch = FLAGS.get(name)?.type.placeholder === 'bool' || IGNORED_SWITCHES.includes(name);
+      // pflag would take the next flag as the value, which is never what was meant.
+      value ??= isSwitch ? 'true' : rest[0]?.startsWith('--') ? undefined : rest.shift();
+      if (value === undefined) throw new UsageError(`--${name} needs a value`);
+      // Manifests that write --cluster-name="x" have no shell to take the quotes off.
+      if (FLAGS.has(name)) result.push(`--${name}=${value.replace(/^(["'])([^]*)\1$/, '$2')}`);
+      else ignored.add(`--${name}`);
+    } else if (arg !== '') result.push(name === undefined ? arg : `--${name}`);
+  }
+  return { args: result, ignored: [...ignored] };
+}
+
+function programFor(texts: Map<string, string>, print: (text: string) => void): Command {
+  const program = new Command('kubevirt-cloud-controller-manager')
+    .usage('[run|status|doctor] [flags]')
+    .description(DESCRIPTION)
+    .argument('[command]')
+    .addHelpText('after', EXAMPLES)
+    .exitOverride()
+    .configureHelp({ helpWidth: 120, minWidthToWrap: 30 })
+    .configureOutput({ writeOut: print, outputError: () => undefined });
+  for (const [heading, group] of Object.entries(FLAG_GROUPS)) {
+    for (const [name, flag] of Object.entries<Flag<unknown>>(group)) {
+      const { placeholder } = flag.type;
+      const value = placeholder === 'bool' ? '[=bool]' : `<${placeholder.length > 20 ? 'name' : placeholder}>`;
+      const help = flag.default === undefined ? flag.help : `${flag.help} (default: ${flag.default})`;
+      const option = new Option(`${flag.short ? `-${flag.short}, ` : ''}--${name} ${value}`, help).helpGroup(heading);
+      program.addOption(option).on(`option:${name}`, (text: string) => {
+        texts.set(name, placeholder === 'list' && texts.has(name) ? `${texts.get(name) ?? ''},${text}` : text);
+      });
+    }
+  }
+  return program
+    .optionsGroup('Output:')
+    .version(`${manifest.name} ${manifest.version}`, '--version', 'print the version')
+    .helpOption('-h, --help', 'print this help');
+}
+
+function crossCheck(flags: Flags): string[] {
+  const {
+    'leader-elect-lease-duration': lease,
+    'leader-elect-renew-deadline': renew,
+    'leader-elect-retry-period': retry,
+  } = flags;
+  const electing = flags['leader-elect'];
+  return [
+    electing && lease <= renew && '--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline',
+    electing &&
+      renew <= retry * 1.2 &&
+      '--leader-elect-renew-deadline must be over 1.2 times --leader-elect-retry-period',
+    electing && retry === 0 && '--leader-elect-retry-period must be above 0',
+    flags.timeout === 0 && '--timeout must be above 0',
+    !flags['tls-cert-file'] !== !flags['tls-private-key-file'] &&
+      '--tls-cert-file and --tls-private-key-file go together',
+  ].filter((fault) => fault !== false);
+}
+
+/** Returns nothing if the help or the version was asked for, and printed. Wrong values are reported all together. */
+export function parseArguments(argv: readonly string[], print: (text: string) => void): Invocation | undefined {
+  const { args, ignored } = normalise(argv);
+  const texts = new Map<string, string>();
+  const program = programFor(texts, print);
+  try {
+    program.parse(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return undefined;
+    const cause =
+      error.code === 'commander.excessArguments' ? `unexpected argument "${program.args.at(-1) ?? ''}"` : error.message;
+    throw new UsageError(`${cause.replace(/^error: /, '').replace('\n', ' ')}; see --help`);
+  }
+  const [word = 'run'] = program.args;
+  const command = COMMANDS.find((each) => each === word);
+  const hint = /^(true|false)$/.test(word)
+    ? `write a switch's value as --name=${word}`
+    : `expected ${COMMANDS.join(', ')}`;
+  if (!command) throw new UsageError(`unknown command "${word}"; ${hint}`);
+
+  const faults: string[] = [];
+  const values = [...FLAGS].map(([name, { type, default: fallback }]) => {
+    // A template that has nothing to fill in leaves the value empty, which for text means that none is given.
+    if (texts.get(name) === '' && !['bool', 'duration', 'n', 'list'].includes(type.placeholder)) texts.delete(name);
+    const text = texts.get(name) ?? fallback;
+    const value = text === undefined ? undefined : type.read(text);
+    if (text !== undefined && value === undefined) faults.push(`--${name}: expected ${type.expected}, got "${text}"`);
+    return [name, value];
+  });
+  const flags = Object.fromEntries(values) as Flags;
+  if (faults.length === 0) faults.push(...crossCheck(flags));
+  if (faults.length > 0) throw new UsageError(...faults);
+  return { command, flags, given: new Set(texts.keys()), ignored };
+}

@@ -1,0 +1,93 @@
+import type { V1NodeAddress } from '@kubernetes/client-node';
+import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
+import { withoutStale, type InstanceLookup } from '../../../providers/cloud.ts';
+import { valueOf } from '../../../providers/names.ts';
+import { planAddresses } from './addresses.ts';
+import { planLabels, twinned, type Difference, type Placement } from './labels.ts';
+import type { NodePolicy } from './policy.ts';
+import type { WaitReason } from './reasons.ts';
+import { INITIALIZED_RECORD, LABELS_RECORD, TAINTS_RECORD, writeList } from './records.ts';
+import { planTaints } from './taints.ts';
+import { isUninitialized, UNINITIALIZED_TAINT, type TenantNode } from './tenant-node.ts';
+
+export interface SyncPlan {
+  kind: 'initialise' | 'resync';
+  /** Written first, to the status. */
+  addresses?: V1NodeAddress[];
+  /** Labels, taints, providerID and our records, in one write. */
+  patch?: Patch;
+  /** What the patch puts right. */
+  changes: Difference[];
+  /** What stays different. */
+  drift: Difference[];
+  /** Whether we initialised the Node, and so are the author of its addresses. */
+  ours: boolean;
+  /** The Node was let go without its host's labels, and still lacks them. */
+  withoutHost: boolean;
+  /** Why not everything about the Node's place is known. */
+  unknown?: WaitReason;
+  unreportedIPs: string[];
+}
+
+export type NodePlan = { kind: 'wait'; reason: WaitReason } | SyncPlan;
+
+function placementOf(lookup: InstanceLookup, policy: NodePolicy): Placement & { unknown?: WaitReason } {
+  if (lookup.state === 'missing') return { unknown: lookup.reason };
+  const { instance, host } = lookup;
+  if (!instance.hostName) return { unknown: 'VMINotPlaced' };
+  if (!policy.needsHost) return { instance };
+  if (host.state === 'known') return { instance, host: host.host };
+  return { instance, unknown: host.state === 'pending' ? 'CacheNotSynced' : 'HostUnreadable' };
+}
+
+/**
+ * What must change on a Node for it to match its instance. Initialisation, migration and repair are all this one plan.
+ * `hostOverdue`: the Node has waited long enough for an unreadable host.
+ */
+export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodePolicy, hostOverdue = false): NodePlan {
+  const initialising = isUninitialized(node);
+  const placement = placementOf(initialising ? lookup : withoutStale(lookup), policy);
+  const { instance, host, unknown } = placement;
+  if (initialising && unknown && !(unknown === 'HostUnreadable' && hostOverdue))
+    return { kind: 'wait', reason: unknown };
+
+  const record = node.annotations[INITIALIZED_RECORD];
+  const first = initialising || record === 'without-host';
+  const ours = initialising || record !== undefined;
+  const withoutHost = first && unknown !== undefined;
+  const mayAdd = ours || policy.backfill || twinned(node.labels).length > 0;
+  const labels = planLabels(node, placement, policy, { first, mayAdd });
+  const taints = planTaints(node, host, policy, mayAdd);
+  const addresses = instance && planAddresses(node, instance, ours);
+
+  const labelPatch = diffMaps(node.labels, labels.labels);
+  const newRecord = withoutHost ? 'without-host' : 'true';
+  const annotations = {
+    ...(first && newRecord !== record && { [INITIALIZED_RECORD]: newRecord }),
+    ...writeList(node, LABELS_RECORD, labels.owned),
+    ...writeList(node, TAINTS_RECORD, taints.owned),
+  };
+  const spec = {
+    ...(initialising && !node.providerID && { providerID: instance?.providerID }),
+    ...((initialising || taints.changes.length > 0) && {
+      taints: taints.taints.filter(({ key }) => key !== UNINITIALIZED_TAINT),
+    }),
+  };
+  const relabelled = Object.entries(labelPatch).map(([key, value]) => ({
+    key,
+    is: valueOf(node.labels, key),
+    wanted: value ?? undefined,
+  }));
+  const needed = [labelPatch, annotations, spec].some((part) => Object.keys(part).length > 0);
+  return {
+    kind: initialising ? 'initialise' : 'resync',
+    addresses: addresses?.addresses,
+    patch: needed ? { metadata: { labels: labelPatch, annotations }, spec } : undefined,
+    changes: [...relabelled, ...taints.changes],
+    drift: labels.drift,
+    unreportedIPs: addresses?.unreported ?? [],
+    ours,
+    withoutHost,
+    unknown,
+  };
+}

@@ -1,0 +1,55 @@
+import { keyMatcher, OWN_PREFIX } from '../../../providers/names.ts';
+import type { Config } from '../../config/schema.ts';
+import { OPT_OUT_LABELS } from './tenant-node.ts';
+
+/** Each label with its beta twin. */
+export const ZONE = ['topology.kubernetes.io/zone', 'failure-domain.beta.kubernetes.io/zone'] as const;
+export const REGION = ['topology.kubernetes.io/region', 'failure-domain.beta.kubernetes.io/region'] as const;
+export const INSTANCE_TYPE = ['node.kubernetes.io/instance-type', 'beta.kubernetes.io/instance-type'] as const;
+export const TOPOLOGY_LABELS: readonly string[] = [...ZONE, ...REGION];
+export const HOST_NAME_LABEL = `${OWN_PREFIX}host`;
+export const AUTOSCALER_DELETION_TAINT = 'ToBeDeletedByClusterAutoscaler';
+
+/** Keys that describe the guest, or that steer a controller of the tenant's: a host's value would be a lie there. */
+export const neverCrosses = keyMatcher([
+  ...['hostname', 'os', 'arch'].map((name) => `kubernetes.io/${name}`),
+  ...['control-plane', 'controlplane', 'master', 'etcd'].map((role) => `node-role.kubernetes.io/${role}`),
+  'beta.kubernetes.io/*',
+  'node.kubernetes.io/*',
+  'node.cloudprovider.kubernetes.io/*',
+  'node.cluster.x-k8s.io/uninitialized',
+  'node.cluster.x-k8s.io/outdated-revision',
+  AUTOSCALER_DELETION_TAINT,
+  'DeletionCandidateOfClusterAutoscaler',
+  `${OWN_PREFIX}*`,
+  ...OPT_OUT_LABELS,
+  // These have settings of their own.
+  ...TOPOLOGY_LABELS,
+]);
+
+export interface NodePolicy {
+  zones: boolean;
+  /** Whether a zone or region that is set follows its host. */
+  follow: boolean;
+  backfill: boolean;
+  defaultRegion: string;
+  exposeName: boolean;
+  /** Whether anything on a Node comes from its host's object. */
+  needsHost: boolean;
+  copiesLabel: (key: string) => boolean;
+  copiesTaint: (key: string) => boolean;
+}
+
+export function nodePolicy({ instancesV2, topology, host, maintenance }: Config): NodePolicy {
+  const [labels, taints] = [keyMatcher(host.labels), keyMatcher(host.taints)];
+  return {
+    zones: instancesV2.zoneAndRegionEnabled,
+    follow: topology.onMigration === 'follow',
+    backfill: topology.backfill,
+    defaultRegion: topology.defaultRegion,
+    exposeName: host.exposeName,
+    needsHost: instancesV2.zoneAndRegionEnabled || host.labels.length > 0 || host.taints.length > 0,
+    copiesLabel: (key) => labels(key) && !neverCrosses(key),
+    copiesTaint: (key) => taints(key) && !neverCrosses(key) && key !== maintenance.taintKey,
+  };
+}

@@ -1,0 +1,50 @@
+import type { LineReader } from './transport/exchange.ts';
+
+export interface ApiRequest {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  signal: AbortSignal;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  deadline?: number;
+  /** The most characters of an answer to take; past it the request fails with `TooLarge`. */
+  longestAnswer?: number;
+  /** A 429 or 5xx concerns this object alone (an eviction's disruption budget), not the server as a whole. */
+  refusalIsLocal?: boolean;
+  /** For the Lease and a new Node: room is kept for it, whatever other requests are doing. */
+  urgent?: boolean;
+}
+
+export interface WatchRequest extends Omit<LineReader, 'lifetime'> {
+  /** With a query, to which the connection adds a time limit that suits its protocol. */
+  path: string;
+  signal: AbortSignal;
+  accept?: string;
+  urgent?: boolean;
+  /** Replaces that time limit. */
+  seconds?: number;
+}
+
+/** `expired`: it lasted until its time limit. `ended`: the server ended it sooner, as when it shuts down. */
+export type WatchEnd = 'expired' | 'ended';
+
+/** One API server, as informers and clients see it. */
+export interface Api {
+  /** `tenant` or `infra`, for logs and metrics. */
+  readonly name: string;
+  /** The server's URL; empty until credentials are loaded. */
+  readonly server: string;
+  /** The wall time at which the server was last heard. */
+  readonly lastContact: number;
+  /** Why the server is away, if it is. */
+  readonly fault?: string;
+  /** Resolves once credentials are loaded and the server is not known to be away. */
+  available(): Promise<void>;
+  /** Fails at once with `Away` during an outage. */
+  request<T>(request: ApiRequest): Promise<T>;
+  /** Resolves when the server ends the watch. */
+  watch(request: WatchRequest): Promise<WatchEnd>;
+  /** The wall time by the server's own clock, which is the one behind its objects' timestamps. */
+  serverTime(): number;
+}

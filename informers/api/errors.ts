@@ -1,0 +1,49 @@
+import type { V1Status } from '@kubernetes/client-node';
+
+/** The API server answered, and the answer was a refusal. */
+export class ApiError extends Error {
+  readonly code: number;
+  readonly status: V1Status;
+  /** The milliseconds that the server asked us to wait before this request is made again. */
+  readonly retryAfter?: number;
+
+  constructor(code: number, status: V1Status, retryAfter?: number) {
+    super(`HTTP ${code}${typeof status.message === 'string' ? `: ${status.message.slice(0, 600)}` : ''}`);
+    this.code = code;
+    this.status = status;
+    this.retryAfter = retryAfter;
+  }
+}
+
+/** An answer was larger than we hold in memory. */
+export class TooLarge extends Error {}
+
+/** The request was not sent, because the server is known to be away. `back` settles when it no longer is. */
+export class Away extends Error {
+  readonly back: Promise<void>;
+
+  constructor(message: string, back: Promise<void>) {
+    super(message);
+    this.back = back;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.code);
+}
+
+/** The server understood the request and will not take it as it is: RBAC, quota, admission or validation. */
+export function isRefusal(error: unknown): error is ApiError {
+  return hasCode(error, 400, 403, 422);
+}
+
+/** True only if the server names the object as missing. A proxy, or a server without the CRD, also answers 404. */
+export function isAbsent(error: unknown, name: string): boolean {
+  return hasCode(error, 404) && error.status.details?.name === name;
+}
+
+export function messageOf(error: unknown): string {
+  // A name with several addresses fails with one error for each, and no message of its own.
+  if (error instanceof AggregateError) return (error.errors as unknown[]).map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}

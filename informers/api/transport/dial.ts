@@ -1,0 +1,100 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import net, { type LookupFunction, type Socket } from 'node:net';
+import tls, { type ConnectionOptions } from 'node:tls';
+import { onAbort } from '../../clock.ts';
+import { hostOf, portOf } from './proxy.ts';
+
+/** Where an API server is, and how to prove each side to the other. */
+export interface Target {
+  /** A URL with no trailing slash; it may have a path. */
+  server: string;
+  proxy?: string;
+  serverName?: string;
+  insecure?: boolean;
+  ca?: string;
+  cert?: string;
+  key?: string;
+}
+
+export interface DialOptions {
+  /** Ends the attempt. It has no hold on a socket that was returned. */
+  signal: AbortSignal;
+  protocols: string[];
+  lookup?: LookupFunction;
+}
+
+async function established<S extends Socket>(socket: S, event: string, signal: AbortSignal): Promise<S> {
+  // Whoever reads the socket sees it close; without a listener, an error between two readers would end the process.
+  socket.on('error', () => undefined);
+  const release = onAbort(signal, () => socket.destroy(signal.reason as Error));
+  try {
+    await once(socket, event);
+    return socket;
+  } finally {
+    release();
+  }
+}
+
+function connect(url: URL, { signal, lookup }: DialOptions): Promise<Socket> {
+  return established(net.connect({ host: hostOf(url), port: portOf(url), lookup, noDelay: true }), 'connect', signal);
+}
+
+async function secure(socket: Socket, name: string, options: ConnectionOptions, signal: AbortSignal): Promise<Socket> {
+  try {
+    const identity = { host: name, servername: net.isIP(name) ? undefined : name };
+    return await established(tls.connect({ ...options, ...identity, socket }), 'secureConnect', signal);
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+async function tunnel(proxyUrl: string, server: URL, options: DialOptions): Promise<Socket> {
+  const { signal } = options;
+  const proxy = URL.parse(proxyUrl.includes('://') ? proxyUrl : `http://${proxyUrl}`);
+  // The URL may hold a password, so no message repeats it.
+  if (!proxy || !/^(https?|socks5h?):$/.test(proxy.protocol)) {
+    throw new Error('the proxy is not an http, https or socks5 URL');
+  }
+  const [user, password] = [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)];
+  let socket = await connect(proxy, options);
+  const release = onAbort(signal, () => socket.destroy(signal.reason as Error));
+  try {
+    if (proxy.protocol.startsWith('socks')) {
+      const { SocksClient } = await import('socks');
+      const made = await SocksClient.createConnection({
+        command: 'connect',
+        existing_socket: socket,
+        proxy: { type: 5, host: hostOf(proxy), port: portOf(proxy), userId: user, password },
+        destination: { host: hostOf(server), port: portOf(server) },
+      });
+      return made.socket;
+    }
+    if (proxy.protocol === 'https:') socket = await secure(socket, hostOf(proxy), {}, signal);
+    const authority = `${server.hostname}:${portOf(server)}`;
+    const login = user
+      ? { 'proxy-authorization': `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}` }
+      : {};
+    const headers = { host: authority, ...login };
+    const request = http.request({ method: 'CONNECT', path: authority, headers, createConnection: () => socket });
+    const [response] = (await once(request.end(), 'connect')) as [http.IncomingMessage];
+    if (response.statusCode !== 200) throw new Error(`the proxy answered HTTP ${String(response.statusCode)}`);
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  } finally {
+    release();
+  }
+}
+
+/** Opens a socket to the server, through its proxy if it has one, with TLS unless the URL says `http`. */
+export async function dial(target: Target, options: DialOptions): Promise<Socket> {
+  const server = new URL(target.server);
+  const socket = await (target.proxy ? tunnel(target.proxy, server, options) : connect(server, options));
+  if (server.protocol === 'http:') return socket;
+  const { ca, cert, key } = target;
+  const settings = { ca, cert, key, rejectUnauthorized: !target.insecure, ALPNProtocols: options.protocols };
+  return secure(socket, target.serverName ?? hostOf(server), settings, options.signal);
+}

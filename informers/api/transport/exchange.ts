@@ -1,0 +1,97 @@
+import type { V1Status } from '@kubernetes/client-node';
+import { onAbort, type Clock } from '../../clock.ts';
+import { ApiError, TooLarge } from '../errors.ts';
+import type { Channel, Outgoing } from './channel.ts';
+
+/** A watch: its body is taken a line at a time. */
+export interface LineReader {
+  /** How long the body may last, once it has begun. */
+  lifetime: number;
+  opened(): void;
+  /** May throw, which ends the exchange with that error. */
+  line(text: string): void;
+}
+
+export interface ExchangeOptions {
+  signal: AbortSignal;
+  clock: Clock;
+  deadline: number;
+  longestAnswer?: number;
+  reader?: LineReader;
+  onHead(status: number, retryAfter: string | undefined): void;
+  onData(): void;
+}
+
+/** The path to the server failed, as opposed to the server refusing or the caller giving up. */
+export class NetworkError extends Error {}
+export class DeadlineError extends NetworkError {}
+
+/** The most text held for one response or one watch event. An API server stores no object above 1.5 MiB. */
+const LONGEST_BODY = 64 << 20;
+
+function statusFrom(text: string): V1Status {
+  try {
+    const status = JSON.parse(text) as V1Status | null;
+    return status?.kind === 'Status' ? status : {};
+  } catch {
+    return {};
+  }
+}
+
+/** Sends one request and resolves with its body. A watch's last line counts only if its line end arrived. */
+export function exchange(channel: Channel, request: Outgoing, options: ExchangeOptions): Promise<string> {
+  const { signal, clock, reader, longestAnswer = LONGEST_BODY } = options;
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    let status = 0;
+    let text = '';
+    let settled = false;
+    const succeeded = (): boolean => status >= 200 && status < 300;
+    const settle = (error?: Error): void => {
+      settled = true;
+      cancelTimer();
+      release();
+      if (error === undefined) resolve(text);
+      else reject(error);
+    };
+    const abandon = (error: unknown): void => {
+      settle(error as Error);
+      cancel();
+    };
+    const limit = (ms: number): (() => void) =>
+      clock.after(ms, () => abandon(new DeadlineError(`no answer in ${ms / 1000} s`)));
+
+    const cancel = channel.send(request, {
+      head(code, retryAfter) {
+        if (settled) return;
+        status = code;
+        options.onHead(code, retryAfter);
+        if (!reader || !succeeded()) return;
+        cancelTimer();
+        cancelTimer = limit(reader.lifetime);
+        reader.opened();
+      },
+      data(chunk) {
+        if (settled) return;
+        options.onData();
+        text += chunk;
+        try {
+          if (text.length > longestAnswer) throw new TooLarge(`a response is over ${longestAnswer >> 20} MiB`);
+          if (!reader || !succeeded() || !chunk.includes('\n')) return;
+          const lines = text.split('\n');
+          text = lines.pop() ?? '';
+          for (const line of lines) if (line.trim()) reader.line(line);
+        } catch (error) {
+          abandon(error);
+        }
+      },
+      end(error) {
+        if (settled) return;
+        if (error) settle(new NetworkError(error.message, { cause: error }));
+        else settle(succeeded() ? undefined : new ApiError(status, statusFrom(text)));
+      },
+    });
+    let cancelTimer = limit(options.deadline);
+    const release = onAbort(signal, () => abandon(signal.reason));
+  });
+}

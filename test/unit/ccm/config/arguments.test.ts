@@ -1,0 +1,90 @@
+import { expect } from 'chai';
+import { parseArguments } from '../../../../ccm/config/arguments.ts';
+import { featuresOf } from '../../../../ccm/features.ts';
+import { settingsFrom } from '../../../../ccm/config/settings.ts';
+import { configOf } from '../../support/builders.ts';
+
+const parse = (line: string) => parseArguments(line.split(' '), () => undefined);
+
+describe('the command line', () => {
+  for (const [line, flag, value] of [
+    ['--cluster-name blue', 'cluster-name', 'blue'],
+    ['--cluster_name=blue', 'cluster-name', 'blue'],
+    ['--cluster-name="blue"', 'cluster-name', 'blue'],
+    ['--cluster-name=red --cluster-name=blue', 'cluster-name', 'blue'],
+    ['--cluster-name=', 'cluster-name', undefined],
+    ['--controllers=', 'controllers', []],
+    ['status  --v=1', 'v', 1],
+    ['--dry-run status', 'dry-run', true],
+    ['--leader-elect=False', 'leader-elect', false],
+    ['-v 2', 'v', 2],
+    ['-v=3', 'v', 3],
+    ['--v 4', 'v', 4],
+    ['status -ojson', 'output', 'json'],
+    ['--leader-elect-lease-duration=1m30s', 'leader-elect-lease-duration', 90_000],
+    ['--controllers -service-lb-controller --controllers=*', 'controllers', ['-service-lb-controller', '*']],
+    ['--metrics-bind-address=:80', 'metrics-bind-address', { host: undefined, port: 80 }],
+    ['--metrics-bind-address=[::1]:80', 'metrics-bind-address', { host: '::1', port: 80 }],
+    [
+      '--tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA,TLS_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256',
+      'tls-cipher-suites',
+      ['ECDHE-RSA-AES128-SHA', 'AES256-GCM-SHA384', 'ECDHE-ECDSA-CHACHA20-POLY1305'],
+    ],
+  ] as const) {
+    it(`reads ${line}`, () => {
+      expect(parse(line).flags[flag]).to.eql(value);
+    });
+  }
+
+  it("sets aside the Go controller's other flags, with or without a value", () => {
+    const { command, ignored } = parse(
+      '--profiling --cluster-cidr 10.0.0.0/8 --authentication-skip-lookup --webhook_secure_port=0 doctor',
+    );
+    expect([command, ignored]).to.eql([
+      'doctor',
+      ['--profiling', '--cluster-cidr', '--authentication-skip-lookup', '--webhook-secure-port'],
+    ]);
+  });
+
+  for (const [line, message] of [
+    ['--kubeconfg=x', /unknown option '--kubeconfg'.*--kubeconfig/],
+    ['--kubeconfig', '--kubeconfig needs a value'],
+    ['--kubeconfig --dry-run', '--kubeconfig needs a value'],
+    ['--leader-elect false', '--name=false'],
+    ['stats', 'unknown command "stats"'],
+    ['--secure-port=x --standby-init-delay=2', /--standby-init-delay: expected a duration.*\n--secure-port: expected/],
+    ['--controllers=*,-nodes', '--controllers: expected'],
+    ['--cloud-provider=aws', 'expected kubevirt'],
+    ['--leader-elect-renew-deadline=20s', 'must be longer than'],
+    ['--tls-cert-file=x', 'go together'],
+  ] as const) {
+    it(`refuses ${line}`, () => {
+      expect(() => parse(line)).to.throw(message);
+    });
+  }
+
+  it('selects controllers by name and by config', () => {
+    const on = (selection: string, settings = {}) =>
+      Object.entries(featuresOf(selection.split(','), configOf(settings))).flatMap(([name, runs]) =>
+        runs ? name : [],
+      );
+    expect(on('*,-cloud-node-controller')).to.eql(['lifecycle', 'maintenance', 'services']);
+    expect(on('kubevirt_eps_controller', { loadBalancer: { enableEPSController: true } })).to.eql(['endpoints']);
+    expect(on('*', { instancesV2: { enabled: false } })).to.eql(['services']);
+  });
+
+  it('lets status use $KUBECONFIG, and never the controller itself', () => {
+    const env = { KUBECONFIG: '/a:/b' };
+    expect(settingsFrom(parse('status --infra-context=i'), env).infra).to.eql({
+      kind: 'kubeconfig',
+      paths: ['/a', '/b'],
+      context: 'i',
+    });
+    expect(() => settingsFrom(parse('--cloud-config=/dev/null'), env)).to.throw('no credentials for the tenant');
+  });
+
+  it("uses the Pod's credentials for the infra cluster when the config names none", () => {
+    const { infra } = settingsFrom(parse('--cloud-config=/dev/null --kubeconfig=/t'), { KUBERNETES_SERVICE_HOST: 'x' });
+    expect(infra.kind).to.equal('in-cluster');
+  });
+});

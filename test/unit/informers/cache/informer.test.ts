@@ -1,0 +1,169 @@
+import { expect } from 'chai';
+import { ApiError } from '../../../../informers/api/errors.ts';
+import { identify, Informer } from '../../../../informers/cache/informer.ts';
+import { testContext } from '../../support/context.ts';
+import { FakeApi } from '../../support/fake-api.ts';
+
+const thing = (name: string, colour: unknown = 'red') => ({ metadata: { name }, colour });
+
+function setUp(options = {}) {
+  const context = testContext();
+  const api = new FakeApi();
+  const informer = new Informer({
+    ...context,
+    api,
+    resource: { group: '', version: 'v1', plural: 'things' },
+    trim: (raw) => ({ ...identify(raw), colour: raw.colour.toUpperCase() }),
+    indexes: { colour: ({ colour }) => [colour] },
+    ...options,
+  });
+  const woken: string[] = [];
+  informer.changes.subscribe(({ key }) => woken.push(key));
+  const start = () => {
+    informer.start(context.signal);
+    return context.clock.tick();
+  };
+  const count = (part: string) => api.requests.filter(({ path }) => path.includes(part)).length;
+  return { ...context, api, informer, woken, start, lists: () => count('limit='), watches: () => count('watch=') };
+}
+
+const refuse =
+  (code: number, part = '') =>
+  ({ path }) => {
+    if (path.includes(part)) throw new ApiError(code, {});
+  };
+
+describe('an informer', () => {
+  it('lists in pages and then follows by one watch', async () => {
+    const { api, informer, start, lists, watches } = setUp();
+    for (let index = 0; index < 600; index++) api.put('things', thing(`t${index}`));
+    await start();
+    api.delete('things', 't0');
+    expect([informer.keys().length, lists(), watches(), informer.state]).to.eql([599, 2, 1, 'live']);
+  });
+
+  it('announces nothing for a change to a field that it does not keep, but keeps the version', async () => {
+    const { api, informer, woken, start } = setUp();
+    api.put('things', thing('a'));
+    await start();
+    const { metadata } = api.edit('things', 'a', { heartbeat: 1 });
+    expect(woken).to.eql(['a']);
+    expect(informer.get('a').resourceVersion).to.equal(metadata.resourceVersion);
+  });
+
+  it('keeps its indexes in step', async () => {
+    const { api, informer, start } = setUp();
+    await start();
+    for (const name of ['a', 'b', 'c']) api.put('things', thing(name));
+    api.put('things', thing('b', 'blue'));
+    api.delete('things', 'a');
+    const names = (colour) => informer.by('colour', colour).map(({ name }) => name);
+    expect([names('RED'), names('BLUE'), names('GREEN')]).to.eql([['c'], ['b'], []]);
+  });
+
+  it('resumes a cut watch from its last bookmark, with no relist', async () => {
+    const { api, informer, clock, start, lists } = setUp();
+    api.put('things', thing('a'));
+    await start();
+    const { metadata } = api.put('others', thing('x'));
+    api.watches[0].line(
+      JSON.stringify({ type: 'BOOKMARK', object: { metadata: { resourceVersion: metadata.resourceVersion } } }),
+    );
+    api.cutWatches();
+    api.put('things', thing('b'));
+    await clock.tick(100);
+    expect(api.requests.at(-1).path).to.include(`resourceVersion=${metadata.resourceVersion}`);
+    expect([informer.keys(), lists()]).to.eql([['a', 'b'], 1]);
+  });
+
+  it('swaps in a relist whole after a 410', async () => {
+    const { api, informer, clock, start } = setUp();
+    for (const name of ['a', 'b']) api.put('things', thing(name));
+    await start();
+    const seen = [];
+    informer.changes.subscribe(({ key }) => seen.push(`${key}: ${informer.keys().join()}`));
+    api.cutWatches();
+    api.delete('things', 'a');
+    api.put('things', thing('c'));
+    api.compact();
+    await clock.tick(1000);
+    expect(seen).to.eql(['a: b,c', 'c: b,c']);
+  });
+
+  it('relists when its kubeconfig now names another server', async () => {
+    const { api, clock, start, lists } = setUp();
+    await start();
+    api.server = 'https://other';
+    api.cutWatches();
+    await clock.tick(1000);
+    expect(lists()).to.equal(2);
+  });
+
+  for (const [how, intercept] of Object.entries({
+    refused: refuse(403, 'watch='),
+    'closed at once': ({ path }) => path.includes('watch='),
+  })) {
+    it(`backs off from a watch that is ${how} again and again, and is back soon after`, async () => {
+      const { api, informer, clock, start, watches, warnings } = setUp();
+      api.intercept = intercept;
+      await start();
+      await clock.tick(60_000);
+      expect(watches()).to.be.within(20, 46);
+      expect(warnings()).to.have.length(1);
+      api.intercept = () => undefined;
+      await clock.tick(3250);
+      expect([informer.state, api.watches.length]).to.eql(['live', 1]);
+    });
+  }
+
+  it('renews a watch that has missed its bookmarks, without calling that a fault', async () => {
+    const { api, informer, clock, start, lists } = setUp();
+    await start();
+    const states = [];
+    informer.states.subscribe((state) => states.push(state));
+    api.watches = [];
+    api.put('things', thing('a'));
+    await clock.tick(90_000);
+    expect([informer.keys(), lists(), states]).to.eql([['a'], 1, ['live']]);
+  });
+
+  it('does not take a stray answer for an empty list', async () => {
+    const { api, informer, start } = setUp();
+    api.intercept = () => ({ kind: 'Status', metadata: {} });
+    await start();
+    expect([informer.synced, informer.fault]).to.eql([false, 'the answer is not a list']);
+  });
+
+  it('keeps what it knew of a malformed object, and goes on to the others', async () => {
+    const { api, informer, start } = setUp();
+    api.put('things', thing('a'));
+    await start();
+    api.put('things', thing('a', 7));
+    api.put('things', thing('b'));
+    expect(informer.values().map(({ colour }) => colour)).to.eql(['RED', 'RED']);
+  });
+
+  it("takes in a write's answer, unless the watch has since seen the object go", async () => {
+    const { api, informer, start } = setUp();
+    await start();
+    const answer = api.put('things', thing('a'));
+    api.delete('things', 'a');
+    informer.absorb(answer);
+    informer.absorb({ ...thing('b'), metadata: { name: 'b', resourceVersion: '10' } });
+    expect(informer.keys()).to.eql(['b']);
+  });
+
+  for (const allowed of [false, true]) {
+    it(`if optional, ${allowed ? 'backs off from a passing' : 'does not repeat a meant'} 403`, async () => {
+      const { api, informer, clock, start, lists } = setUp({ optional: true });
+      api.intercept = (request) => (request.method === 'POST' ? { status: { allowed } } : refuse(403)(request));
+      await start();
+      await clock.tick(60_000);
+      expect(informer.state).to.equal('forbidden');
+      expect(lists()).to.be.within(...(allowed ? [6, 7] : [1, 1]));
+      api.intercept = () => undefined;
+      await clock.tick(600_000);
+      expect(informer.state).to.equal('live');
+    });
+  }
+});
