@@ -35,8 +35,14 @@ const SOURCES = {
   kubelet: { bundle: CURRENT },
   kubectl: { bundle: { ...CURRENT, envtest: '1.34' }, onPath: true },
   helm: { bundle: { folder: 'helm-4', conda: ['kubernetes-helm=4'] }, onPath: true },
+  'node-24': { bundle: { folder: 'node-24', conda: ['nodejs=24'] }, file: 'node' },
+  actionlint: { bundle: { folder: 'actionlint-1.7', conda: ['actionlint=1.7'] }, onPath: true },
   prometheus: { onPath: true, debian: 'prometheus' },
   promtool: { onPath: true, debian: 'prometheus' },
+  'victoria-metrics': { onPath: true, debian: 'victoria-metrics' },
+  vmalert: { onPath: true, debian: 'victoria-metrics' },
+  buildah: { onPath: true, debian: 'buildah' },
+  runc: { onPath: true, debian: 'runc' },
   containerd: { onPath: true, debian: 'containerd' },
   busybox: { onPath: true, debian: 'busybox' },
   unshare: { onPath: true, debian: 'util-linux' },
@@ -87,7 +93,7 @@ export class Programs {
     const envtest = bundle?.envtest && `envtest-${bundle.envtest}`;
     const find = (): string | undefined =>
       executable(file, [
-        // The assets are of one version, which is not the oldest.
+        // A program that is named for its version is not among the assets, which may be of any.
         file === program ? this.env.KUBEBUILDER_ASSETS : undefined,
         ...[bundle?.folder, envtest].map((folder) => folder && join(this.cache, folder, 'bin')),
         ...(onPath ? path : []),
