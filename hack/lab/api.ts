@@ -1,3 +1,4 @@
+import type * as models from '@kubernetes/client-node';
 import type * as k8s from './objects.ts';
 import { Client, ignoring } from './client.ts';
 import type { VM, VMI } from './kubevirt.ts';
@@ -5,6 +6,17 @@ import { inParallel } from './wait.ts';
 import { Watch, type Change } from './watch.ts';
 
 export type Query = Record<string, string>;
+
+/** The parts of a Cluster API Cluster that v1beta1 and v1beta2 have in common. */
+export interface CapiCluster extends k8s.KubernetesObject {
+  spec?: { paused?: boolean; [field: string]: unknown };
+  status?: Record<string, unknown>;
+}
+
+export type CapiVersion = 'v1beta1' | 'v1beta2';
+
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+const pluralOf = (kind: string): string => kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie') + 's';
 
 /** The objects of one resource, in one namespace or in all. */
 export class Collection<T extends k8s.KubernetesObject> {
@@ -17,7 +29,7 @@ export class Collection<T extends k8s.KubernetesObject> {
     private readonly namespace?: string,
   ) {
     const root = apiVersion === 'v1' ? '/api' : '/apis';
-    this.path = `${root}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${kind.toLowerCase()}s`;
+    this.path = `${root}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${pluralOf(kind)}`;
   }
 
   get(name: string): Promise<T> {
@@ -94,8 +106,28 @@ export class Api extends Client {
   readonly budgets = this.namespaced<k8s.V1PodDisruptionBudget>('policy/v1', 'PodDisruptionBudget');
   readonly vms = this.namespaced<VM>('kubevirt.io/v1', 'VirtualMachine');
   readonly vmis = this.namespaced<VMI>('kubevirt.io/v1', 'VirtualMachineInstance');
+  readonly volumes = this.of<models.V1PersistentVolume>('v1', 'PersistentVolume');
+  readonly claims = this.namespaced<models.V1PersistentVolumeClaim>('v1', 'PersistentVolumeClaim');
+  readonly storageClasses = this.of<models.V1StorageClass>('storage.k8s.io/v1', 'StorageClass');
+  readonly statefulSets = this.namespaced<models.V1StatefulSet>('apps/v1', 'StatefulSet');
+  readonly deployments = this.namespaced<models.V1Deployment>('apps/v1', 'Deployment');
+  readonly replicaSets = this.namespaced<models.V1ReplicaSet>('apps/v1', 'ReplicaSet');
+  readonly revisions = this.namespaced<models.V1ControllerRevision>('apps/v1', 'ControllerRevision');
+  readonly secrets = this.namespaced<models.V1Secret>('v1', 'Secret');
+  readonly quotas = this.namespaced<models.V1ResourceQuota>('v1', 'ResourceQuota');
+  readonly validatingWebhooks = this.of<models.V1ValidatingWebhookConfiguration>(
+    ADMISSION,
+    'ValidatingWebhookConfiguration',
+  );
+  readonly mutatingWebhooks = this.of<models.V1MutatingWebhookConfiguration>(ADMISSION, 'MutatingWebhookConfiguration');
+  readonly definitions = this.of<k8s.V1CustomResourceDefinition>('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 
-  /** Any kind whose plural ends in a plain "s". */
+  /** Served once `installClusterApi` has run. */
+  clusters(namespace?: string, version: CapiVersion = 'v1beta1'): Collection<CapiCluster> {
+    return this.of(`cluster.x-k8s.io/${version}`, 'Cluster', namespace);
+  }
+
+  /** Any kind with a regular plural. */
   of<T extends k8s.KubernetesObject = k8s.KubernetesObject & Record<string, unknown>>(
     apiVersion: string,
     kind: string,

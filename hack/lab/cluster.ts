@@ -4,6 +4,7 @@ import { stringify } from 'yaml';
 import { Api } from './api.ts';
 import { AUDIT_POLICY, AuditLog } from './audit.ts';
 import { Authority, type KeyPair } from './authority.ts';
+import type { Etcd } from './etcd.ts';
 import { freePort, LOOPBACK, retryOnPortRace } from './ports.ts';
 import type { Process } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
@@ -11,9 +12,9 @@ import type { Sandbox } from './sandbox.ts';
 export type Side = 'infra' | 'tenant';
 
 export interface ClusterOptions {
-  name: Side;
+  name: string;
   program: string;
-  etcd: string;
+  etcd: Etcd;
   dualStack: boolean;
 }
 
@@ -24,12 +25,14 @@ export interface KubeconfigParts {
   context?: Record<string, unknown>;
 }
 
-/** One real kube-apiserver, with RBAC on and a certificate authority of its own. */
+/** One real kube-apiserver, with RBAC on, and an etcd and a certificate authority of its own. */
 export class Cluster {
   /** The admin's client. */
   api!: Api;
   port = 0;
   readonly audit: AuditLog;
+  readonly name: string;
+  readonly etcd: Etcd;
   private readonly token = randomUUID();
   private readonly args: string[];
   private process: Process | undefined;
@@ -41,6 +44,8 @@ export class Cluster {
     readonly serving: KeyPair,
   ) {
     const { name, etcd, dualStack } = options;
+    this.name = name;
+    this.etcd = etcd;
     const file = (base: string, content: string): string => sandbox.write(join(name, base), content);
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     const signingKey = file('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }).toString());
@@ -49,7 +54,7 @@ export class Cluster {
       `--bind-address=${LOOPBACK}`,
       `--advertise-address=${LOOPBACK}`,
       '--endpoint-reconciler-type=none',
-      `--etcd-servers=${etcd}`,
+      `--etcd-servers=${etcd.url}`,
       `--etcd-prefix=/${name}`,
       '--etcd-compaction-interval=0',
       `--tls-cert-file=${file('tls.crt', serving.cert)}`,
@@ -95,7 +100,7 @@ export class Cluster {
 
   /** The text of a kubeconfig, the admin's by default. */
   kubeconfig({ cluster, user = { token: this.token }, context }: KubeconfigParts = {}): string {
-    const { name } = this.options;
+    const { name } = this;
     return stringify({
       apiVersion: 'v1',
       kind: 'Config',
@@ -112,7 +117,7 @@ export class Cluster {
     this.process = this.sandbox.spawn(this.options.program, [...this.args, `--secure-port=${this.port}`]);
     const ready = (): Promise<unknown> =>
       Promise.all([this.api.request('GET', '/readyz'), this.api.namespaces.get('default')]).catch(() => false);
-    await this.process.until(ready, { what: `the ${this.options.name} API server`, timeout: 120_000, interval: 100 });
+    await this.process.until(ready, { what: `the ${this.name} API server`, timeout: 120_000, interval: 100 });
   }
 
   /** kill -9. */
@@ -123,6 +128,23 @@ export class Cluster {
 
   async restart(): Promise<void> {
     await this.stop();
+    await this.start();
+  }
+
+  /**
+   * Makes the server answer 410 to a watch from any version so far. Compaction alone does not: the server's watch cache
+   * has a history of its own, which only a restart clears.
+   */
+  async expireHistory(): Promise<void> {
+    await this.stop();
+    await this.etcd.compact();
+    await this.start();
+  }
+
+  /** Goes back to a backup from `etcd.backUp`, as an operator does. Versions go back too, and are then used again. */
+  async restore(backup: string): Promise<void> {
+    await this.stop();
+    await this.etcd.restore(backup);
     await this.start();
   }
 }

@@ -1,38 +1,87 @@
 import { randomUUID } from 'node:crypto';
+import { cp, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { freePort, LOOPBACK, retryOnPortRace } from './ports.ts';
+import type { Process } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
 
+/** One real etcd, for one API server. */
 export class Etcd {
-  private constructor(readonly url: string) {}
+  private readonly name = `etcd-${randomUUID()}`;
+  private readonly data: string;
+  private process: Process | undefined;
+
+  private constructor(
+    private readonly sandbox: Sandbox,
+    private readonly program: string,
+    private readonly durable: boolean,
+    readonly url: string,
+    private readonly peer: string,
+  ) {
+    this.data = join(sandbox.dir, this.name);
+  }
 
   static start(sandbox: Sandbox, program: string, durable: boolean): Promise<Etcd> {
+    const freeUrl = async (): Promise<string> => `http://${LOOPBACK}:${await freePort()}`;
     return retryOnPortRace(async () => {
-      const name = `etcd-${randomUUID()}`;
-      const etcd = new Etcd(`http://${LOOPBACK}:${await freePort()}`);
-      const peer = `http://${LOOPBACK}:${await freePort()}`;
-      const process = sandbox.spawn(program, [
-        `--name=${name}`,
-        `--data-dir=${name}`,
-        `--listen-client-urls=${etcd.url}`,
-        `--advertise-client-urls=${etcd.url}`,
-        `--listen-peer-urls=${peer}`,
-        `--initial-advertise-peer-urls=${peer}`,
-        `--initial-cluster=${name}=${peer}`,
-        `--unsafe-no-fsync=${String(!durable)}`,
-      ]);
-      // By name, since another lab's etcd may have won the port.
-      await process.until(async () => (await etcd.call('cluster/member/list', {}).catch(() => '')).includes(name), {
-        what: 'etcd to start',
-        timeout: 60_000,
-      });
+      const etcd = new Etcd(sandbox, program, durable, await freeUrl(), await freeUrl());
+      await etcd.run();
       return etcd;
     });
   }
 
+  /** Writes a key of the lab's own, which uses up one revision, and gives that revision. */
+  async advance(): Promise<number> {
+    const { header } = JSON.parse(await this.call('kv/put', { key: btoa('/lab') })) as { header: { revision: string } };
+    return Number(header.revision);
+  }
+
   /** Forgets every revision so far. */
   async compact(): Promise<void> {
-    const { header } = JSON.parse(await this.call('kv/put', { key: btoa('/lab') })) as { header: { revision: string } };
-    await this.call('kv/compaction', { revision: header.revision, physical: true });
+    await this.call('kv/compaction', { revision: await this.advance(), physical: true });
+  }
+
+  /** Copies the data folder while etcd is frozen, as a disk snapshot does, and gives the copy's path. */
+  async backUp(): Promise<string> {
+    const backup = `${this.data}-backup-${randomUUID()}`;
+    this.process?.signal('SIGSTOP');
+    try {
+      // The database before the log: etcd can replay a log that is ahead, but not make up for one that is behind.
+      for (const part of ['member/snap', 'member/wal']) {
+        const filter = (path: string): boolean => !path.endsWith('.tmp');
+        await cp(join(this.data, part), join(backup, part), { recursive: true, filter });
+      }
+    } finally {
+      this.process?.signal('SIGCONT');
+    }
+    return backup;
+  }
+
+  /** Starts again from a backup, which is used up. Its API server must be stopped; `Cluster.restore` does both. */
+  async restore(backup: string): Promise<void> {
+    await this.process?.kill();
+    await rm(this.data, { recursive: true });
+    await rename(backup, this.data);
+    await this.run();
+  }
+
+  private async run(): Promise<void> {
+    const { name, url, peer } = this;
+    this.process = this.sandbox.spawn(this.program, [
+      `--name=${name}`,
+      `--data-dir=${this.data}`,
+      `--listen-client-urls=${url}`,
+      `--advertise-client-urls=${url}`,
+      `--listen-peer-urls=${peer}`,
+      `--initial-advertise-peer-urls=${peer}`,
+      `--initial-cluster=${name}=${peer}`,
+      `--unsafe-no-fsync=${String(!this.durable)}`,
+    ]);
+    // By name, since another lab's etcd may have won the port.
+    await this.process.until(async () => (await this.call('cluster/member/list', {}).catch(() => '')).includes(name), {
+      what: 'etcd to start',
+      timeout: 60_000,
+    });
   }
 
   private async call(method: string, body: object): Promise<string> {

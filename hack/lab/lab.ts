@@ -18,35 +18,46 @@ export interface LabOptions {
   durable?: boolean;
 }
 
-/** A real etcd and two real API servers on loopback. */
+async function startCluster(sandbox: Sandbox, programs: Programs, name: string, options: LabOptions): Promise<Cluster> {
+  const { tenantVersion, dualStack = [], durable = false } = options;
+  const side = name === 'infra' ? 'infra' : 'tenant';
+  const version = side === 'tenant' && tenantVersion;
+  const program = await programs.require(version ? `kube-apiserver-${version}` : 'kube-apiserver');
+  const etcd = await Etcd.start(sandbox, await programs.require('etcd'), durable);
+  return Cluster.create(sandbox, { name, program, etcd, dualStack: dualStack.includes(side) });
+}
+
+/** Two real API servers on loopback, each with a real etcd, and more tenants on demand. */
 export class Lab {
+  private readonly added = new Map<string, Promise<Cluster>>();
+
   private constructor(
     readonly sandbox: Sandbox,
     readonly programs: Programs,
-    readonly etcd: Etcd,
+    private readonly options: LabOptions,
     readonly infra: Cluster,
     readonly tenant: Cluster,
   ) {}
 
   static async start(options: LabOptions = {}): Promise<Lab> {
-    const { programs = new Programs(), tenantVersion, dualStack = [], kubevirt = true, durable = false } = options;
-    const etcdProgram = await programs.require('etcd');
-    const servers = {
-      infra: await programs.require('kube-apiserver'),
-      tenant: await programs.require(tenantVersion ? `kube-apiserver-${tenantVersion}` : 'kube-apiserver'),
-    };
+    const { programs = new Programs(), kubevirt = true } = options;
     const sandbox = new Sandbox();
     try {
-      const etcd = await Etcd.start(sandbox, etcdProgram, durable);
-      const create = (name: Side): Promise<Cluster> =>
-        Cluster.create(sandbox, { name, program: servers[name], etcd: etcd.url, dualStack: dualStack.includes(name) });
-      const [infra, tenant] = await Promise.all([create('infra'), create('tenant')]);
+      const start = (name: Side): Promise<Cluster> => startCluster(sandbox, programs, name, options);
+      const [infra, tenant] = await Promise.all([start('infra'), start('tenant')]);
       if (kubevirt) await installKubeVirt(infra.api);
-      return new Lab(sandbox, programs, etcd, infra, tenant);
+      return new Lab(sandbox, programs, options, infra, tenant);
     } catch (error) {
       await sandbox.close();
       throw error;
     }
+  }
+
+  /** One more tenant, which lasts as long as the lab. A name that is used again gives the same one. */
+  addTenant(name: string): Promise<Cluster> {
+    const cluster = this.added.get(name) ?? startCluster(this.sandbox, this.programs, `tenant-${name}`, this.options);
+    this.added.set(name, cluster);
+    return cluster;
   }
 
   /** A real kube-scheduler for the tenant, or undefined where there is none to be had. */
@@ -65,19 +76,22 @@ export class Lab {
     return this.sandbox.spawn(program, [`--config=${file}`, '--secure-port=0']);
   }
 
-  /**
-   * Makes a server answer 410 to a watch from any version so far. Compaction alone does not: the server's watch cache
-   * has a history of its own, which only a restart clears.
-   */
-  async expireHistory(side: Side): Promise<void> {
-    await this[side].stop();
-    await this.etcd.compact();
-    await this[side].start();
+  /** A real kube-controller-manager that runs only these controllers, or undefined where there is none to be had. */
+  async startControllerManager(
+    controllers: string[],
+    { cluster = this.tenant, args = [] }: { cluster?: Cluster; args?: string[] } = {},
+  ): Promise<Process | undefined> {
+    const program = await this.programs.optional('kube-controller-manager');
+    if (!program) return undefined;
+    const kubeconfig = this.sandbox.write(`controller-manager-${randomUUID()}.kubeconfig`, cluster.kubeconfig());
+    const flags = [`--kubeconfig=${kubeconfig}`, `--controllers=${controllers.join()}`, '--leader-elect=false'];
+    return this.sandbox.spawn(program, [...flags, '--secure-port=0', ...args]);
   }
 
   async stop(): Promise<void> {
     this.infra.api.close();
     this.tenant.api.close();
     await this.sandbox.close();
+    await Promise.allSettled([...this.added.values()].map(async (cluster) => (await cluster).api.close()));
   }
 }

@@ -13,7 +13,7 @@ export interface Change<T> {
 const keyOf = ({ metadata }: KubernetesObject): string =>
   [metadata?.namespace, metadata?.name].filter(Boolean).join('/');
 
-/** A live copy of a collection, which outlasts restarts of its API server. */
+/** A live copy of a collection, which outlasts restarts of its API server and restores of its etcd. */
 export class Watch<T extends KubernetesObject> {
   /** By `name`, or `namespace/name`. */
   readonly items = new Map<string, T>();
@@ -92,10 +92,13 @@ export class Watch<T extends KubernetesObject> {
     return new Promise((resolve) => {
       let rest = '';
       this.stream = this.client.open({ ':path': `${this.path}&watch=true&resourceVersion=${version}` }).end();
-      this.stream
-        .setEncoding('utf8')
-        .on('error', () => undefined)
-        .on('close', resolve);
+      const { session } = this.stream;
+      this.stream.setEncoding('utf8').on('error', () => undefined);
+      this.stream.on('close', () => {
+        // The server may come back with older data, and would wait in silence for our version.
+        if (!session || session.destroyed) this.version = undefined;
+        resolve();
+      });
       this.stream.on('response', (headers) => {
         if (headers[':status'] === 200) return;
         this.version = undefined;

@@ -72,7 +72,8 @@ export class Faults {
     const names = victims.map(({ name }) => name).join(' and ');
     const roll = this.dice.below(20);
     if (roll === 0) return this.lab[side].restart().then(() => `the ${side} API server restarts`);
-    if (roll === 1) return this.lab.expireHistory(side).then(() => `the ${side} API server restarts after compaction`);
+    if (roll === 1)
+      return this.lab[side].expireHistory().then(() => `the ${side} API server restarts after compaction`);
     if (roll < 6) return Promise.all(victims.map((replica) => replica.crash())).then(() => `kill -9 of ${names}`);
     const fault = this.dice.pick(Object.keys(RELAY_FAULTS)) ?? '';
     for (const { relays } of victims) {

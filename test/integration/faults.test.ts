@@ -86,9 +86,7 @@ describe('a fault of the network or of a whole API server', () => {
     await world.guests.setReady('unready', false);
     await world.sim.migrate('w1', 'host-b');
     await world.sim.delete('deleted');
-    await Promise.all([world.lab.infra.stop(), world.lab.tenant.stop()]);
-    await world.lab.etcd.compact();
-    await Promise.all([world.lab.infra.start(), world.lab.tenant.start()]);
+    await Promise.all([world.lab.infra.expireHistory(), world.lab.tenant.expireHistory()]);
     await via.infra.heal();
 
     await Promise.all([joins('w2'), inZone('w1', 'b'), gone('deleted')]);

@@ -163,10 +163,34 @@ describe('the lab', () => {
     expect(relay.seen({ watch: true })).to.have.length(2);
   });
 
+  it("goes back to a backup of one cluster's etcd, versions and all, and its own watches follow", async () => {
+    const nodes = await world.record(world.tenant.nodes);
+    await world.guests.join('early');
+    const backup = await world.lab.tenant.etcd.backUp();
+    for (let i = 0; i < 100; i++) await world.lab.tenant.etcd.advance();
+    const [late] = await Promise.all([world.guests.join('late'), world.hosts.add('host')]);
+    await world.lab.tenant.restore(backup);
+    const next = await world.guests.join('next');
+    expect(Number(next.metadata!.resourceVersion)).to.be.below(Number(late.metadata!.resourceVersion));
+    await eventually(() => expect([...nodes.items.keys()]).to.have.members(['early', 'next']));
+    expect(await world.infra.nodes.list()).to.have.length(1);
+  });
+
+  it("adds a tenant that shares nothing with the first, and serves Cluster API's versions on demand", async () => {
+    const [second] = await Promise.all([world.addTenant('second'), world.clusterApi(['v1beta2'])]);
+    await second.api.nodes.create({ metadata: { name: 'w1' } });
+    expect(await world.tenant.nodes.list()).to.deep.equal([]);
+    expect(second.ca).to.not.equal(world.lab.tenant.ca);
+    await world.infra.clusters(world.namespace, 'v1beta2').create({ metadata: { name: 'a' }, spec: { paused: true } });
+    expect(await statusOf(world.infra.clusters(world.namespace, 'v1beta1').get('a'))).to.equal(404);
+    await world.clusterApi(['v1beta1', 'v1beta2']);
+    expect((await world.infra.clusters(world.namespace, 'v1beta1').get('a')).spec).to.deep.equal({ paused: true });
+  });
+
   it('answers 410 to an old watch once history has expired', async () => {
     const { metadata } = await world.guests.join('w1');
     await world.guests.join('w2');
-    await world.lab.expireHistory('tenant');
+    await world.lab.tenant.expireHistory();
     const path = `/api/v1/nodes?watch=true&timeoutSeconds=5&resourceVersion=${metadata!.resourceVersion}`;
     expect(await world.tenant.request('GET', path)).to.nested.include({ 'object.code': 410 });
   });

@@ -22,10 +22,11 @@
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import type { CoreV1Event, KubernetesObject, V1Node } from '../../hack/lab/objects.ts';
-import type { Collection } from '../../hack/lab/api.ts';
+import type { Api, CapiVersion, Collection } from '../../hack/lab/api.ts';
 import { assignAddresses } from '../../hack/lab/balancers.ts';
 import { Chart } from '../../hack/lab/chart.ts';
-import type { Side } from '../../hack/lab/cluster.ts';
+import { installClusterApi, removeClusterApi } from '../../hack/lab/cluster-api.ts';
+import type { Cluster, Side } from '../../hack/lab/cluster.ts';
 import { BIN, Controller } from '../../hack/lab/controller.ts';
 import { deploy, type Deployment, type DeploymentSpec, type Rights } from '../../hack/lab/deployment.ts';
 import { hasTaint, UNINITIALIZED } from '../../hack/lab/guests.ts';
@@ -62,6 +63,17 @@ export interface StartOptions extends DeployOptions {
   wait?: 'listening' | 'synced' | 'leading' | false;
 }
 
+async function wipeTenant(tenant: Api): Promise<void> {
+  const owners = [tenant.deployments(), tenant.replicaSets(), tenant.statefulSets(), tenant.revisions()];
+  const storage = [tenant.claims(), tenant.volumes, tenant.storageClasses];
+  const others = [tenant.nodes, tenant.pods(), tenant.budgets(), tenant.events(), tenant.endpointSlices()];
+  await Promise.all([
+    ...[...owners, ...storage, ...others, tenant.secrets(), tenant.quotas()].map((c) => c.wipe()),
+    tenant.services().wipe({ labelSelector: 'component!=apiserver' }),
+    tenant.leases().wipe({ labelSelector: '!apiserver.kubernetes.io/identity' }),
+  ]);
+}
+
 const charts = new WeakMap<Lab, Chart>();
 
 export class World {
@@ -77,10 +89,12 @@ export class World {
   private readonly deployments: Deployment[] = [];
   private readonly cleanups: (() => unknown)[] = [];
   private readonly relays: Relay[] = [];
+  private readonly tenants = new Set<Cluster>();
 
   constructor(readonly lab: Lab) {
     this.infra = lab.infra.api;
     this.tenant = lab.tenant.api;
+    this.tenants.add(lab.tenant);
     this.sim = new Simulator(this.infra, this.tenant, this.namespace, this.clusterName);
     this.hosts = this.sim.hosts;
     this.guests = this.sim.guests;
@@ -127,17 +141,30 @@ export class World {
     return this.lab.sandbox.write(`${this.namespace}/${name}`, content);
   }
 
-  relay(side: Side): Promise<Relay> {
-    return this.adopt(new Relay(this.lab[side].port));
+  /** One more tenant, emptied after the test. Its first use costs seconds, so let tests share a few names. */
+  async addTenant(name: string): Promise<Cluster> {
+    const cluster = await this.lab.addTenant(name);
+    this.tenants.add(cluster);
+    return cluster;
   }
 
-  httpRelay(side: Side, protocol: Protocol = 'h2'): Promise<HttpRelay> {
-    return this.adopt(new HttpRelay(this.lab[side], protocol));
+  /** Serves Cluster API's Clusters on the infra cluster for this test. */
+  async clusterApi(versions?: CapiVersion[]): Promise<void> {
+    this.defer(() => removeClusterApi(this.infra));
+    await installClusterApi(this.infra, versions);
   }
 
-  /** A CONNECT proxy to the two API servers and this test's relays. */
+  relay(to: Side | Cluster): Promise<Relay> {
+    return this.adopt(new Relay(this.cluster(to).port));
+  }
+
+  httpRelay(to: Side | Cluster, protocol: Protocol = 'h2'): Promise<HttpRelay> {
+    return this.adopt(new HttpRelay(this.cluster(to), protocol));
+  }
+
+  /** A CONNECT proxy to the lab's API servers and this test's relays. */
   async proxy(): Promise<ConnectProxy> {
-    const known = (port: number) => [this.lab.infra, this.lab.tenant, ...this.relays].some((to) => to.port === port);
+    const known = (port: number) => [this.lab.infra, ...this.tenants, ...this.relays].some((to) => to.port === port);
     return this.owned(await new ConnectProxy(known).start());
   }
 
@@ -155,6 +182,13 @@ export class World {
   async scheduler(name?: string) {
     const scheduler = await this.lab.startScheduler(name);
     this.defer(() => scheduler?.kill());
+  }
+
+  /** Call `need(this, 'kube-controller-manager')` first. Names are as in its `--controllers`. */
+  async controllerManager(controllers: string[], on: Side | Cluster = 'tenant', args: string[] = []) {
+    const manager = await this.lab.startControllerManager(controllers, { cluster: this.cluster(on), args });
+    this.defer(() => manager?.kill());
+    return manager;
   }
 
   /** Removes KubeVirt's CRDs, and gives the function that installs them again. */
@@ -201,28 +235,33 @@ export class World {
     return until(async () => (await this.events(name, reason)).at(-1), { what: `${reason} on ${name}`, interval: 50 });
   }
 
-  /** Runs after the test, last in first out, once the controllers have ended and both API servers are up. */
+  /** Runs after the test, last in first out, once the controllers have ended and the API servers are up. */
   defer(cleanup: () => unknown): void {
     this.cleanups.unshift(cleanup);
   }
 
   async close(printLogs: boolean): Promise<void> {
-    const { infra, tenant, namespace } = this;
+    const { infra } = this;
+    const clusters = [this.lab.infra, ...this.tenants];
     await Promise.all(this.controllers.map((controller) => controller.kill()));
     for (const [index, { stderr }] of printLogs ? this.controllers.entries() : []) {
       console.error(`--- controller ${index + 1}\n${stderr.split('\n').slice(-80).join('\n')}`);
     }
-    await Promise.all([this.lab.infra.start(), this.lab.tenant.start()]);
+    await Promise.all(clusters.map((cluster) => cluster.start()));
     for (const cleanup of this.cleanups) await cleanup();
+    await Promise.all(clusters.flatMap(({ api }) => [api.validatingWebhooks.wipe(), api.mutatingWebhooks.wipe()]));
     // Before the wipe, so that a killed controller's last write cannot leave a Lease or an Event for the next test.
     await Promise.all(this.deployments.flatMap(({ users }) => [users.infra.revoke(), users.tenant.revoke()]));
     await Promise.all([
-      ...[tenant.nodes, tenant.pods(), tenant.budgets(), tenant.events(), tenant.endpointSlices()].map((c) => c.wipe()),
-      tenant.services().wipe({ labelSelector: 'component!=apiserver' }),
-      tenant.leases().wipe({ labelSelector: '!apiserver.kubernetes.io/identity' }),
+      ...[...this.tenants].map(({ api }) => wipeTenant(api)),
       infra.services().wipe({ labelSelector: 'component!=apiserver' }),
-      ...[infra.nodes, infra.endpointSlices(), infra.vmis(namespace), infra.vms(namespace)].map((c) => c.wipe()),
+      ...[infra.nodes, infra.endpointSlices(), infra.vmis(), infra.vms()].map((c) => c.wipe()),
+      ...[infra.pods(), infra.events(), infra.secrets(), infra.quotas()].map((c) => c.wipe()),
     ]);
+  }
+
+  private cluster(which: Side | Cluster): Cluster {
+    return typeof which === 'string' ? this.lab[which] : which;
   }
 
   private owned<T extends { stop(): unknown }>(thing: T): T {
