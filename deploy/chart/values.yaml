@@ -50,6 +50,10 @@ rbac:
   create: true
   # watch: host changes are seen at once. get: hosts cannot be listed, and changes are seen within a minute.
   hosts: watch
+  # Keeps patch on VMs after config.topology.keepZone goes back to never, until the affinities have been removed.
+  undoKeepZone: false
+  # OpenShift's extra right for writing EndpointSlices. auto grants it where Helm sees OpenShift's APIs.
+  restrictedEndpointSlices: auto
 
 tenantRBAC:
   # true renders only the roles to apply to the tenant cluster.
@@ -66,6 +70,12 @@ logFormat: text
 verbosity: 0
 extraArgs: []
 extraEnv: []
+
+networkPolicy:
+  # Keeps guests from the metrics port.
+  enabled: false
+  # Who may scrape, as NetworkPolicy peers. Empty: every Pod that is not a VM's.
+  from: []
 
 replicas: 2
 podDisruptionBudget:

@@ -3,9 +3,9 @@
 {{- if and .Values.enabled (not .Values.tenantRBAC.render) }}true{{ end -}}
 {{- end }}
 
-{{/* The value of --controllers. */}}
+{{/* The value of --controllers. The modes name only what is off, since an older image exits on a name it lacks. */}}
 {{- define "kubevirt-ccm.controllers" -}}
-{{- $byMode := ternary "cloud-node-controller,cloud-node-lifecycle-controller,host-maintenance-controller" "*" (eq .Values.mode "beside") -}}
+{{- $byMode := ternary "*,-service-lb-controller,-kubevirt_eps_controller" "*" (eq .Values.mode "beside") -}}
 {{- join "," .Values.controllers | default $byMode -}}
 {{- end }}
 
@@ -13,7 +13,7 @@
 {{- define "kubevirt-ccm.features" -}}
 {{- $list := include "kubevirt-ccm.controllers" . | splitList "," -}}
 {{- $on := dict -}}
-{{- range $key, $name := dict "node" "cloud-node-controller" "lifecycle" "cloud-node-lifecycle-controller" "maintenance" "host-maintenance-controller" "service" "service-lb-controller" "eps" "kubevirt_eps_controller" -}}
+{{- range $key, $name := dict "node" "cloud-node-controller" "lifecycle" "cloud-node-lifecycle-controller" "maintenance" "host-maintenance-controller" "zones" "zone-controller" "service" "service-lb-controller" "eps" "kubevirt_eps_controller" -}}
   {{- $off := has (printf "-%s" $name) $list -}}
   {{- if and $off (has $name $list) }}{{ fail (printf "controllers: %s is both on and off" $name) }}{{ end -}}
   {{- $_ := set $on $key (and (not $off) (or (has $name $list) (has "*" $list))) -}}
@@ -27,15 +27,21 @@
 {{- $action := dig "maintenance" "action" "none" $config -}}
 {{- $node := and $instances $on.node -}}
 {{- $maintenance := and $instances $on.maintenance -}}
+{{- $lifecycle := and $instances $on.lifecycle -}}
+{{- $zones := and $instances $on.zones -}}
+{{- $keepZone := and $zones (eq (dig "topology" "keepZone" "never" $config) "prefer") -}}
 {{- $drain := and $maintenance (eq $action "drain") -}}
 {{- $copies := or (dig "instancesV2" "zoneAndRegionEnabled" true $config) (dig "host" "labels" list $config) (dig "host" "taints" list $config) -}}
 {{- $cordons := and (ne $action "none") (has "cordon" (dig "maintenance" "triggers" (list "cordon") $config)) -}}
 node: {{ $node }}
-lifecycle: {{ and $instances $on.lifecycle }}
+lifecycle: {{ $lifecycle }}
+outOfService: {{ and $lifecycle (dig "lifecycle" "outOfServiceAfter" "0" $config | toString | regexMatch "[1-9]") }}
+zones: {{ $zones }}
+patchVMs: {{ or $keepZone (and $zones .Values.rbac.undoKeepZone) | empty | not }}
 maintenance: {{ $maintenance }}
 drain: {{ $drain }}
 deleteVMI: {{ and $drain (dig "maintenance" "deleteVMIAfterDrain" false $config) }}
-hosts: {{ or (and $node $copies) (and $maintenance $cordons) | empty | not }}
+hosts: {{ or (and (or $node $zones) $copies) $keepZone (and $maintenance $cordons) | empty | not }}
 service: {{ and $balancers $on.service }}
 eps: {{ and $balancers $on.eps (dig "loadBalancer" "enableEPSController" false $config) }}
 {{- end }}

@@ -1,14 +1,14 @@
 {{- define "kubevirt-ccm.namespaceRules" }}
 {{- $on := include "kubevirt-ccm.features" . | fromYaml }}
-{{- if or $on.node $on.lifecycle $on.maintenance $on.eps }}
+{{- if or $on.node $on.lifecycle $on.maintenance $on.zones $on.eps }}
 - apiGroups: [kubevirt.io]
   resources: [virtualmachineinstances]
   verbs: [get, list, watch{{ if $on.deleteVMI }}, delete{{ end }}]
 {{- end }}
-{{- if or $on.lifecycle $on.deleteVMI }}
+{{- if or $on.lifecycle $on.zones $on.deleteVMI }}
 - apiGroups: [kubevirt.io]
   resources: [virtualmachines]
-  verbs: [get{{ if $on.lifecycle }}, list, watch{{ end }}]
+  verbs: [get{{ if or $on.lifecycle $on.zones }}, list, watch{{ end }}{{ if $on.patchVMs }}, patch{{ end }}]
 {{- end }}
 {{- if or $on.service $on.eps }}
 - apiGroups: [""]
@@ -19,15 +19,22 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [get, list, watch, create, patch, delete]
+{{- /* Only where it is needed: whoever installs the chart must hold each right that it grants. */}}
+{{- $restricted := dig "restrictedEndpointSlices" "auto" .Values.rbac | toString }}
+{{- if or (eq $restricted "true") (and (eq $restricted "auto") (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices/restricted]
+  verbs: [create]
+{{- end }}
 {{- end }}
 {{- end }}
 
 {{- define "kubevirt-ccm.clusterRules" }}
 {{- $on := include "kubevirt-ccm.features" . | fromYaml }}
-{{- if and $on.hosts (not .Values.infraKubeconfig.secretName) }}
+{{- if and (or $on.hosts $on.outOfService) (not .Values.infraKubeconfig.secretName) }}
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [get{{ if eq .Values.rbac.hosts "watch" }}, list, watch{{ end }}]
+  verbs: [get{{ if and $on.hosts (eq .Values.rbac.hosts "watch") }}, list, watch{{ end }}]
 {{- end }}
 {{- if .Values.securePort }}
 - apiGroups: [authentication.k8s.io]

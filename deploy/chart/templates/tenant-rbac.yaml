@@ -1,20 +1,33 @@
 {{- define "kubevirt-ccm.tenantRules" }}
 {{- $on := include "kubevirt-ccm.features" . | fromYaml }}
 {{- $writesNodes := or $on.node $on.lifecycle $on.maintenance }}
-{{- if or $writesNodes $on.eps }}
+{{- if or $writesNodes $on.zones $on.eps }}
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list, watch{{ if $writesNodes }}, get, patch{{ end }}{{ if $on.lifecycle }}, delete{{ end }}]
+  verbs: [list, watch{{ if or $writesNodes $on.zones }}, get{{ end }}{{ if $writesNodes }}, patch{{ end }}{{ if $on.lifecycle }}, delete{{ end }}]
 {{- end }}
 {{- if or $on.node $on.maintenance }}
 - apiGroups: [""]
   resources: [nodes/status]
   verbs: [patch]
 {{- end }}
-{{- if $on.drain }}
+{{- if or $on.drain $on.zones }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
+{{- end }}
+{{- if $on.zones }}
+- apiGroups: [""]
+  resources: [persistentvolumes, persistentvolumeclaims]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+{{- end }}
+{{- if $on.drain }}
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]

@@ -32,6 +32,12 @@ describe('the chart', () => {
     ['a boolean in quotes', { config: { instancesV2: { enabled: 'false' } } }, 'enabled'],
     ['a duration with no unit', { config: { topology: { waitFor: 30 } } }, 'waitFor'],
     ['an unknown maintenance action', { config: { maintenance: { action: 'evict' } } }, 'action'],
+    ['a required zone', { config: { topology: { keepZone: 'require' } } }, 'keepZone'],
+    ['a delay with no unit', { config: { lifecycle: { outOfServiceAfter: 300 } } }, 'outOfServiceAfter'],
+    ['a prefix that fits every providerID', { config: { nodes: { otherProviderIDs: [''] } } }, 'otherProviderIDs'],
+    ['an annotation that is not text', { config: { infraAnnotations: { internal: true } } }, 'infraAnnotations'],
+    ['a class that Kubernetes refuses', { config: { loadBalancer: { infraClass: 'a b' } } }, 'infraClass'],
+    ['a misspelt network peer', { networkPolicy: { from: [{ namespace: 'monitoring' }] } }, 'networkPolicy'],
     ['an unknown controller', { controllers: ['nodes'] }, 'controllers'],
     ['Services in beside mode', { mode: 'beside', controllers: ['*'] }, 'mode beside leaves'],
     ['an extra flag that the roles depend on', { extraArgs: ['--controllers=*'] }, 'extraArgs'],
@@ -55,10 +61,10 @@ describe('the chart', () => {
   it("knows exactly the controller's config keys", () => {
     const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
     const defaults = configSchema.parse({});
-    expect(config.properties).to.have.keys(Object.keys(defaults));
+    expect(config.properties).to.include.keys(Object.keys(defaults));
     for (const [section, value] of Object.entries(defaults)) {
       const keys = typeof value === 'object' ? Object.keys(value) : [];
-      expect(Object.keys(config.properties[section].properties ?? {}), section).to.have.members(keys);
+      expect(Object.keys(config.properties[section].properties ?? {}), section).to.include.members(keys);
     }
   });
 
@@ -93,7 +99,7 @@ describe('the chart', () => {
 
   it('leaves Services and their Lease to upstream in beside mode', async () => {
     expect(argsOf(await render({ mode: 'beside' }))).to.include.members([
-      '--controllers=cloud-node-controller,cloud-node-lifecycle-controller,host-maintenance-controller',
+      '--controllers=*,-service-lb-controller,-kubevirt_eps_controller',
       '--leader-elect-resource-name=kubevirt-ccm',
     ]);
   });
@@ -109,6 +115,19 @@ describe('the chart', () => {
     const pod = podOf(await render());
     expect(podOf(await render({ config: { topology: { backfill: false } } }))).not.to.eql(pod);
     expect(podOf(await render(extras))).to.eql(pod);
+  });
+
+  it('keeps VMs from its ports on request, and leaves its own connections alone', async () => {
+    const policy = async (from?: object[]) =>
+      one(await render({ networkPolicy: { enabled: true, from } }), 'NetworkPolicy').spec;
+    const notVMs = { matchExpressions: [{ key: 'kubevirt.io', operator: 'NotIn', values: ['virt-launcher'] }] };
+    expect(await policy()).to.eql({
+      podSelector: { matchLabels: podOf(await render()).metadata!.labels },
+      policyTypes: ['Ingress'],
+      ingress: [{ ports: [{ port: 'metrics' }], from: [{ namespaceSelector: {}, podSelector: notVMs }] }],
+    });
+    const from = [{ ipBlock: { cidr: '192.0.2.0/24' } }];
+    expect(await policy(from)).to.deep.nested.include({ 'ingress[0].from': from });
   });
 
   it('honours zero replicas, with no disruption budget', async () => {

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { kinds, matchSnapshot, needs, one, render, type Manifest } from './helm.ts';
+import { releasedRights } from './released-roles.ts';
 
 /** The verbs by resource. */
 const rights = (objects: Manifest[]) =>
@@ -12,6 +13,12 @@ const rights = (objects: Manifest[]) =>
 
 const READ = 'get list watch';
 const MANAGE = 'create delete get list patch watch';
+const PLACEMENT = {
+  pods: 'list watch',
+  'persistentvolumes,persistentvolumeclaims': 'list watch',
+  namespaces: 'list',
+  poddisruptionbudgets: 'list',
+};
 const NO_ZONES = { instancesV2: { zoneAndRegionEnabled: false } };
 const EVERYTHING = {
   loadBalancer: { enableEPSController: true },
@@ -26,7 +33,19 @@ describe("the chart's roles", () => {
       'beside mode',
       { mode: 'beside', rbac: { hosts: 'get' }, config: { loadBalancer: { enableEPSController: true } } },
       { nodes: 'get', virtualmachineinstances: READ, virtualmachines: READ },
-      { nodes: 'delete get list patch watch', 'nodes/status': 'patch' },
+      { nodes: 'delete get list patch watch', 'nodes/status': 'patch', ...PLACEMENT },
+    ],
+    [
+      'zones alone',
+      { controllers: ['zone-controller'] },
+      { nodes: READ, virtualmachineinstances: READ, virtualmachines: READ },
+      { nodes: READ, ...PLACEMENT },
+    ],
+    [
+      'the out-of-service taint',
+      { controllers: ['cloud-node-lifecycle-controller'], config: { lifecycle: { outOfServiceAfter: '5m' } } },
+      { nodes: 'get', virtualmachineinstances: READ, virtualmachines: READ },
+      { nodes: 'delete get list patch watch' },
     ],
     [
       'Services alone',
@@ -42,7 +61,10 @@ describe("the chart's roles", () => {
     ],
     [
       'Nodes that are never deleted',
-      { controllers: ['*', '-cloud-node-lifecycle-controller'], config: { loadBalancer: { enabled: false } } },
+      {
+        controllers: ['*', '-cloud-node-lifecycle-controller', '-zone-controller'],
+        config: { loadBalancer: { enabled: false } },
+      },
       { nodes: READ, virtualmachineinstances: READ },
       { nodes: 'get list patch watch', 'nodes/status': 'patch' },
     ],
@@ -64,6 +86,8 @@ describe("the chart's roles", () => {
     ["the host's name", { host: { exposeName: true } }, false],
     ['evictions', { maintenance: { action: 'drain', triggers: ['eviction'] } }, false],
     ['no trigger', { maintenance: { action: 'report', triggers: [] } }, false],
+    ['a zero delay', { lifecycle: { outOfServiceAfter: '0m0.0s' } }, false],
+    ['keepZone', { topology: { keepZone: 'prefer' } }, true],
     ['host labels', { host: { labels: ['rack'] } }, true],
     ['host taints', { host: { taints: ['dedicated'] } }, true],
     ['cordons', { maintenance: { action: 'report' } }, true],
@@ -73,6 +97,37 @@ describe("the chart's roles", () => {
       expect(found.filter((kind) => kind.startsWith('Cluster'))).to.have.length(expected ? 2 : 0);
     });
   }
+
+  it('let VMs be patched only while zones are kept, or that is being undone', async () => {
+    const onVMs = async (values: object) => rights(await render(values)).virtualmachines;
+    const config = { topology: { keepZone: 'prefer' } };
+    expect(await onVMs({})).to.equal(READ);
+    expect(await onVMs({ config })).to.equal('get list patch watch');
+    expect(await onVMs({ rbac: { undoKeepZone: true } })).to.equal('get list patch watch');
+    expect(await onVMs({ config, controllers: ['*', '-zone-controller'] })).to.equal(READ);
+  });
+
+  it("have OpenShift's right for slices only there, or on request", async () => {
+    const openShift = ['--api-versions=security.openshift.io/v1'];
+    const granted = async (restrictedEndpointSlices: unknown, args: string[]) =>
+      rights(await render({ config: EVERYTHING, rbac: { restrictedEndpointSlices } }, { args }))[
+        'endpointslices/restricted'
+      ];
+    expect(await granted('auto', openShift)).to.equal('create');
+    expect(await granted(true, [])).to.equal('create');
+    expect(await granted('auto', [])).to.equal(undefined);
+    expect(await granted(false, openShift)).to.equal(undefined);
+  });
+
+  it('still grant all that the first release did', async () => {
+    const each = (grants: { rules?: Manifest['rules'] }[]) =>
+      grants.flatMap(({ rules = [] }) =>
+        rules.flatMap(({ resources, verbs }) => verbs.map((verb) => `${verb} ${resources}`)),
+      );
+    const { infra, tenant } = releasedRights('tenant-blue', 'everything');
+    expect(each(await render({ config: EVERYTHING }))).to.include.members(each(infra));
+    expect(each(await render({ config: EVERYTHING, tenantRBAC: { render: true } }))).to.include.members(each(tenant));
+  });
 
   it("go to the VMs' namespace, for the account in the release's", async () => {
     const objects = await render({ config: { namespace: 'vms' }, serviceAccount: { create: false, name: 'mine' } });

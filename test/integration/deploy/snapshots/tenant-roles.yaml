@@ -33,6 +33,26 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - persistentvolumes
+      - persistentvolumeclaims
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - list
+  - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - list
+  - apiGroups:
+      - ""
+    resources:
       - pods/eviction
     verbs:
       - create
