@@ -6,11 +6,15 @@ import { parseArgs } from 'node:util';
 import { build, type Plugin } from 'esbuild';
 import manifest from '../package.json' with { type: 'json' };
 
-/** The licence texts of the packages whose code is in the bundle. */
-function licences(inputs: string[]): string {
-  const packages = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
-  return [...packages]
-    .sort()
+interface Bundle {
+  code: string;
+  /** The source files that have code in it, so none that was tree-shaken away. */
+  files: string[];
+}
+
+/** The licence texts of the packages in these folders. */
+function licences(folders: string[]): string {
+  return folders
     .map((folder) => {
       const texts = readdirSync(folder)
         .filter((file) => /^(licen[cs]e|notice)/i.test(file))
@@ -23,9 +27,10 @@ function licences(inputs: string[]): string {
 const { values } = parseArgs({ options: { shebang: { type: 'string', default: '/usr/bin/env node' } } });
 const outfile = manifest.bin['kubevirt-cloud-controller-manager'];
 
-const inputs: string[] = [];
+/** The files in each bundle that is kept as text, under the name that it has in the outer one. */
+const nested = new Map<string, string[]>();
 
-async function bundle(entryPoint: string, plugins: Plugin[] = []): Promise<string> {
+async function bundle(entryPoint: string, plugins: Plugin[] = []): Promise<Bundle> {
   const { outputFiles, metafile } = await build({
     entryPoints: [entryPoint],
     plugins,
@@ -44,8 +49,10 @@ async function bundle(entryPoint: string, plugins: Plugin[] = []): Promise<strin
     lineLimit: 500,
     logLevel: 'warning',
   });
-  inputs.push(...Object.keys(metafile.inputs));
-  return outputFiles.map((file) => file.text).join('');
+  const files = Object.values(metafile.outputs)
+    .flatMap(({ inputs }) => Object.entries(inputs))
+    .flatMap(([file, { bytesInOutput }]) => (bytesInOutput > 0 ? (nested.get(file) ?? file) : []));
+  return { code: outputFiles.map((file) => file.text).join(''), files };
 }
 
 /** What `import()` loads is half of the code and seldom used. Kept as text, it is not parsed at every start. */
@@ -57,14 +64,17 @@ const parsedOnUse: Plugin = {
         ? { path, namespace: 'text', pluginData: createRequire(importer).resolve(path) }
         : undefined,
     );
-    builder.onLoad({ filter: /./, namespace: 'text' }, async ({ pluginData }) => {
-      const text = JSON.stringify(await bundle(pluginData as string));
+    builder.onLoad({ filter: /./, namespace: 'text' }, async ({ path, pluginData }) => {
+      const { code, files } = await bundle(pluginData as string);
+      nested.set(`text:${path}`, files);
+      const text = JSON.stringify(code);
       return { contents: `new Function('module', 'exports', 'require', ${text})(module, exports, require);` };
     });
   },
 };
 
-const code = `#!${values.shebang}\n${await bundle('ccm/main.ts', [parsedOnUse])}`;
+const main = await bundle('ccm/main.ts', [parsedOnUse]);
+const code = `#!${values.shebang}\n${main.code}`;
 // One such character, which esbuild leaves in a regular expression, doubles the memory that the source takes.
 const wide = /[\u0080-\uffff].{0,40}/.exec(code.slice(code.indexOf('\n')));
 if (wide) throw new Error(`The bundle is not ASCII: ${wide[0]}`);
@@ -75,4 +85,10 @@ const draft = `${outfile}.${String(process.pid)}`;
 writeFileSync(draft, code);
 chmodSync(draft, 0o755);
 renameSync(draft, outfile);
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(inputs));
+
+const packages = [
+  ...new Set(main.files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [])),
+].sort();
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(packages));
+// The SBOM of a release is made from this list.
+writeFileSync('dist/bundled-packages.json', JSON.stringify(packages));
