@@ -1,3 +1,5 @@
+# check=skip=RedundantTargetPlatform
+
 # For a distroless image, set RUNTIME_IMAGE to it and NODE_BINARY to /nodejs/bin/node.
 ARG RUNTIME_IMAGE=node:24-bookworm-slim
 
@@ -12,7 +14,8 @@ COPY . ./
 ARG NODE_BINARY=/usr/local/bin/node
 RUN npm run prepare -- --shebang "$NODE_BINARY"
 
-FROM $RUNTIME_IMAGE
+# Without the flag, buildah 1.28 keeps the platform of the stage above.
+FROM --platform=$TARGETPLATFORM $RUNTIME_IMAGE
 COPY --from=build /src/dist/kubevirt-cloud-controller-manager.cjs /bin/kubevirt-cloud-controller-manager
 COPY --from=build /src/LICENSE /src/dist/THIRD-PARTY-LICENSES.txt /usr/share/doc/kubevirt-ccm/
 # A number, so that the kubelet can verify runAsNonRoot.
