@@ -37,6 +37,7 @@ const SOURCES = {
   helm: { bundle: { folder: 'helm-4', conda: ['kubernetes-helm=4'] }, onPath: true },
   'node-24': { bundle: { folder: 'node-24', conda: ['nodejs=24'] }, file: 'node' },
   actionlint: { bundle: { folder: 'actionlint-1.7', conda: ['actionlint=1.7'] }, onPath: true },
+  shellcheck: { onPath: true, debian: 'shellcheck' },
   prometheus: { onPath: true, debian: 'prometheus' },
   promtool: { onPath: true, debian: 'prometheus' },
   'victoria-metrics': { onPath: true, debian: 'victoria-metrics' },
