@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { freePort, LOOPBACK, retryOnPortRace } from './ports.ts';
 import type { Process } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
+import { inParallel } from './wait.ts';
 
 /** One real etcd, for one API server. */
 export class Etcd {
@@ -30,9 +31,11 @@ export class Etcd {
     });
   }
 
-  /** Writes a key of the lab's own, which uses up one revision, and gives that revision. */
-  async advance(): Promise<number> {
-    const { header } = JSON.parse(await this.call('kv/put', { key: btoa('/lab') })) as { header: { revision: string } };
+  /** Uses up this many revisions, as other work in a cluster does, and gives the last. */
+  async advance(revisions = 1): Promise<number> {
+    const put = (): Promise<string> => this.call('kv/put', { key: btoa('/lab') });
+    await inParallel(Array(revisions - 1).keys(), put, 8);
+    const { header } = JSON.parse(await put()) as { header: { revision: string } };
     return Number(header.revision);
   }
 

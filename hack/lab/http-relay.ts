@@ -1,5 +1,5 @@
 import { STATUS_CODES, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
-import { createSecureServer } from 'node:http2';
+import { createSecureServer, type ClientHttp2Stream, type OutgoingHttpHeaders } from 'node:http2';
 import { createServer } from 'node:https';
 import type { Server } from 'node:net';
 import { buffer } from 'node:stream/consumers';
@@ -24,6 +24,8 @@ export interface RelayedRequest {
   status?: number;
   /** Until the answer ends or the client gives up. */
   open: boolean;
+  /** Why a watch that looks open to the client brings it nothing more. */
+  dead?: 'silenced' | 'stalled';
 }
 
 /** All the fields given must match. A string matches any part of the path. */
@@ -52,6 +54,9 @@ interface ActiveRule extends Rule {
   lifted: Promise<void>;
 }
 
+/** An API server allows 100 on a connection, and the relay must not be what runs out of them. */
+const STREAMS_PER_UPSTREAM = 90;
+
 function matches(match: Match, request: RelayedRequest): boolean {
   if (typeof match === 'function') return match(request);
   const { method = request.method, watch = request.watch, path = '' } = match;
@@ -72,13 +77,19 @@ function refuse(response: ServerResponse, { status, retryAfter, message = 'refus
 /** A relay that also ends TLS, so that it can record and spoil single requests. It carries tokens, not certificates. */
 export class HttpRelay extends Relay {
   readonly requests: RelayedRequest[] = [];
+  /** The watches that are open. */
+  readonly watches = new Set<RelayedRequest>();
+  private readonly expired = new Set<string | undefined>();
   private readonly rules = new Set<ActiveRule>();
-  private readonly upstream: Client;
+  /** With the number of streams open on each. */
+  private readonly upstreams = new Map<Client, number>();
   private readonly server: Server;
 
-  constructor(cluster: Cluster, protocol: Protocol = 'h2') {
+  constructor(
+    private readonly cluster: Cluster,
+    protocol: Protocol = 'h2',
+  ) {
     super(0);
-    this.upstream = new Client(cluster.url, cluster.ca);
     this.server =
       protocol === 'h2'
         ? createSecureServer({ ...cluster.serving, allowHTTP1: true, maxSessionMemory: 1000 })
@@ -112,6 +123,21 @@ export class HttpRelay extends Relay {
     return this.add(match, 'halve', 1);
   }
 
+  /** Keeps the matching watches that are open now open for good, and passes nothing more on, as a bad proxy does. */
+  stallWatches(match: Match = {}): void {
+    for (const watch of this.watches) if (matches(match, watch)) watch.dead ??= 'stalled';
+  }
+
+  /** Answers 401 to a token from now on, even after `heal`. Its open watches go on, as they do on a real server. */
+  expire(token: string): void {
+    this.expired.add(`Bearer ${token}`);
+  }
+
+  override silence(which: 'existing' | 'new' | 'all' = 'all'): void {
+    super.silence(which);
+    if (which !== 'new') for (const watch of this.watches) watch.dead = 'silenced';
+  }
+
   override async heal(): Promise<void> {
     for (const rule of this.rules) rule.lift();
     await super.heal();
@@ -120,7 +146,17 @@ export class HttpRelay extends Relay {
   override stop(): void {
     super.stop();
     this.server.close();
-    this.upstream.close();
+    for (const upstream of this.upstreams.keys()) upstream.close();
+  }
+
+  private openUpstream(headers: OutgoingHttpHeaders): ClientHttp2Stream {
+    const [upstream = new Client(this.cluster.url, this.cluster.ca)] =
+      [...this.upstreams].find(([, streams]) => streams < STREAMS_PER_UPSTREAM) ?? [];
+    const count = (change: number): unknown =>
+      this.upstreams.set(upstream, (this.upstreams.get(upstream) ?? 0) + change);
+    const stream = upstream.open(headers);
+    count(1);
+    return stream.on('close', () => count(-1));
   }
 
   private add(match: Match, action: ActiveRule['action'], times = Infinity): Rule {
@@ -150,11 +186,19 @@ export class HttpRelay extends Relay {
     const watch = ['true', '1'].includes(query.get('watch') ?? '');
     const at = performance.now();
     const request: RelayedRequest = { at, method, path, query, watch, headers, httpVersion, body: '', open: true };
-    response.on('close', () => (request.open = false));
+    if (watch) this.watches.add(request);
+    response.on('close', () => {
+      request.open = false;
+      this.watches.delete(request);
+    });
     const body = await buffer(incoming);
     request.body = body.toString();
     this.requests.push(request);
 
+    if (this.expired.has(headers.authorization)) {
+      refuse(response, { status: (request.status = 401), message: 'the token has expired' });
+      return;
+    }
     const rule = this.take(request, false);
     if (typeof rule?.action === 'object') {
       request.status = rule.action.status;
@@ -167,21 +211,23 @@ export class HttpRelay extends Relay {
     const pick = (from: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders =>
       Object.fromEntries(Object.entries(from).filter(([name]) => names.test(name)));
     const passed = pick(headers, /^(authorization|accept|content-type|user-agent|impersonate-.*)$/);
-    const stream = this.upstream.open({ ...passed, ':method': method, ':path': url }).end(body);
+    const stream = this.openUpstream({ ...passed, ':method': method, ':path': url }).end(body);
     response.on('close', () => stream.close());
     stream.on('error', () => undefined);
     stream.on('response', (answer) => {
       request.status = answer[':status'];
       if (!request.open || response.headersSent || response.writableEnded) return;
-      response.writeHead(request.status ?? 502, pick(answer, /^(content-type|retry-after|warning)$/)).flushHeaders();
+      response
+        .writeHead(request.status ?? 502, pick(answer, /^(content-type|date|retry-after|warning)$/))
+        .flushHeaders();
     });
     stream.on('data', (data: Buffer) => {
-      if (!request.open || response.writableEnded) return;
+      if (!request.open || request.dead || response.writableEnded) return;
       if (watch && this.take(request, true)) response.end(data.subarray(0, Math.max(1, data.indexOf('\n') >> 1)));
       else response.write(data);
     });
     stream.on('close', () => {
-      if (!request.open || response.writableEnded) return;
+      if (!request.open || request.dead || response.writableEnded) return;
       if (response.headersSent) response.end();
       else refuse(response, { status: (request.status = 502), message: 'the API server is away' });
     });

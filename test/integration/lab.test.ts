@@ -167,7 +167,7 @@ describe('the lab', () => {
     const nodes = await world.record(world.tenant.nodes);
     await world.guests.join('early');
     const backup = await world.lab.tenant.etcd.backUp();
-    for (let i = 0; i < 100; i++) await world.lab.tenant.etcd.advance();
+    await world.lab.tenant.etcd.advance(100);
     const [late] = await Promise.all([world.guests.join('late'), world.hosts.add('host')]);
     await world.lab.tenant.restore(backup);
     const next = await world.guests.join('next');

@@ -41,6 +41,7 @@ import { Simulator } from '../../hack/lab/simulator.ts';
 import { EVERYTHING } from '../../hack/lab/user.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
 import type { Change } from '../../hack/lab/watch.ts';
+import { Webhook, type WebhookSpec } from '../../hack/lab/webhook.ts';
 import { need, programs } from './programs.ts';
 import { sharedLab } from './shared-lab.ts';
 
@@ -166,6 +167,11 @@ export class World {
   async proxy(): Promise<ConnectProxy> {
     const known = (port: number) => [this.lab.infra, ...this.tenants, ...this.relays].some((to) => to.port === port);
     return this.owned(await new ConnectProxy(known).start());
+  }
+
+  /** A real admission webhook, in force once this resolves. */
+  webhook(on: Side | Cluster, spec: WebhookSpec): Promise<Webhook> {
+    return this.owned(new Webhook(this.cluster(on), spec)).start();
   }
 
   /** From now on bound Pods run and deleted Pods go. */
