@@ -14,7 +14,7 @@ export interface LoadedConfig {
 
 const MOST_REPORTED = 50;
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
+export const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 const inner = (schema: $ZodType): $ZodType => (schema instanceof z.ZodPrefault ? schema.unwrap() : schema);
 
@@ -27,9 +27,9 @@ export function configKeys(schema: z.ZodObject = configSchema, prefix = ''): str
 }
 
 /** The known key that an unknown one was most likely meant as: the same name elsewhere, or a neighbour's near it. */
-function nearestKey(prefix: string, key: string, siblings: string[]): string {
+function nearestKey(root: z.ZodObject, prefix: string, key: string, siblings: string[]): string {
   const name = key.slice(0, 100).toLowerCase();
-  const elsewhere = configKeys().find((path) => `.${path.toLowerCase()}`.endsWith(`.${name}`));
+  const elsewhere = configKeys(root).find((path) => `.${path.toLowerCase()}`.endsWith(`.${name}`));
   const nearest = closest(
     name,
     siblings.map((sibling) => sibling.toLowerCase()),
@@ -42,7 +42,7 @@ function tidy(
   value: unknown,
   field: $ZodType,
   prefix: string,
-  found: { warnings: string[]; faults: string[] },
+  found: { root: z.ZodObject; warnings: string[]; faults: string[] },
 ): unknown {
   const schema = inner(field);
   if (!isMap(value)) return value;
@@ -58,7 +58,7 @@ function tidy(
     if (key === undefined) {
       if (found.warnings.length >= MOST_REPORTED) continue;
       found.warnings.push(
-        `unknown key "${prefix}${written.slice(0, 100)}"; the nearest known one is "${nearestKey(prefix, written, known)}"`,
+        `unknown key "${prefix}${written.slice(0, 100)}"; the nearest known one is "${nearestKey(found.root, prefix, written, known)}"`,
       );
     } else if (key in result) found.faults.push(`${prefix}${key}: given twice, in different letter case`);
     else result[key] = tidy(child, shape[key] ?? schema, `${prefix}${key}.`, found) ?? undefined;
@@ -66,24 +66,37 @@ function tidy(
   return result;
 }
 
-/** Throws one error that lists every wrong value. */
-export function parseConfig(text: string): LoadedConfig {
-  const found = { warnings: [] as string[], faults: [] as string[] };
-  const result = configSchema.safeParse(tidy(parseConfigText(text), configSchema, '', found));
+/** Gives a document the types of a schema. Throws one error that lists every wrong value. */
+export function interpret<S extends z.ZodObject>(
+  root: S,
+  document: unknown,
+): { value: z.output<S>; warnings: string[] } {
+  const found = { root, warnings: [] as string[], faults: [] as string[] };
+  const result = root.safeParse(tidy(document, root, '', found));
   const issues = result.error?.issues.slice(0, MOST_REPORTED) ?? [];
   const faults = [
     ...found.faults,
     ...issues.map(({ path, message }) => `${toDotPath(path).slice(0, 200) || 'top level'}: ${message}`),
   ];
   if (!result.success || faults.length > 0) throw new UsageError(...faults);
-  return { config: result.data, warnings: found.warnings };
+  return { value: result.data, warnings: found.warnings };
+}
+
+export function parseConfig(text: string): LoadedConfig {
+  const { value, warnings } = interpret(configSchema, parseConfigText(text));
+  return { config: value, warnings };
+}
+
+/** Says where each cause of a `UsageError` was found. */
+export function within<T>(place: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    throw new UsageError(...error.message.split('\n').map((cause) => `${place}: ${cause}`));
+  }
 }
 
 export function loadConfig(path: string): LoadedConfig {
-  try {
-    return parseConfig(readConfigFile(path));
-  } catch (error) {
-    if (!(error instanceof UsageError)) throw error;
-    throw new UsageError(...error.message.split('\n').map((cause) => `cloud config ${path}: ${cause}`));
-  }
+  return within(`cloud config ${path}`, () => parseConfig(readConfigFile(path)));
 }

@@ -6,7 +6,7 @@ import { isLabelKey, isLabelValue, isNamespace, OWN_PREFIX } from '../../provide
 import { DURATION_EXAMPLE, parseDuration } from './duration.ts';
 
 /** Text that `read` turns into a value, or into `undefined` if it is not `expected`. */
-function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
+export function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
   return z.string({ error: `expected ${expected}` }).transform((text, context) => {
     const value = read(text);
     if (value !== undefined) return value;
@@ -15,16 +15,16 @@ function scalar<T>(expected: string, read: (text: string) => T | undefined): z.Z
   });
 }
 
-const textThat = (expected: string, test: (text: string) => boolean): z.ZodType<string, string> =>
+export const textThat = (expected: string, test: (text: string) => boolean): z.ZodType<string, string> =>
   scalar(expected, (text) => (test(text) ? text : undefined));
-const oneOf = <T extends string>(...choices: T[]): z.ZodType<T, string> =>
+export const oneOf = <T extends string>(...choices: T[]): z.ZodType<T, string> =>
   scalar(`one of ${choices.join(', ')}`, (text) => choices.find((choice) => choice === text.trim().toLowerCase()));
-const listOf = <T>(item: z.ZodType<T, string>): z.ZodArray<z.ZodType<T, string>> =>
+export const listOf = <T>(item: z.ZodType<T, string>): z.ZodArray<z.ZodType<T, string>> =>
   z.array(item, { error: 'expected a list, such as [a, b]' });
-const section = <S extends z.ZodRawShape>(shape: S): z.ZodObject<S> =>
+export const section = <S extends z.ZodRawShape>(shape: S): z.ZodObject<S> =>
   z.object(shape, { error: 'expected a section of keys and values' });
 
-const flag = scalar('true or false', (text) =>
+export const flag = scalar('true or false', (text) =>
   /^(true|yes|on|y)$/i.test(text.trim()) ? true : /^(false|no|off|n)$/i.test(text.trim()) ? false : undefined,
 );
 const duration = scalar(DURATION_EXAMPLE, (text) => parseDuration(text.trim()));

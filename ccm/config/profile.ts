@@ -1,0 +1,80 @@
+import * as z from 'zod';
+import { asLabelValue, isLabelKey, isLabelValue, isNamespace, isObjectName } from '../../providers/names.ts';
+import { isMap } from './load.ts';
+import { parseQuantity, QUANTITY_EXAMPLE } from './quantity.ts';
+import { configSchema, flag, listOf, oneOf, scalar, section, textThat, type Config } from './schema.ts';
+
+const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
+const SMALLEST_BUDGET = 1 << 20;
+
+/** A Cluster's name and namespace. */
+export interface TenantName {
+  name: string;
+  namespace: string;
+}
+
+export function fillIn(template: string, { name, namespace }: TenantName): string {
+  return template.replace(/\{(cluster|namespace)\}/g, (_, word) => (word === 'cluster' ? name : namespace));
+}
+
+/** To YAML, a `{cluster}` without quotes is a map with one empty key. */
+function requoted(value: unknown): unknown {
+  const [first, second] = isMap(value) ? Object.entries(value) : [];
+  return first && !second && first[1] === null ? `{${first[0]}}` : value;
+}
+
+const template = (expected: string, test: (text: string) => boolean): z.ZodType<string> =>
+  z.preprocess(
+    requoted,
+    textThat(`${expected}, which may hold {cluster} and {namespace}`, (text) =>
+      test(fillIn(text, { name: 'x', namespace: 'x' })),
+    ),
+  );
+
+const absent = (why: string): z.ZodPrefault<z.ZodString> => z.string({ error: why }).max(0, why).prefault('');
+
+const cloudConfig = configSchema.extend({
+  kubeconfig: absent("not in a profile: the infra cluster is the Clusters' own; see --infra-kubeconfig"),
+  namespace: absent("not in a profile: a tenant's namespace is its Cluster's; see `namespaces`"),
+  infraLabels: z
+    .record(z.string().refine(isLabelKey), template('a label value', isLabelValue), {
+      error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
+    })
+    .prefault({}),
+  loadBalancer: configSchema.shape.loadBalancer
+    .unwrap()
+    .extend({ allowExternalIPs: flag.prefault('false') })
+    .prefault({}),
+});
+
+export const profileSchema = section({
+  namespaces: listOf(
+    textThat('the name of a namespace, prefix* or *', (text) => isNamespace(text.replace(/\*$/, 'x'))),
+  ).prefault(['*']),
+  kubeconfigSecret: section({
+    name: template('the name of a Secret', isObjectName).prefault('{cluster}-kubeconfig'),
+    key: template('a key of a Secret', (text) => /^[-\w.]{1,253}$/.test(text)).prefault('value'),
+  }).prefault({}),
+  mode: oneOf('replace', 'beside').prefault('replace'),
+  memoryBudget: scalar(`${QUANTITY_EXAMPLE}, and at least 1Mi`, (text) => {
+    const bytes = parseQuantity(text) ?? 0;
+    return bytes >= SMALLEST_BUDGET ? bytes : undefined;
+  }).prefault('64Mi'),
+  config: cloudConfig
+    .refine(({ infraLabels }) => (infraLabels[CLUSTER_LABEL] ?? '{cluster}') === '{cluster}', {
+      path: ['infraLabels', CLUSTER_LABEL],
+      error: "not in a profile: it tells one tenant's infra Services from another's",
+    })
+    .prefault({}),
+});
+
+/** How a kind of tenant is served. `memoryBudget` is bytes, and `{cluster}` and `{namespace}` are still in place. */
+export type Profile = z.output<typeof profileSchema>;
+
+/** The profile's cloud config, for one tenant. */
+export function configFor({ config }: Profile, tenant: TenantName): Config {
+  const labels = Object.entries(config.infraLabels).map(
+    ([key, text]) => [key, asLabelValue(fillIn(text, tenant))] as const,
+  );
+  return { ...config, infraLabels: Object.fromEntries(labels) };
+}
