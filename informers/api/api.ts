@@ -7,16 +7,17 @@ export interface ApiRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  /** In milliseconds. Without it a read gets 10 s and a write 65 s. */
   deadline?: number;
   /** The most characters of an answer to take; past it the request fails with `TooLarge`. */
   longestAnswer?: number;
-  /** A 429 or 5xx concerns this object alone (an eviction's disruption budget), not the server as a whole. */
+  /** A 429 or 5xx concerns this object alone (an eviction's disruption budget), and never counts against others. */
   refusalIsLocal?: boolean;
   /** For the Lease and a new Node: room is kept for it, whatever other requests are doing. */
   urgent?: boolean;
 }
 
-export interface WatchRequest extends Omit<LineReader, 'lifetime'> {
+export interface WatchRequest extends Omit<LineReader, 'seconds'> {
   /** With a query, to which the connection adds a time limit that suits its protocol. */
   path: string;
   signal: AbortSignal;
@@ -41,7 +42,7 @@ export interface Api {
   readonly fault?: string;
   /** Resolves once credentials are loaded and the server is not known to be away. */
   available(): Promise<void>;
-  /** Fails at once with `Away` during an outage. */
+  /** Fails at once with `Away` during an outage, and while requests like this one are paused. */
   request<T>(request: ApiRequest): Promise<T>;
   /** Resolves when the server ends the watch. */
   watch(request: WatchRequest): Promise<WatchEnd>;

@@ -1,17 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Api, ApiRequest, WatchEnd, WatchRequest } from './api.ts';
-import { every, onAbort, type Clock } from '../clock.ts';
-import type { Credentials, Endpoint } from './credentials.ts';
-import { ApiError, Away, messageOf } from './errors.ts';
+import { childOf, type Clock } from '../clock.ts';
 import type { Log } from '../log.ts';
+import type { Api, ApiRequest, WatchEnd, WatchRequest } from './api.ts';
+import { CurrentEndpoint, type EndpointSource } from './current-endpoint.ts';
+import { ApiError, Away, hasCode, isOverload, messageOf } from './errors.ts';
+import { Gates, laneOf } from './gates.ts';
 import { Outage } from './outage.ts';
-import type { Channel } from './transport/channel.ts';
+import { ServerClock } from './server-clock.ts';
+import { Repeatable, type Channel } from './transport/channel.ts';
 import { DeadlineError, exchange, NetworkError, type LineReader } from './transport/exchange.ts';
 import type { OpenChannel } from './transport/open.ts';
+import { Pool, Unreachable, type Link } from './transport/pool.ts';
 
 export interface ConnectionOptions {
   name: string;
-  credentials: Pick<Credentials, 'load' | 'rejected'>;
+  credentials: EndpointSource;
   open: OpenChannel;
   userAgent: string;
   clock: Clock;
@@ -22,52 +25,72 @@ export interface ConnectionOptions {
   onRequest?: (method: string, code: string, server: string) => void;
 }
 
-const REQUEST_DEADLINE = 10_000;
-const CREDENTIALS_INTERVAL = 2000;
+const READ_DEADLINE = 10_000;
+/** Each admission webhook may take 30 s, and the server itself gives up on a request after 60 s. */
+const WRITE_DEADLINE = 65_000;
+/** Longer than a dial may take, so that the dial's own fault is the one reported. */
+const ROOM_PATIENCE = 15_000;
+/** A request unanswered for this long has its link checked, and the check gets as long again. */
+const SLOW = 5000;
+const CHECK_INTERVAL = 1000;
+/** A server that throttles the probe is not away if it has served anything this recently. */
+const THROTTLED_FOR = 10_000;
+const MOST_ATTEMPTS = 4;
+const PROBE = { method: 'GET', path: '/version' } as const;
 
-/** Whether an answer speaks of the whole server. A write's 500 is often a webhook's verdict on one object. */
-function meansAway(code: number, { method, refusalIsLocal }: Omit<ApiRequest, 'path' | 'signal'>): boolean {
-  if (code === 401) return true;
-  return !refusalIsLocal && (code === 429 || code > 500 || (code === 500 && method === 'GET'));
-}
-
-/** One API server: a kept-alive channel, credentials that follow their files, and one probe while it is away. */
+/**
+ * One API server. A fault is laid on the narrowest thing that explains it: the request, else its lane, else its link.
+ * Only when the server cannot be reached or refuses everything is it away, and then one probe runs for everybody.
+ */
 export class Connection implements Api {
   readonly name: string;
   lastContact = 0;
   private readonly options: ConnectionOptions;
+  private readonly signal: AbortSignal;
+  private readonly endpoint: CurrentEndpoint;
   private readonly loaded: Promise<void>;
-  private endpoint?: Endpoint;
-  private firstNamespace?: string;
-  private channel?: Channel;
-  private opening?: Promise<Channel>;
+  private readonly pool: Pool;
+  private readonly gates: Gates;
+  private readonly serverClock: ServerClock;
   private outage?: Outage;
   private lastWarning?: string;
   /** Outages since the last real success: a server whose storage is down still answers the probe. */
   private outages = 0;
+  /** The 429s and 5xxs since anything else was answered, and the lane of the first. */
+  private overloads?: { count: number; lane: string };
+  private servedAt = -Infinity;
 
   constructor(options: ConnectionOptions) {
-    const { clock, signal } = options;
+    const { name, clock, log } = options;
+    const { signal } = childOf(options.signal);
     this.options = options;
-    this.name = options.name;
-    this.loaded = this.load().then(
-      () => undefined,
-      (error: unknown) => void this.away(messageOf(error)),
-    );
-    every(clock, CREDENTIALS_INTERVAL, signal, () => {
-      if (this.outage) this.warn('API server is away', this.outage.cause);
-      else this.load().catch((error: unknown) => this.warn('Keeping the last credentials', messageOf(error)));
+    this.signal = signal;
+    this.name = name;
+    this.pool = new Pool(() => this.open(signal), clock, signal);
+    this.gates = new Gates(clock, signal);
+    this.serverClock = new ServerClock(clock);
+    this.endpoint = new CurrentEndpoint({
+      source: options.credentials,
+      clock,
+      signal,
+      onChange: (before, after) => {
+        log.info('Credentials changed', { api: name });
+        if (!isDeepStrictEqual(before.target, after.target)) this.pool.retireAll(new Error('the credentials changed'));
+      },
+      onFailure: (error) => {
+        if (!this.outage) this.warn('Keeping the last credentials', messageOf(error));
+      },
     });
-    onAbort(signal, () => this.channel?.close(new Error('stopping')));
+    this.loaded = this.endpoint.load().catch((error: unknown) => void this.away(error));
   }
 
   get server(): string {
-    return this.endpoint?.target.server ?? '';
+    return this.endpoint.value?.target.server ?? '';
   }
 
   /** The namespace of the credentials first loaded; known once `available` has resolved. */
   get namespace(): string {
-    return this.firstNamespace ?? '';
+    return this.endpoint.firstNamespace ?? '';
   }
 
   get fault(): string | undefined {
@@ -76,11 +99,11 @@ export class Connection implements Api {
 
   async available(): Promise<void> {
     await this.loaded;
-    while (this.outage && !this.options.signal.aborted) await this.outage.over;
+    while (this.outage && !this.signal.aborted) await this.outage.over;
   }
 
   async request<T>(request: ApiRequest): Promise<T> {
-    const text = await this.send(await this.ready(), request);
+    const text = await this.perform(request, (link) => this.send(link, request));
     try {
       return JSON.parse(text) as T;
     } catch {
@@ -88,111 +111,126 @@ export class Connection implements Api {
     }
   }
 
-  async watch(request: WatchRequest): Promise<WatchEnd> {
-    const channel = await this.ready();
-    const seconds = request.seconds ?? channel.watchSeconds();
-    const startedAt = this.options.clock.now();
-    const path = `${request.path}&timeoutSeconds=${seconds}`;
-    const reader = { ...request, lifetime: seconds * 1000 + REQUEST_DEADLINE };
-    await this.send(channel, { method: 'GET', path, signal: request.signal, accept: request.accept }, reader);
-    // The two clocks need not run at quite the same speed.
-    return this.options.clock.now() - startedAt >= seconds * 990 ? 'expired' : 'ended';
+  watch(watch: WatchRequest): Promise<WatchEnd> {
+    const { clock } = this.options;
+    const { path, signal, accept, urgent } = watch;
+    const request = { method: 'GET', path, signal, accept, urgent } as const;
+    return this.perform(request, async (link) => {
+      const seconds = watch.seconds ?? link.channel.watchSeconds();
+      const startedAt = clock.now();
+      await this.send(link, { ...request, path: `${path}&timeoutSeconds=${seconds}` }, { ...watch, seconds });
+      // The two clocks need not run at quite the same speed.
+      return clock.now() - startedAt >= seconds * 990 ? 'expired' : 'ended';
+    });
   }
 
   serverTime(): number {
-    return this.options.clock.wall();
+    return this.serverClock.time();
   }
 
-  private async ready(): Promise<Channel> {
-    if (!this.endpoint) await this.loaded;
-    this.options.signal.throwIfAborted();
-    if (this.outage) throw this.refusal(this.outage);
-    if (this.channel?.usable) return this.channel;
+  /** Finds room for a request, runs it there, and draws the conclusions from its failure. */
+  private async perform<T>(request: ApiRequest, run: (link: Link) => Promise<T>): Promise<T> {
+    if (!this.endpoint.value) await this.loaded;
+    for (let attempt = 1; ; attempt++) {
+      const link = await this.admit(request);
+      try {
+        return await run(link);
+      } catch (error) {
+        if (error instanceof NetworkError && error.cause instanceof Repeatable && attempt < MOST_ATTEMPTS) continue;
+        if (isOverload(error) && !request.refusalIsLocal) this.overloaded(link, request, error);
+        else if (error instanceof NetworkError && !link.retired) {
+          const lost = this.pool.usable.length === 0 && !(error instanceof DeadlineError);
+          if (lost) this.away(error);
+          else void this.check(link);
+        }
+        throw error;
+      } finally {
+        this.pool.release(link);
+      }
+    }
+  }
+
+  private async admit(request: ApiRequest): Promise<Link> {
+    const { urgent, signal, deadline = ROOM_PATIENCE } = request;
+    const refuseIfAway = (outage: Outage | undefined): void => {
+      const back = urgent ? outage?.unreachable : outage?.over;
+      if (outage && back) throw new Away(`the ${this.name} API server is away: ${outage.cause}`, back);
+    };
+    this.signal.throwIfAborted();
+    refuseIfAway(this.outage);
+    if (!urgent) this.gates.pass(request);
     try {
-      return await (this.opening ??= this.open(this.options.signal).finally(() => (this.opening = undefined)));
+      return await this.pool.take({ urgent, signal, patience: deadline });
     } catch (error) {
-      throw this.refusal(this.away(messageOf(error)));
+      if (!(error instanceof Unreachable)) throw error;
+      refuseIfAway(this.away(error.cause));
+      throw error.cause;
     }
-  }
-
-  private refusal(outage: Outage): Away {
-    return new Away(`the ${this.name} API server is away: ${outage.cause}`, outage.over);
-  }
-
-  private async load(): Promise<Endpoint> {
-    const endpoint = await this.options.credentials.load();
-    const before = this.endpoint;
-    this.endpoint = endpoint;
-    this.firstNamespace ??= endpoint.namespace;
-    if (before && !isDeepStrictEqual(before, endpoint)) {
-      this.options.log.info('Credentials changed', { api: this.name });
-      if (!isDeepStrictEqual(before.target, endpoint.target)) this.retire(new Error('the credentials changed'));
-    }
-    return endpoint;
-  }
-
-  private retire(reason: Error): void {
-    const { channel } = this;
-    this.channel = undefined;
-    channel?.close(reason);
   }
 
   private async open(signal: AbortSignal): Promise<Channel> {
-    const { target } = this.endpoint ?? (await this.load());
+    const target = this.endpoint.value?.target;
+    if (!target) throw new Error('there are no credentials yet');
     const channel = await this.options.open(target, signal, () => this.heard());
-    if (signal.aborted || !isDeepStrictEqual(target, this.endpoint?.target)) {
-      const reason = new Error('the connection is no longer wanted');
-      channel.close(reason);
-      throw reason;
-    }
-    // Attempts overlap while the server is slow: the first to arrive is kept.
-    if (this.channel?.usable) channel.close(new Error('not needed'));
-    else this.channel = channel;
-    return this.channel;
+    const current = isDeepStrictEqual(target, this.endpoint.value?.target);
+    if (current && channel.usable && !signal.aborted) return channel;
+    const reason = new Error('the connection ended as soon as it began');
+    channel.close(reason);
+    signal.throwIfAborted();
+    if (current) throw reason;
+    return this.open(signal);
   }
 
-  private async send(channel: Channel, request: ApiRequest, reader?: LineReader): Promise<string> {
+  private async send(link: Link, request: ApiRequest, reader?: LineReader): Promise<string> {
     const { method, path, signal } = request;
     const { clock, credentials, userAgent, onRequest } = this.options;
+    const endpoint = this.endpoint.value;
+    const isProbe = path === PROBE.path;
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
-    const headers: Record<string, string> = {
-      ...this.endpoint?.headers,
+    const headers = {
+      ...endpoint?.headers,
       accept: request.accept ?? 'application/json',
       'user-agent': userAgent,
+      ...(body !== undefined && { 'content-type': request.contentType ?? 'application/json' }),
     };
-    if (body !== undefined) headers['content-type'] = request.contentType ?? 'application/json';
-    const answer: { code?: number; retryAfter?: string } = {};
+    const sentAt = clock.now();
+    const cancelCheck = clock.after(SLOW, () => void this.check(link));
+    const answer: { code?: number } = {};
     try {
       return await exchange(
-        channel,
-        { method, path, headers, body },
+        link.channel,
+        { method, path, headers, body, watchSeconds: reader?.seconds },
         {
           signal,
           clock,
           reader,
-          deadline: request.deadline ?? REQUEST_DEADLINE,
+          deadline: request.deadline ?? (method === 'GET' ? READ_DEADLINE : WRITE_DEADLINE),
           longestAnswer: request.longestAnswer,
+          serverTime: () => this.serverTime(),
           onData: () => this.heard(),
-          onHead: (code, retryAfter) => {
-            Object.assign(answer, { code, retryAfter });
-            onRequest?.(method, String(code), this.server);
+          onHead: ({ status, date }) => {
+            cancelCheck();
+            answer.code = status;
+            link.answers++;
+            this.serverClock.observe(date, sentAt);
+            onRequest?.(method, String(status), this.server);
             this.heard();
-            if (code < 300 && !this.outage) this.succeeded();
+            if (status >= 500 || status === 429 || status === 401) return;
+            this.overloads = undefined;
+            if (!isProbe) this.served(request, status);
           },
         },
       );
     } catch (error) {
       if (answer.code === undefined && !signal.aborted) onRequest?.(method, '<error>', this.server);
-      if (error instanceof ApiError && meansAway(error.code, request)) {
-        if (error.code === 401) credentials.rejected();
-        this.away(error.message).postpone(answer.retryAfter);
-      } else if (error instanceof NetworkError && channel === this.channel) {
-        // One write can hang on a webhook. A read that hangs means a stuck server, and a new connection may miss it.
-        if (error instanceof DeadlineError && method !== 'GET') throw error;
-        if (error instanceof DeadlineError) this.retire(error);
-        this.away(error.message);
+      // A 401 to credentials that have been replaced since says nothing of the new ones.
+      if (hasCode(error, 401) && endpoint === this.endpoint.value) {
+        credentials.rejected();
+        this.away(error);
       }
       throw error;
+    } finally {
+      cancelCheck();
     }
   }
 
@@ -200,42 +238,93 @@ export class Connection implements Api {
     this.lastContact = this.options.clock.wall();
   }
 
-  private succeeded(): void {
+  private served(request: ApiRequest, status: number): void {
+    this.servedAt = this.options.clock.now();
+    this.gates.served(request);
+    if (this.outage && !this.outage.unreachable) this.outage.end();
+    else if (this.outage || status >= 300) return;
     if (this.outages === 0) return;
     this.outages = 0;
     this.lastWarning = undefined;
     this.options.log.info('API server is back', { api: this.name });
   }
 
-  private away(cause: string): Outage {
+  private overloaded(link: Link, request: ApiRequest, error: ApiError): void {
+    this.gates.failed(request, error);
+    const lane = laneOf(request);
+    const overloads = (this.overloads ??= { count: 0, lane });
+    if (++overloads.count >= 3 || overloads.lane !== lane) void this.check(link);
+  }
+
+  /** Asks, on the same link and holding nothing up, whether some request's trouble is everybody's. */
+  private async check(link: Link): Promise<void> {
+    const { clock } = this.options;
+    const { channel, answers } = link;
+    if (this.outage || clock.now() < link.checkAfter) return;
+    if (!channel.usable || link.active >= channel.capacity) return;
+    link.checkAfter = Infinity;
+    try {
+      await this.send(this.pool.hold(link), { ...PROBE, signal: this.signal, deadline: SLOW });
+    } catch (error) {
+      if (isOverload(error)) {
+        const throttledOnly = error.code === 429 && clock.now() - this.servedAt < THROTTLED_FOR;
+        if (this.overloads && !throttledOnly) this.away(error);
+      } else if (error instanceof NetworkError && !(error.cause instanceof Repeatable)) {
+        if (link.retired || link.answers > answers) return;
+        this.pool.retire(link, error);
+        if (this.pool.usable.length === 0) this.away(error);
+      }
+    } finally {
+      link.checkAfter = clock.now() + CHECK_INTERVAL;
+      this.pool.release(link);
+    }
+  }
+
+  private away(error: unknown): Outage {
     if (this.outage) return this.outage;
-    const { clock, signal } = this.options;
-    const outage = new Outage(cause, this.outages++, clock, signal, (until) => this.probe(until));
+    const outage = new Outage(error, {
+      relapses: this.outages++,
+      clock: this.options.clock,
+      signal: this.signal,
+      probe: (signal) => this.probe(signal),
+      onFailure: (cause) => this.warn('API server is away', cause),
+    });
     this.outage = outage;
-    this.warn('API server is away', cause);
     void outage.over.then(() => {
-      if (!signal.aborted) this.outage = undefined;
+      if (!this.signal.aborted) this.outage = undefined;
     });
     return outage;
   }
 
   private async probe(signal: AbortSignal): Promise<void> {
+    let loadFault: Error | undefined;
+    // Probes must not pile up behind an exec plugin that hangs.
+    if (this.endpoint.loading) loadFault = new Error(this.fault);
+    else await this.endpoint.load().catch((error: unknown) => (loadFault = error as Error));
+    if (loadFault && !this.endpoint.value) throw loadFault;
+    const link = this.pool.hold(this.pool.usable[0] ?? this.adopt(await this.open(signal)));
     try {
-      await this.load();
+      await this.send(link, { ...PROBE, signal });
     } catch (error) {
-      if (!this.endpoint) throw error;
-    }
-    const channel = this.channel?.usable ? this.channel : await this.open(signal);
-    try {
-      await this.send(channel, { method: 'GET', path: '/version', signal });
-    } catch (error) {
-      // Even a refusal shows that the server is there.
-      if (!(error instanceof ApiError) || meansAway(error.code, { method: 'GET' })) throw error;
+      if (error instanceof DeadlineError) this.pool.retire(link, error);
+      // If the credentials could not be renewed, that is what the operator needs to hear.
+      if (hasCode(error, 401)) throw loadFault ?? error;
+      // Even a 403 shows that the server is there.
+      if (!(error instanceof ApiError) || isOverload(error)) throw error;
+    } finally {
+      this.pool.release(link);
     }
   }
 
+  /** Probes overlap while the server is slow: the first channel to arrive is kept. */
+  private adopt(channel: Channel): Link {
+    const [first] = this.pool.usable;
+    if (first) channel.close(new Error('not needed'));
+    return first ?? this.pool.add(channel);
+  }
+
   private warn(message: string, cause: string): void {
-    if (cause === this.lastWarning || this.options.signal.aborted) return;
+    if (cause === this.lastWarning || this.signal.aborted) return;
     this.lastWarning = cause;
     this.options.log.warn(message, { api: this.name, server: this.server || undefined, cause });
   }

@@ -18,7 +18,7 @@ export class ApiError extends Error {
 /** An answer was larger than we hold in memory. */
 export class TooLarge extends Error {}
 
-/** The request was not sent, because the server is known to be away. `back` settles when it no longer is. */
+/** The request was not sent, because the server is away or its lane is paused. `back` settles when that is over. */
 export class Away extends Error {
   readonly back: Promise<void>;
 
@@ -35,6 +35,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
 /** The server understood the request and will not take it as it is: RBAC, quota, admission or validation. */
 export function isRefusal(error: unknown): error is ApiError {
   return hasCode(error, 400, 403, 422);
+}
+
+/** The server, or something behind it, could not serve the request just now. */
+export function isOverload(error: unknown): error is ApiError {
+  return error instanceof ApiError && (error.code === 429 || error.code >= 500);
 }
 
 /** True only if the server names the object as missing. A proxy, or a server without the CRD, also answers 404. */

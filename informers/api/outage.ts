@@ -1,40 +1,59 @@
 import { backoff, childOf, sleep, type Clock } from '../clock.ts';
-import { messageOf } from './errors.ts';
+import { isOverload, messageOf } from './errors.ts';
 
 /** Together these keep the time from a server's return to our noticing it under 2.5 s. */
 const PROBE_CAP = 2000;
 const PROBE_PATIENCE = 2000;
-const LONGEST_RETRY_AFTER = 300_000;
 
-type Probe = (signal: AbortSignal) => Promise<void>;
+export interface OutageOptions {
+  /** Outages in a row that only a probe's success divided. */
+  relapses: number;
+  clock: Clock;
+  signal: AbortSignal;
+  /** Resolves if the server is back. */
+  probe: (signal: AbortSignal) => Promise<void>;
+  onFailure: (cause: string) => void;
+}
 
 /** One spell of an API server being away. A single probe retries; everything else waits on `over`. */
 export class Outage {
   readonly over: Promise<void>;
   /** What went wrong most recently. */
-  cause: string;
-  private readonly clock: Clock;
+  cause = '';
+  /**
+   * What urgent requests wait on. It is absent while the server answers 429 or 5xx: priority and fairness may well
+   * serve the Lease and refuse the probe.
+   */
+  unreachable?: Promise<void>;
+  private reached?: () => void;
+  private readonly options: OutageOptions;
+  private readonly ended: AbortController;
   private notBefore = 0;
 
-  /** `probe` resolves if the server is back. `relapses`: outages in a row that only a probe's success divided. */
-  constructor(cause: string, relapses: number, clock: Clock, signal: AbortSignal, probe: Probe) {
-    this.cause = cause;
-    this.clock = clock;
-    this.over = this.run(childOf(signal), relapses, probe);
+  constructor(error: unknown, options: OutageOptions) {
+    this.options = options;
+    this.ended = childOf(options.signal);
+    this.note(error);
+    this.over = this.run().then(() => this.reached?.());
   }
 
-  /** Obeys a Retry-After header, in seconds or as a date. */
-  postpone(retryAfter: string | undefined): void {
-    if (retryAfter === undefined) return;
-    const ms = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - this.clock.wall();
-    if (!(ms > 0)) return;
-    const wait = Math.min(ms, LONGEST_RETRY_AFTER) + Math.random() * 250;
-    this.notBefore = Math.max(this.notBefore, this.clock.now() + wait);
+  end(): void {
+    this.ended.abort();
   }
 
-  private async run(ended: AbortController, relapses: number, probe: Probe): Promise<void> {
-    const { clock } = this;
-    const { signal } = ended;
+  private note(error: unknown): void {
+    this.cause = messageOf(error);
+    if (isOverload(error)) {
+      this.reached?.();
+      this.unreachable = undefined;
+      if (error.retryAfter) this.notBefore = this.options.clock.now() + error.retryAfter + Math.random() * 250;
+    } else this.unreachable ??= new Promise((resolve) => (this.reached = resolve));
+    this.options.onFailure(this.cause);
+  }
+
+  private async run(): Promise<void> {
+    const { clock, relapses, probe } = this.options;
+    const { signal } = this.ended;
     const running = (): boolean => !signal.aborted;
     await sleep(clock, backoff(relapses + 1, 100, PROBE_CAP), signal);
     for (let failures = relapses + 2; running(); failures++) {
@@ -42,9 +61,9 @@ export class Outage {
       if (!running()) return;
       const pause = sleep(clock, backoff(failures, 100, PROBE_CAP), signal);
       const attempt = probe(signal).then(
-        () => ended.abort(),
+        () => this.end(),
         (error: unknown) => {
-          if (running()) this.cause = messageOf(error);
+          if (running()) this.note(error);
         },
       );
       // An attempt that hangs may be on a dead path or a slow one, so the next starts while it is left to finish.

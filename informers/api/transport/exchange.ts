@@ -1,12 +1,12 @@
 import type { V1Status } from '@kubernetes/client-node';
 import { onAbort, type Clock } from '../../clock.ts';
 import { ApiError, TooLarge } from '../errors.ts';
-import type { Channel, Outgoing } from './channel.ts';
+import { Repeatable, type Channel, type Head, type Outgoing } from './channel.ts';
 
 /** A watch: its body is taken a line at a time. */
 export interface LineReader {
-  /** How long the body may last, once it has begun. */
-  lifetime: number;
+  /** The time limit that the server was given. */
+  seconds: number;
   opened(): void;
   /** May throw, which ends the exchange with that error. */
   line(text: string): void;
@@ -18,7 +18,8 @@ export interface ExchangeOptions {
   deadline: number;
   longestAnswer?: number;
   reader?: LineReader;
-  onHead(status: number, retryAfter: string | undefined): void;
+  serverTime(): number;
+  onHead(head: Head): void;
   onData(): void;
 }
 
@@ -28,6 +29,16 @@ export class DeadlineError extends NetworkError {}
 
 /** The most text held for one response or one watch event. An API server stores no object above 1.5 MiB. */
 const LONGEST_BODY = 64 << 20;
+/** How long a watch may outlast its time limit. */
+const WATCH_GRACE = 10_000;
+const LONGEST_RETRY_AFTER = 300_000;
+
+/** Reads a Retry-After header, which gives seconds or a date. */
+function waitFrom(header: string | undefined, serverTime: number): number | undefined {
+  if (header === undefined) return undefined;
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - serverTime;
+  return ms > 0 ? Math.min(ms, LONGEST_RETRY_AFTER) : undefined;
+}
 
 function statusFrom(text: string): V1Status {
   try {
@@ -43,7 +54,9 @@ export function exchange(channel: Channel, request: Outgoing, options: ExchangeO
   const { signal, clock, reader, longestAnswer = LONGEST_BODY } = options;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
+    if (!channel.usable) throw new NetworkError('the connection has ended', { cause: new Repeatable() });
     let status = 0;
+    let retryAfter: string | undefined;
     let text = '';
     let settled = false;
     const succeeded = (): boolean => status >= 200 && status < 300;
@@ -62,13 +75,13 @@ export function exchange(channel: Channel, request: Outgoing, options: ExchangeO
       clock.after(ms, () => abandon(new DeadlineError(`no answer in ${ms / 1000} s`)));
 
     const cancel = channel.send(request, {
-      head(code, retryAfter) {
+      head(head) {
         if (settled) return;
-        status = code;
-        options.onHead(code, retryAfter);
+        ({ status, retryAfter } = head);
+        options.onHead(head);
         if (!reader || !succeeded()) return;
         cancelTimer();
-        cancelTimer = limit(reader.lifetime);
+        cancelTimer = limit(reader.seconds * 1000 + WATCH_GRACE);
         reader.opened();
       },
       data(chunk) {
@@ -88,7 +101,8 @@ export function exchange(channel: Channel, request: Outgoing, options: ExchangeO
       end(error) {
         if (settled) return;
         if (error) settle(new NetworkError(error.message, { cause: error }));
-        else settle(succeeded() ? undefined : new ApiError(status, statusFrom(text)));
+        else if (succeeded()) settle();
+        else settle(new ApiError(status, statusFrom(text), waitFrom(retryAfter, options.serverTime())));
       },
     });
     let cancelTimer = limit(options.deadline);

@@ -3,21 +3,23 @@ import http from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Clock } from '../../clock.ts';
-import type { Channel, Outgoing, Receiver } from './channel.ts';
+import { Repeatable, type Channel, type Outgoing, type Receiver } from './channel.ts';
 
 /** HTTP/1.1 has no ping, so watches are short, and one that overstays shows that the path is dead. */
 const WATCH_SECONDS = 8;
-const SILENCE_LIMIT = 12_000;
+const OVERSTAY_SECONDS = 4;
+const MOST_SOCKETS = 100;
+const IDLE_SOCKET = 30_000;
 
 type Dial = (signal: AbortSignal) => Promise<Socket>;
 
-class Pool extends http.Agent {
+class Sockets extends http.Agent {
   readonly closed = new AbortController();
   private readonly dial: Dial;
   private first?: Socket;
 
   constructor(first: Socket, dial: Dial) {
-    super({ keepAlive: true, maxFreeSockets: 32 });
+    super({ keepAlive: true, maxFreeSockets: 32, timeout: IDLE_SOCKET });
     setMaxListeners(0, this.closed.signal);
     this.first = first;
     this.dial = dial;
@@ -43,51 +45,58 @@ class Pool extends http.Agent {
 
 /** For servers and proxies that do not offer HTTP/2: one kept-alive socket for each request in flight. */
 export class Http1Channel implements Channel {
-  private readonly pool: Pool;
+  readonly capacity = MOST_SOCKETS;
+  private readonly sockets: Sockets;
   private readonly server: URL;
   private readonly clock: Clock;
 
   constructor(server: URL, socket: Socket, clock: Clock, dial: Dial) {
-    this.pool = new Pool(socket, dial);
+    this.sockets = new Sockets(socket, dial);
     this.server = server;
     this.clock = clock;
   }
 
   get usable(): boolean {
-    return !this.pool.closed.signal.aborted;
+    return !this.sockets.closed.signal.aborted;
   }
 
   watchSeconds(): number {
     return WATCH_SECONDS;
   }
 
-  send({ method, path, headers, body }: Outgoing, receiver: Receiver): () => void {
+  send({ method, path, headers, body, watchSeconds }: Outgoing, receiver: Receiver): () => void {
     const length = body === undefined ? {} : { 'content-length': Buffer.byteLength(body) };
     const request = http.request({
-      agent: this.pool,
+      agent: this.sockets,
       method,
       path: this.server.pathname.replace(/\/$/, '') + path,
       headers: { ...headers, ...length, host: this.server.host },
     });
+    let answered = false;
     let ended = false;
     let cancelTimer = (): void => undefined;
     const heard = (): void => {
       cancelTimer();
-      if (ended) return;
-      cancelTimer = this.clock.after(SILENCE_LIMIT, () => {
-        this.close(new Error(`nothing heard for ${SILENCE_LIMIT / 1000} s`));
-      });
+      if (ended || watchSeconds === undefined) return;
+      const limit = watchSeconds + OVERSTAY_SECONDS;
+      cancelTimer = this.clock.after(limit * 1000, () => this.close(new Error(`nothing heard for ${limit} s`)));
     };
     const end = (error?: Error): void => {
       if (ended) return;
       ended = true;
       cancelTimer();
-      receiver.end(error && ((this.pool.closed.signal.reason as Error | undefined) ?? error));
+      receiver.end(error && ((this.sockets.closed.signal.reason as Error | undefined) ?? error));
     };
-    request.on('error', end);
+    request.on('error', (error) => {
+      // The server may close an idle socket just as we use it. A write could have been carried out all the same.
+      const repeatable = request.reusedSocket && !answered && method === 'GET';
+      end(repeatable ? new Repeatable(error.message) : error);
+    });
     request.on('response', (response) => {
+      answered = true;
       heard();
-      receiver.head(response.statusCode ?? 0, response.headers['retry-after']);
+      const { date, 'retry-after': retryAfter } = response.headers;
+      receiver.head({ status: response.statusCode ?? 0, retryAfter, date });
       response.setEncoding('utf8');
       response.on('data', (text: string) => {
         heard();
@@ -95,8 +104,8 @@ export class Http1Channel implements Channel {
       });
       response.on('error', end).on('end', end);
     });
-    heard();
-    request.end(body);
+    // With a string, Node.js would encode the headers' bytes as UTF-8 once more.
+    request.end(body === undefined ? undefined : Buffer.from(body));
     return () => {
       end(new Error('cancelled'));
       request.destroy();
@@ -104,6 +113,6 @@ export class Http1Channel implements Channel {
   }
 
   close(reason: Error): void {
-    this.pool.close(reason);
+    this.sockets.close(reason);
   }
 }

@@ -1,0 +1,76 @@
+import { backoff, sleep, type Clock } from '../clock.ts';
+import type { ApiRequest } from './api.ts';
+import { Away, type ApiError } from './errors.ts';
+
+/** This many different requests must fail in a row before the fault is taken for their resource's. */
+const FAILURES_TO_CLOSE = 3;
+const PAUSE_CAP = 2000;
+/** A tenant chooses its namespaces, and so the number of lanes. */
+const MOST_LANES = 256;
+
+type Request = Pick<ApiRequest, 'method' | 'path' | 'body'>;
+
+interface Gate {
+  failed: Set<string>;
+  closings: number;
+  closed?: Away;
+}
+
+/**
+ * The reads, the watches or the writes of one resource in one namespace. A webhook fails only writes, and on the infra
+ * cluster each namespace is another tenant.
+ */
+export function laneOf({ method, path }: Request): string {
+  const [, group = '', namespace, plural, subresource] =
+    /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/?]+))?\/([^/?]+)(?:\/[^/?]+(\/[^/?]+)?)?/.exec(path) ?? [];
+  const kind = method !== 'GET' ? 'writes' : /[?&]watch=/.test(path) ? 'watches' : 'reads';
+  const resource = `${plural ?? 'other paths'}${group && `.${group}`}${subresource ?? ''}`;
+  return `${kind} of ${resource}${namespace ? ` in ${namespace}` : ''}`;
+}
+
+/** The same for a request and its retries. */
+function identityOf({ path, body }: Request): string {
+  const name = (body as { metadata?: { name?: string } } | undefined)?.metadata?.name ?? '';
+  const [object = '', search] = path.split('?');
+  const query = new URLSearchParams(search);
+  return [object, name, query.get('fieldSelector'), query.get('labelSelector')].join(' ');
+}
+
+/** Pauses a lane in which different requests get nothing but 429 or 5xx. A lane that works takes no memory. */
+export class Gates {
+  private readonly gates = new Map<string, Gate>();
+  private readonly clock: Clock;
+  private readonly signal: AbortSignal;
+
+  constructor(clock: Clock, signal: AbortSignal) {
+    this.clock = clock;
+    this.signal = signal;
+  }
+
+  /** Throws `Away` while the request's lane is paused. */
+  pass(request: Request): void {
+    const closed = this.gates.size > 0 ? this.gates.get(laneOf(request))?.closed : undefined;
+    if (closed) throw closed;
+  }
+
+  served(request: Request): void {
+    if (this.gates.size === 0) return;
+    const lane = laneOf(request);
+    // Urgent requests pass a closed gate, and their success says nothing of the server's wish that the rest wait.
+    if (!this.gates.get(lane)?.closed) this.gates.delete(lane);
+  }
+
+  failed(request: Request, error: ApiError): void {
+    const lane = laneOf(request);
+    const gate = this.gates.get(lane) ?? { failed: new Set(), closings: 0 };
+    this.gates.set(lane, gate);
+    const [oldest = ''] = this.gates.keys();
+    if (this.gates.size > MOST_LANES) this.gates.delete(oldest);
+    if (gate.closed || gate.failed.add(identityOf(request)).size < FAILURES_TO_CLOSE) return;
+
+    gate.failed.clear();
+    const pause = (error.retryAfter ?? 0) + backoff(++gate.closings, 200, PAUSE_CAP);
+    const back = sleep(this.clock, pause, this.signal).then(() => void (gate.closed = undefined));
+    gate.closed = new Away(`${lane} are paused: ${error.message}`, back);
+  }
+}
