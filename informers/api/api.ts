@@ -11,18 +11,22 @@ export interface ApiRequest {
   deadline?: number;
   /** The most characters of an answer to take; past it the request fails with `TooLarge`. */
   longestAnswer?: number;
+  /** Told the length of each piece of the answer as it arrives. It must not throw. */
+  received?: (characters: number) => void;
   /** A 429 or 5xx concerns this object alone (an eviction's disruption budget), and never counts against others. */
   refusalIsLocal?: boolean;
   /** For the Lease and a new Node: room is kept for it, whatever other requests are doing. */
   urgent?: boolean;
 }
 
-export interface WatchRequest extends Omit<LineReader, 'seconds'> {
+export interface WatchRequest extends Omit<LineReader, 'seconds'>, Pick<ApiRequest, 'received'> {
   /** With a query, to which the connection adds a time limit that suits its protocol. */
   path: string;
   signal: AbortSignal;
   accept?: string;
   urgent?: boolean;
+  /** The most characters of one event to take; past it the watch fails with `TooLarge`. */
+  longestAnswer?: number;
   /** Replaces that time limit. */
   seconds?: number;
 }

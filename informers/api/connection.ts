@@ -74,8 +74,9 @@ export class Connection implements Api {
       clock,
       signal,
       onChange: (before, after) => {
-        log.info('Credentials changed', { api: name });
-        if (!isDeepStrictEqual(before.target, after.target)) this.pool.retireAll(new Error('the credentials changed'));
+        if (before) log.info('Credentials changed', { api: name });
+        if (!isDeepStrictEqual(before?.target, after.target)) this.pool.retireAll(new Error('the credentials changed'));
+        void this.outage?.attempt();
       },
       onFailure: (error) => {
         if (!this.outage) this.warn('Keeping the last credentials', messageOf(error));
@@ -113,8 +114,8 @@ export class Connection implements Api {
 
   watch(watch: WatchRequest): Promise<WatchEnd> {
     const { clock } = this.options;
-    const { path, signal, accept, urgent } = watch;
-    const request = { method: 'GET', path, signal, accept, urgent } as const;
+    const { path, signal, accept, urgent, longestAnswer, received } = watch;
+    const request = { method: 'GET', path, signal, accept, urgent, longestAnswer, received } as const;
     return this.perform(request, async (link) => {
       const seconds = watch.seconds ?? link.channel.watchSeconds();
       const startedAt = clock.now();
@@ -207,7 +208,10 @@ export class Connection implements Api {
           deadline: request.deadline ?? (method === 'GET' ? READ_DEADLINE : WRITE_DEADLINE),
           longestAnswer: request.longestAnswer,
           serverTime: () => this.serverTime(),
-          onData: () => this.heard(),
+          onData: (characters) => {
+            this.heard();
+            request.received?.(characters);
+          },
           onHead: ({ status, date }) => {
             cancelCheck();
             answer.code = status;

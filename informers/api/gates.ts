@@ -7,6 +7,7 @@ const FAILURES_TO_CLOSE = 3;
 const PAUSE_CAP = 2000;
 /** A tenant chooses its namespaces, and so the number of lanes. */
 const MOST_LANES = 256;
+const MOST_HELD = 256;
 
 type Request = Pick<ApiRequest, 'method' | 'path' | 'body'>;
 
@@ -36,9 +37,13 @@ function identityOf({ path, body }: Request): string {
   return [object, name, query.get('fieldSelector'), query.get('labelSelector')].join(' ');
 }
 
-/** Pauses a lane in which different requests get nothing but 429 or 5xx. A lane that works takes no memory. */
+/**
+ * Holds back a request until its Retry-After is over, and pauses a lane in which different requests get nothing but 429
+ * or 5xx. A lane that works takes no memory.
+ */
 export class Gates {
   private readonly gates = new Map<string, Gate>();
+  private readonly held = new Map<string, Away>();
   private readonly clock: Clock;
   private readonly signal: AbortSignal;
 
@@ -47,9 +52,11 @@ export class Gates {
     this.signal = signal;
   }
 
-  /** Throws `Away` while the request's lane is paused. */
+  /** Throws `Away` while the request is held back or its lane is paused. */
   pass(request: Request): void {
-    const closed = this.gates.size > 0 ? this.gates.get(laneOf(request))?.closed : undefined;
+    if (this.gates.size + this.held.size === 0) return;
+    const lane = laneOf(request);
+    const closed = this.gates.get(lane)?.closed ?? this.held.get(`${lane} ${identityOf(request)}`);
     if (closed) throw closed;
   }
 
@@ -62,6 +69,7 @@ export class Gates {
 
   failed(request: Request, error: ApiError): void {
     const lane = laneOf(request);
+    this.hold(`${lane} ${identityOf(request)}`, error);
     const gate = this.gates.get(lane) ?? { failed: new Set(), closings: 0 };
     this.gates.set(lane, gate);
     const [oldest = ''] = this.gates.keys();
@@ -72,5 +80,11 @@ export class Gates {
     const pause = (error.retryAfter ?? 0) + backoff(++gate.closings, 200, PAUSE_CAP);
     const back = sleep(this.clock, pause, this.signal).then(() => void (gate.closed = undefined));
     gate.closed = new Away(`${lane} are paused: ${error.message}`, back);
+  }
+
+  private hold(key: string, { retryAfter, message }: ApiError): void {
+    if (!retryAfter || this.held.has(key) || this.held.size >= MOST_HELD) return;
+    const back = sleep(this.clock, retryAfter, this.signal).then(() => void this.held.delete(key));
+    this.held.set(key, new Away(`the server asked this request to wait: ${message}`, back));
   }
 }

@@ -41,6 +41,17 @@ export class Outage {
     this.ended.abort();
   }
 
+  /** Probes now, whatever the backoff says. */
+  async attempt(): Promise<void> {
+    const { signal } = this.ended;
+    try {
+      await this.options.probe(signal);
+      this.end();
+    } catch (error) {
+      if (!signal.aborted) this.note(error);
+    }
+  }
+
   private note(error: unknown): void {
     this.cause = messageOf(error);
     if (isOverload(error)) {
@@ -52,7 +63,7 @@ export class Outage {
   }
 
   private async run(): Promise<void> {
-    const { clock, relapses, probe } = this.options;
+    const { clock, relapses } = this.options;
     const { signal } = this.ended;
     const running = (): boolean => !signal.aborted;
     await sleep(clock, backoff(relapses + 1, 100, PROBE_CAP), signal);
@@ -60,14 +71,8 @@ export class Outage {
       while (running() && clock.now() < this.notBefore) await sleep(clock, this.notBefore - clock.now(), signal);
       if (!running()) return;
       const pause = sleep(clock, backoff(failures, 100, PROBE_CAP), signal);
-      const attempt = probe(signal).then(
-        () => this.end(),
-        (error: unknown) => {
-          if (running()) this.note(error);
-        },
-      );
       // An attempt that hangs may be on a dead path or a slow one, so the next starts while it is left to finish.
-      await Promise.all([pause, Promise.race([attempt, sleep(clock, PROBE_PATIENCE, signal)])]);
+      await Promise.all([pause, Promise.race([this.attempt(), sleep(clock, PROBE_PATIENCE, signal)])]);
     }
   }
 }

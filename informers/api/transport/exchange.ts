@@ -20,7 +20,7 @@ export interface ExchangeOptions {
   reader?: LineReader;
   serverTime(): number;
   onHead(head: Head): void;
-  onData(): void;
+  onData(characters: number): void;
 }
 
 /** The path to the server failed, as opposed to the server refusing or the caller giving up. */
@@ -71,6 +71,11 @@ export function exchange(channel: Channel, request: Outgoing, options: ExchangeO
       settle(error as Error);
       cancel();
     };
+    const bounded = (answer: string): string => {
+      if (answer.length <= longestAnswer) return answer;
+      const size = longestAnswer >= 1 << 20 ? `${longestAnswer >> 20} MiB` : `${longestAnswer} characters`;
+      throw new TooLarge(`a response is over ${size}`);
+    };
     const limit = (ms: number): (() => void) =>
       clock.after(ms, () => abandon(new DeadlineError(`no answer in ${ms / 1000} s`)));
 
@@ -86,14 +91,15 @@ export function exchange(channel: Channel, request: Outgoing, options: ExchangeO
       },
       data(chunk) {
         if (settled) return;
-        options.onData();
+        options.onData(chunk.length);
         text += chunk;
         try {
-          if (text.length > longestAnswer) throw new TooLarge(`a response is over ${longestAnswer >> 20} MiB`);
-          if (!reader || !succeeded() || !chunk.includes('\n')) return;
-          const lines = text.split('\n');
-          text = lines.pop() ?? '';
-          for (const line of lines) if (line.trim()) reader.line(line);
+          if (reader && succeeded() && chunk.includes('\n')) {
+            const lines = text.split('\n');
+            text = lines.pop() ?? '';
+            for (const line of lines) if (bounded(line).trim()) reader.line(line);
+          }
+          bounded(text);
         } catch (error) {
           abandon(error);
         }

@@ -124,6 +124,28 @@ describe('a connection', () => {
     expect(server.seenToken).to.equal('b');
   });
 
+  it('ends an outage as soon as new credentials are announced', async () => {
+    let announce;
+    const { server, connection, clock, send } = setUp({ onChange: (call) => (announce = call) });
+    server.answer = ({ headers }) => (headers.Authorization === 'b' ? 200 : 401);
+    await send();
+    await clock.tick(60_000);
+    expect(connection.fault).to.equal('HTTP 401');
+    server.token = 'b';
+    announce();
+    await clock.tick();
+    expect([connection.fault, await send()]).to.eql([undefined, {}]);
+  });
+
+  it('bounds each event of a watch, and counts what arrives', async () => {
+    const { server, connection, signal } = setUp();
+    server.body = '123\n456\n7890123\n';
+    const [lines, sizes] = [[], []];
+    const reader = { opened: () => undefined, line: (line) => lines.push(line), received: (size) => sizes.push(size) };
+    const error = await connection.watch({ path: NODES, signal, longestAnswer: 5, ...reader }).catch((fault) => fault);
+    expect([lines, sizes, error.message]).to.eql([['123', '456'], [16], 'a response is over 5 characters']);
+  });
+
   it('passes on only the whole lines of a watch', async () => {
     const { server, connection, signal } = setUp();
     server.body = '{"a":1}\n{"b":2}\n{"c"';
@@ -141,12 +163,26 @@ describe('a connection', () => {
 describe('a 429 or 5xx', () => {
   it("is one request's own, however often it comes", async () => {
     const { server, connection, clock, send, warnings } = setUp();
-    server.answer = ({ path }) => (path.startsWith(PODS) ? { status: 429, retryAfter: '20' } : 200);
+    server.answer = ({ path }) => (path.startsWith(PODS) ? { status: 429, retryAfter: '1' } : 200);
     for (let limit = 1; limit < 10; limit++) {
-      expect(await send({ path: `${PODS}?limit=${limit}` })).to.include({ code: 429, retryAfter: 20_000 });
+      expect(await send({ path: `${PODS}?limit=${limit}` })).to.include({ code: 429, retryAfter: 1000 });
       await clock.tick(1000);
     }
     expect([connection.fault, await send(), warnings()]).to.eql([undefined, {}, []]);
+  });
+
+  it('holds back that request alone until its Retry-After is over', async () => {
+    const { server, clock, send } = setUp();
+    const patch = (name) => send({ method: 'PATCH', path: `${NODES}/${name}` });
+    server.answer = () => ({ status: 429, retryAfter: '20' });
+    await patch('a');
+    server.answer = () => 200;
+    await clock.tick(19_999);
+    const held = await patch('a');
+    expect(held).to.be.instanceOf(Away);
+    expect([await patch('b'), await send({ path: `${NODES}/a` })]).to.eql([{}, {}]);
+    await Promise.all([held.back, clock.tick(1)]);
+    expect(await patch('a')).to.eql({});
   });
 
   it("gives its Retry-After by the server's clock, and at most 5 minutes", async () => {
