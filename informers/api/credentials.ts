@@ -1,10 +1,24 @@
-import { readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
+import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { User } from '@kubernetes/client-node';
-import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
 import type { Clock } from '../clock.ts';
-import { identityFrom, readKubeconfigs, type Identity, type KubeconfigFile } from './kubeconfig.ts';
+import { readCredentialFile, readKubeconfigs } from './credential-files.ts';
+import type { EndpointSource } from './current-endpoint.ts';
+import {
+  baseOf,
+  bearer,
+  checkedPem,
+  inlinePem,
+  keyPairOf,
+  serverUrl,
+  type Endpoint,
+  type Headers,
+  type PemField,
+} from './endpoint.ts';
+import { ExecPlugin, pluginCall } from './exec-plugin.ts';
+import { impersonationOf } from './impersonation.ts';
+import { identityFrom, type Identity, type KubeconfigText, type Section } from './kubeconfig.ts';
+import { systemRoots } from './system-roots.ts';
 import type { Target } from './transport/dial.ts';
 import { proxyFor } from './transport/proxy.ts';
 
@@ -14,120 +28,123 @@ export type CredentialSource =
 
 export const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** Everything needed to talk to one API server. A change of `target` needs a new connection; one of `headers` none. */
-export interface Endpoint {
-  target: Target;
-  headers: Record<string, string>;
-  namespace: string;
+/** The system's authorities are hundreds of files, too many to read at every load. */
+const ROOTS_INTERVAL = 60_000;
+
+/** Reads the file that a field names. A relative path starts at the kubeconfig that holds it. */
+function fileOf(section: Section, field: string): string | undefined {
+  const path = section.text(field);
+  return path && readCredentialFile(field, resolve(dirname(section.origin), path));
 }
 
-interface PluginOutput {
-  cert?: string;
-  key?: string;
-  headers?: Record<string, string>;
+function pemOf(section: Section, field: PemField): string | undefined {
+  const inline = inlinePem(section, field);
+  if (inline) return inline;
+  const text = fileOf(section, field);
+  return text === undefined ? undefined : checkedPem(section, field, text);
 }
 
-const PLUGIN_INTERVAL = 60_000;
-const PLUGIN_DEADLINE = 60_000;
+/** As for kubectl, `tokenFile` comes before `token`, which stands in while the file cannot be read. */
+function tokenOf(user: Section): string | undefined {
+  const token = user.text('token');
+  try {
+    // `token-file` is the spelling of Kubernetes's JavaScript client.
+    return fileOf(user, 'tokenFile')?.trim() || (token ?? fileOf(user, 'token-file'));
+  } catch (error) {
+    if (token) return token;
+    throw error;
+  }
+}
 
-const read = (file: string): string => readFileSync(file, 'utf8');
-const pem = (file: string | undefined, base64: string | undefined): string | undefined =>
-  base64 ? Buffer.from(base64, 'base64').toString() : file ? read(file) : undefined;
+function loginOf(user: Section): Headers {
+  const token = bearer(tokenOf(user));
+  const username = user.text('username');
+  if (token.Authorization || !username) return token;
+  return { Authorization: `Basic ${Buffer.from(`${username}:${user.text('password') ?? ''}`).toString('base64')}` };
+}
 
 /** Reads credentials afresh at each `load`, so a rotation on disk needs no restart. */
-export class Credentials {
+export class Credentials implements EndpointSource {
   private readonly source: CredentialSource;
   private readonly env: NodeJS.ProcessEnv;
   private readonly clock: Clock;
-  private parsed?: { files: KubeconfigFile[]; identity: Identity };
-  private plugin?: { user: User; auth: ExecAuth; at: number; output: Promise<PluginOutput> };
+  private readonly plugin: ExecPlugin;
+  private parsed?: { files: KubeconfigText[]; identity: Identity };
+  private roots?: { pem: string; at: number };
 
   constructor(source: CredentialSource, env: NodeJS.ProcessEnv, clock: Clock) {
     this.source = source;
     this.env = env;
     this.clock = clock;
+    this.plugin = new ExecPlugin(env, clock);
   }
 
-  async load(): Promise<Endpoint> {
-    const { cluster, user, tokenFile, namespace } = this.identity();
-    if (user.authProvider) throw new Error('the kubeconfig uses auth-provider; use an exec plugin instead');
-    const address = this.source.server ?? cluster.server;
-    const server = URL.parse(address.includes('://') ? address : `https://${address}`);
-    if (!server || !/^https?:$/.test(server.protocol)) throw new Error('the server is not an http or https URL');
-
-    const plugin = user.exec ? await this.runPlugin(user) : {};
-    const token = (tokenFile ? read(tokenFile) : user.token)?.trim();
-    const headers = { ...plugin.headers };
-    if (token) headers.Authorization = `Bearer ${token}`;
-    else if (user.username) headers.Authorization = `Basic ${btoa(`${user.username}:${user.password ?? ''}`)}`;
-    if (user.impersonateUser) headers['Impersonate-User'] = user.impersonateUser;
-    if (/[^\x20-\x7e]/.test(headers.Authorization ?? '')) throw new Error('the token is not one line of ASCII');
-
-    return {
-      namespace,
-      headers,
-      target: {
-        server: server.origin + server.pathname.replace(/\/+$/, ''),
-        proxy: cluster.proxyUrl || proxyFor(server, this.env),
-        serverName: cluster.tlsServerName || undefined,
-        insecure: cluster.skipTLSVerify,
-        ca: pem(cluster.caFile, cluster.caData),
-        cert: plugin.cert ?? pem(user.certFile, user.certData),
-        key: plugin.key ?? pem(user.keyFile, user.keyData),
-      },
-    };
+  async load(signal: AbortSignal): Promise<Endpoint> {
+    const { source } = this;
+    if (source.kind === 'in-cluster') return this.ofServiceAccount(source.folder);
+    const files = readKubeconfigs(source.paths);
+    if (!this.parsed || !isDeepStrictEqual(files, this.parsed.files)) {
+      this.parsed = { files, identity: identityFrom(files, { context: source.context }) };
+    }
+    return this.ofIdentity(this.parsed.identity, signal);
   }
 
   /** The server refused what was loaded, so an exec plugin's answer must not be used again. */
   rejected(): void {
-    this.plugin = undefined;
+    this.plugin.forget();
   }
 
-  private identity(): Identity {
-    if (this.source.kind === 'in-cluster') {
-      const { folder } = this.source;
-      const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = this.env;
-      const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
-      return {
-        cluster: { name: '', server, caFile: `${folder}/ca.crt`, skipTLSVerify: false },
-        user: { name: '' },
-        tokenFile: `${folder}/token`,
-        namespace: read(`${folder}/namespace`).trim(),
-      };
-    }
-    const files = readKubeconfigs(this.source.paths);
-    if (!this.parsed || !isDeepStrictEqual(files, this.parsed.files)) {
-      this.parsed = { files, identity: identityFrom(files, this.source.context) };
-    }
-    return this.parsed.identity;
+  private ofServiceAccount(folder: string): Endpoint {
+    const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = this.env;
+    const read = (name: string): string => readCredentialFile("the service account's file", `${folder}/${name}`);
+    const server = this.source.server ?? `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+    return {
+      namespace: read('namespace').trim(),
+      headers: bearer(read('token')),
+      target: this.target({ server, ca: read('ca.crt') }),
+    };
   }
 
-  /** The library keeps an answer only if it has an expiry time, and would otherwise run the plugin at every load. */
-  private runPlugin(user: User): Promise<PluginOutput> {
-    const known = this.plugin?.user === user ? this.plugin : undefined;
-    if (known && this.clock.now() - known.at < PLUGIN_INTERVAL) return known.output;
-
-    const exec = user.exec as { command?: string; apiVersion?: string; env?: unknown[] | null };
-    const info = { apiVersion: exec.apiVersion, kind: 'ExecCredential', spec: { interactive: false } };
-    const env = [...(exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value: JSON.stringify(info) }];
-    const auth = known?.auth ?? new ExecAuth();
-    const output = new Promise<PluginOutput>((resolve, reject) => {
-      const fail = (how: string): void => {
-        this.plugin = undefined;
-        reject(new Error(`the exec plugin "${String(exec.command)}" ${how}; run it by hand to see why`));
-      };
-      const cancel = this.clock.after(PLUGIN_DEADLINE, () => fail('gave no answer'));
-      const result: PluginOutput = {};
-      auth
-        .applyAuthentication({ ...user, exec: { ...exec, env } }, result)
-        // What it printed is left out: it may hold a credential.
-        .then(
-          () => resolve(result),
-          () => fail('failed'),
-        )
-        .finally(cancel);
+  private async ofIdentity(identity: Identity, signal: AbortSignal): Promise<Endpoint> {
+    const { cluster, user, namespace } = identity;
+    if (user.has('auth-provider')) throw new Error('the kubeconfig uses auth-provider; use an exec plugin instead');
+    const server = this.source.server ?? cluster.text('server');
+    if (!server) throw cluster.fault('has no server');
+    const ca = pemOf(cluster, 'certificate-authority');
+    const target = this.target({
+      server,
+      proxy: cluster.text('proxy-url'),
+      serverName: cluster.text('tls-server-name'),
+      insecure: cluster.flag('insecure-skip-tls-verify'),
+      ca,
+      ...keyPairOf(user, (field) => pemOf(user, field)),
     });
-    this.plugin = { user, auth, at: this.clock.now(), output };
-    return output;
+    const headers = { ...loginOf(user), ...impersonationOf(user) };
+    // kubectl runs no plugin for a user who has other credentials.
+    if (!user.has('exec') || headers.Authorization || target.cert) return { namespace, headers, target };
+    const { token, cert, key } = await this.plugin.answer(pluginCall(identity, server, ca), signal);
+    return { namespace, headers: { ...headers, ...bearer(token) }, target: { ...target, cert, key } };
+  }
+
+  /** Adds what the environment has to say: the proxy, and the authorities where none are named. */
+  private target(named: Target): Target {
+    const server = serverUrl(named.server);
+    if (!server) throw new Error('the server is not an http or https URL');
+    const proxy = named.proxy ?? proxyFor(server, this.env);
+    const verified = server.protocol === 'https:' && !named.insecure;
+    return {
+      ...named,
+      server: baseOf(server),
+      proxy,
+      ca: named.ca ?? (verified ? this.systemRoots() : undefined),
+      // kubectl checks an HTTPS proxy against the cluster's authority.
+      proxyCa: /^https:/i.test(proxy ?? '') ? `${named.ca ?? ''}\n${this.systemRoots()}` : undefined,
+    };
+  }
+
+  private systemRoots(): string {
+    const now = this.clock.now();
+    if (!this.roots || now - this.roots.at > ROOTS_INTERVAL) this.roots = { pem: systemRoots(this.env), at: now };
+    return this.roots.pem;
   }
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { every, type Clock } from '../clock.ts';
-import type { Endpoint } from './credentials.ts';
+import type { Endpoint } from './endpoint.ts';
 
 /** Where a connection's credentials come from. */
 export interface EndpointSource {
@@ -16,7 +16,7 @@ export interface CurrentEndpointOptions {
   source: EndpointSource;
   clock: Clock;
   signal: AbortSignal;
-  onChange: (before: Endpoint, after: Endpoint) => void;
+  onChange: (before: Endpoint | undefined, after: Endpoint) => void;
   /** A later load failed, and the last good endpoint stays. */
   onFailure: (error: unknown) => void;
 }
@@ -52,6 +52,6 @@ export class CurrentEndpoint {
     if (isDeepStrictEqual(before, after)) return;
     this.value = after;
     this.firstNamespace ??= after.namespace;
-    if (before) this.options.onChange(before, after);
+    this.options.onChange(before, after);
   }
 }

@@ -1,96 +1,156 @@
-import { readFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import type { Cluster, User } from '@kubernetes/client-node';
-import { newClusters, newContexts, newUsers } from '@kubernetes/client-node/dist/config_types.js';
 import { parseDocument } from 'yaml';
-import { decodeText } from '../text.ts';
 
-/** One context of a kubeconfig, with its file paths made absolute. */
-export interface Identity {
-  cluster: Cluster;
-  user: User;
-  tokenFile?: string;
-  namespace: string;
-}
-
-export interface KubeconfigFile {
-  path: string;
+export interface KubeconfigText {
+  /** What messages call it: a path, as a rule. */
+  origin: string;
   text: string;
 }
 
-interface RawKubeconfig {
-  'current-context'?: string;
-  clusters?: unknown;
-  contexts?: unknown;
-  users?: { name?: string; user?: { tokenFile?: string } | null }[] | null;
+type Mapping = Record<string, unknown>;
+
+const isMapping = (value: unknown): value is Mapping =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+const isScalar = (value: unknown): value is string | number | boolean =>
+  ['string', 'number', 'boolean'].includes(typeof value);
+const quote = (name: string): string => JSON.stringify(name.slice(0, 100));
+
+/** One mapping of a kubeconfig. A field is checked when it is read, and no message repeats its value. */
+export class Section {
+  readonly origin: string;
+  private readonly label: string;
+  private readonly fields: Mapping;
+
+  constructor(origin: string, label: string, fields: unknown) {
+    this.origin = origin;
+    this.label = label;
+    if (!isMapping(fields ?? {})) throw this.fault('is not a YAML mapping');
+    this.fields = (fields ?? {}) as Mapping;
+  }
+
+  get keys(): string[] {
+    return Object.keys(this.fields);
+  }
+
+  /** As it was parsed. */
+  raw(key: string): unknown {
+    return this.fields[key] ?? undefined;
+  }
+
+  /** As for kubectl, a field that is null or empty is not set. */
+  has(key: string): boolean {
+    const value = this.raw(key) ?? '';
+    return Array.isArray(value) ? value.length > 0 : value !== '';
+  }
+
+  text(key: string): string | undefined {
+    if (!this.has(key)) return undefined;
+    const value = this.raw(key);
+    if (!isScalar(value)) throw this.wrong(key, 'text');
+    return String(value);
+  }
+
+  /** kubectl reads YAML 1.1, which has more words for true and false. */
+  flag(key: string): boolean {
+    const value = this.text(key) ?? 'false';
+    if (!/^(true|yes|y|on|false|no|n|off)$/i.test(value)) throw this.wrong(key, 'true or false');
+    return /^(true|yes|y|on)$/i.test(value);
+  }
+
+  texts(key: string): string[] {
+    const items = this.list(key).map((item) => item ?? '');
+    if (!items.every(isScalar)) throw this.wrong(key, 'a list of texts');
+    return items.map(String);
+  }
+
+  section(key: string, label = `${key} of ${this.label}`): Section {
+    return new Section(this.origin, label, this.raw(key));
+  }
+
+  sections(key: string): Section[] {
+    return this.list(key).map((item) => new Section(this.origin, `an entry of ${key} of ${this.label}`, item));
+  }
+
+  /** The entry of a list that has this name. The others may be broken in any way. */
+  named(key: string, name: string): Section | undefined {
+    const entry = this.list(key).find((item) => isMapping(item) && isScalar(item.name) && String(item.name) === name);
+    return entry === undefined ? undefined : new Section(this.origin, `${key} ${quote(name)}`, entry);
+  }
+
+  fault(what: string): Error {
+    return new Error(`kubeconfig ${this.origin}${this.label && `: ${this.label}`} ${what}`);
+  }
+
+  private wrong(key: string, expected: string): Error {
+    return this.fault(`has a value for ${quote(key)} that is not ${expected}`);
+  }
+
+  private list(key: string): unknown[] {
+    if (!this.has(key)) return [];
+    const value = this.raw(key);
+    if (!Array.isArray(value)) throw this.wrong(key, 'a list');
+    return value;
+  }
 }
 
-/** Reads the files that exist; as for kubectl, it is enough that one does. */
-export function readKubeconfigs(paths: string[]): KubeconfigFile[] {
-  const files = paths.flatMap((path) => {
-    try {
-      const text = decodeText(readFileSync(path));
-      return text.trim() ? [{ path, text }] : [];
-    } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      if (code === 'ENOENT') return [];
-      throw new Error(`kubeconfig ${path} cannot be read (${String(code)})`, { cause: error });
-    }
+/** One context of a kubeconfig. */
+export interface Identity {
+  cluster: Section;
+  user: Section;
+  namespace: string;
+}
+
+export interface Choice {
+  /** Replaces `current-context`. */
+  context?: string;
+  /** Refuses YAML's aliases, with which a short text can take any time to read. */
+  untrusted?: boolean;
+}
+
+function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
+  // As kubectl does: the last of two equal keys wins, `<<` merges, and documents after the first are ignored.
+  const document = parseDocument(text, {
+    uniqueKeys: false,
+    merge: !untrusted,
+    logLevel: 'silent',
+    prettyErrors: false,
   });
-  if (files.length === 0) throw new Error(`kubeconfig ${paths.join(', ')} is missing or empty`);
-  return files;
-}
-
-function parse({ path, text }: KubeconfigFile): RawKubeconfig {
-  const document = parseDocument(text);
   const [fault] = document.errors;
-  // The parser's own message quotes the line, which may hold a credential.
-  if (fault) throw new Error(`kubeconfig ${path} is not valid YAML at line ${fault.linePos?.[0].line ?? 1}`);
-  const raw: unknown = document.toJS();
-  if (typeof raw !== 'object' || raw === null) throw new Error(`kubeconfig ${path} is not a YAML mapping`);
-  return raw;
+  // The parser's own messages quote the text, which may hold a credential.
+  if (fault) {
+    throw new Error(`kubeconfig ${origin} is not valid YAML at line ${text.slice(0, fault.pos[0]).split('\n').length}`);
+  }
+  let fields: unknown;
+  try {
+    fields = document.toJS(untrusted ? { maxAliasCount: 0 } : {});
+  } catch {
+    throw new Error(
+      `kubeconfig ${origin} has a YAML alias that ${untrusted ? 'is not allowed here' : 'cannot be resolved'}`,
+    );
+  }
+  if (typeof fields === 'string' && /^[\w+/=\s]{100,}$/.test(fields)) {
+    throw new Error(`kubeconfig ${origin} is not a YAML mapping; it looks like base64 that has yet to be decoded`);
+  }
+  return new Section(origin, '', fields);
 }
 
 /** Picks a context by kubectl's rule for several files: the first to define a name wins. */
-export function identityFrom(files: KubeconfigFile[], wanted: string | undefined): Identity {
-  const configs = files.map((file) => {
-    const raw = parse(file);
-    const beside = (path: string | undefined): string | undefined => path && resolve(dirname(file.path), path);
-    return {
-      current: raw['current-context'],
-      contexts: newContexts(raw.contexts),
-      clusters: newClusters(raw.clusters).map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
-      users: newUsers(raw.users).map((user, index) => {
-        const exec = user.exec as { command?: string } | undefined;
-        return {
-          ...user,
-          certFile: beside(user.certFile),
-          keyFile: beside(user.keyFile),
-          exec: exec?.command?.includes('/') ? { ...exec, command: beside(exec.command) } : exec,
-          // The library looks for `token-file`, which is not the key that Kubernetes uses.
-          tokenFile: beside(raw.users?.[index]?.user?.tokenFile),
-        };
-      }),
-    };
-  });
-  const where = `kubeconfig ${files.map((file) => file.path).join(', ')}`;
-  const find = <T extends { name: string }>(kind: string, entries: T[], name: string): T => {
-    const entry = entries.find((candidate) => candidate.name === name);
-    if (!entry) throw new Error(`${where} has no ${kind} "${name}"`);
-    return entry;
+export function identityFrom(texts: KubeconfigText[], { context: wanted, untrusted = false }: Choice): Identity {
+  const configs = texts.map((text) => parse(text, untrusted));
+  const where = `kubeconfig ${texts.map(({ origin }) => origin).join(', ')}`;
+  const find = (kind: string, name: string): Section => {
+    const entry = configs.map((config) => config.named(`${kind}s`, name)).find(Boolean);
+    if (!entry) throw new Error(`${where} has no ${kind} ${quote(name)}`);
+    return entry.section(kind, `${kind} ${quote(name)}`);
   };
 
-  const name = wanted ?? configs.find((config) => config.current)?.current;
+  const name = wanted ?? configs.map((config) => config.text('current-context')).find(Boolean);
   if (!name) throw new Error(`${where} has no current-context`);
-  const contexts = configs.flatMap((config) => config.contexts);
-  const clusters = configs.flatMap((config) => config.clusters);
-  const users = configs.flatMap((config) => config.users);
-  const context = find('context', contexts, name);
-  const user = context.user ? find('user', users, context.user) : undefined;
+  const context = find('context', name);
+  const [cluster, user] = [context.text('cluster'), context.text('user')];
+  if (!cluster) throw context.fault('names no cluster');
   return {
-    cluster: find('cluster', clusters, context.cluster),
-    user: user ?? { name: '' },
-    tokenFile: user?.tokenFile,
-    namespace: context.namespace ?? 'default',
+    cluster: find('cluster', cluster),
+    user: user ? find('user', user) : new Section(context.origin, 'the user', {}),
+    namespace: context.text('namespace') ?? 'default',
   };
 }

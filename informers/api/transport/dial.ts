@@ -1,20 +1,22 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import net, { type LookupFunction, type Socket } from 'node:net';
-import tls, { type ConnectionOptions } from 'node:tls';
+import tls from 'node:tls';
 import { onAbort } from '../../clock.ts';
+import { checkServerIdentity, secureContextOf, type Keys } from './certificates.ts';
 import { hostOf, portOf } from './proxy.ts';
 
 /** Where an API server is, and how to prove each side to the other. */
-export interface Target {
+export interface Target extends Keys {
   /** A URL with no trailing slash; it may have a path. */
   server: string;
+  /** The name to look up, if not the URL's. The certificate is still checked against the URL's. */
+  host?: string;
   proxy?: string;
+  /** The authorities to trust for an HTTPS proxy. */
+  proxyCa?: string;
   serverName?: string;
   insecure?: boolean;
-  ca?: string;
-  cert?: string;
-  key?: string;
 }
 
 export interface DialOptions {
@@ -36,21 +38,34 @@ async function established<S extends Socket>(socket: S, event: string, signal: A
   }
 }
 
-function connect(url: URL, { signal, lookup }: DialOptions): Promise<Socket> {
-  return established(net.connect({ host: hostOf(url), port: portOf(url), lookup, noDelay: true }), 'connect', signal);
+function connect(url: URL, { signal, lookup }: DialOptions, host = hostOf(url)): Promise<Socket> {
+  return established(net.connect({ host, port: portOf(url), lookup, noDelay: true }), 'connect', signal);
 }
 
-async function secure(socket: Socket, name: string, options: ConnectionOptions, signal: AbortSignal): Promise<Socket> {
+async function secure(
+  socket: Socket,
+  name: string,
+  peer: Keys & Pick<Target, 'insecure'>,
+  { signal, protocols }: DialOptions,
+): Promise<Socket> {
   try {
-    const identity = { host: name, servername: net.isIP(name) ? undefined : name };
-    return await established(tls.connect({ ...options, ...identity, socket }), 'secureConnect', signal);
+    const secured = tls.connect({
+      socket,
+      host: name,
+      servername: net.isIP(name) ? undefined : name,
+      secureContext: secureContextOf(peer),
+      rejectUnauthorized: !peer.insecure,
+      checkServerIdentity,
+      ALPNProtocols: protocols,
+    });
+    return await established(secured, 'secureConnect', signal);
   } catch (error) {
     socket.destroy();
     throw error;
   }
 }
 
-async function tunnel(proxyUrl: string, server: URL, options: DialOptions): Promise<Socket> {
+async function tunnel(proxyUrl: string, ca: string | undefined, server: URL, options: DialOptions): Promise<Socket> {
   const { signal } = options;
   const proxy = URL.parse(proxyUrl.includes('://') ? proxyUrl : `http://${proxyUrl}`);
   // The URL may hold a password, so no message repeats it.
@@ -71,7 +86,8 @@ async function tunnel(proxyUrl: string, server: URL, options: DialOptions): Prom
       });
       return made.socket;
     }
-    if (proxy.protocol === 'https:') socket = await secure(socket, hostOf(proxy), {}, signal);
+    if (proxy.protocol === 'https:')
+      socket = await secure(socket, hostOf(proxy), { ca }, { signal, protocols: ['http/1.1'] });
     const authority = `${server.hostname}:${portOf(server)}`;
     const login = user
       ? { 'proxy-authorization': `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}` }
@@ -92,9 +108,9 @@ async function tunnel(proxyUrl: string, server: URL, options: DialOptions): Prom
 /** Opens a socket to the server, through its proxy if it has one, with TLS unless the URL says `http`. */
 export async function dial(target: Target, options: DialOptions): Promise<Socket> {
   const server = new URL(target.server);
-  const socket = await (target.proxy ? tunnel(target.proxy, server, options) : connect(server, options));
+  const socket = await (target.proxy
+    ? tunnel(target.proxy, target.proxyCa, server, options)
+    : connect(server, options, target.host));
   if (server.protocol === 'http:') return socket;
-  const { ca, cert, key } = target;
-  const settings = { ca, cert, key, rejectUnauthorized: !target.insecure, ALPNProtocols: options.protocols };
-  return secure(socket, target.serverName ?? hostOf(server), settings, options.signal);
+  return secure(socket, target.serverName ?? hostOf(server), target, options);
 }

@@ -1,7 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
+import { explain } from '../../../../informers/api/credential-files.ts';
 import { Credentials } from '../../../../informers/api/credentials.ts';
 import { virtualClock } from '../../support/clock.ts';
 
@@ -21,7 +22,7 @@ describe('credentials', () => {
       clusters: [{ name: 'shared', cluster: { server } }],
       users: [{ name, user }],
     });
-  const load = (source, env = {}) => new Credentials(source, env, virtualClock()).load();
+  const load = (source, env = {}) => new Credentials(source, env, virtualClock()).load(new AbortController().signal);
   const loadFiles = (paths: string[], context?: string) => load({ kind: 'kubeconfig', paths, context });
 
   it("come from the Pod's service account, namespace included", async () => {
@@ -59,6 +60,47 @@ describe('credentials', () => {
     expect(error.message)
       .to.match(/is not valid YAML at line \d$/)
       .and.not.include('s3cret');
+  });
+
+  const FAULTS = [
+    [{ 'as-groups': ['g'] }, 'need "as" too'],
+    [{ as: 's3cret\nX: y' }, 'control character'],
+    [{ as: 'u', 'as-groups': 's3cret' }, '"as-groups" that is not a list'],
+    [{ token: { s3cret: 1 } }, 'user "a" has a value for "token" that is not text'],
+    [{ token: 's3cret\nmore' }, 'not one line'],
+    [{ tokenFile: 'absent' }, 'absent does not exist'],
+    [{ 'client-certificate-data': btoa('s3cret') }, 'no PEM certificate in client-certificate-data'],
+    [{ 'client-certificate-data': '-----BEGIN s3cret' }, 'which takes base64'],
+    [{ 'client-certificate-data': btoa('-----BEGIN CERTIFICATE-----') }, 'a client certificate but no key'],
+    [{ exec: { args: ['s3cret'] } }, 'has no command'],
+    [{ exec: { command: 'true', args: ['s3cret\0'] } }, 'NUL'],
+  ] as const;
+  for (const [user, cause] of FAULTS) {
+    it(`say "${cause}", and quote no value`, async () => {
+      const error = await loadFiles([write('a', kubeconfig('a', 'https://a', user))]).catch((fault) => fault);
+      expect(error.message).to.include(cause).and.not.include('s3cret');
+    });
+  }
+
+  it('say what mends a file that cannot be read', async () => {
+    expect((await loadFiles([folder]).catch((fault) => fault)).message).to.include('is a folder');
+    // Tests may run as root, who can read any file.
+    expect(explain({ code: 'EACCES' })).to.match(/EACCES.*fsGroup.*defaultMode/);
+    const encoded = write('a', btoa(kubeconfig('a', 'https://a')));
+    expect((await loadFiles([encoded]).catch((fault) => fault)).message).to.include('looks like base64');
+  });
+
+  it("trust only the kubeconfig's authority, or else those of the environment", async () => {
+    const pem = (name) => `-----BEGIN CERTIFICATE-----\n${name}\n-----END CERTIFICATE-----`;
+    mkdirSync(join(folder, 'certs'));
+    write('certs/one', pem('inFolder'));
+    const env = { SSL_CERT_FILE: write('bundle', pem('inFile')), SSL_CERT_DIR: `${folder}/absent:${folder}/certs` };
+    const config = JSON.parse(kubeconfig('a', 'https://a'));
+    const trusted = async () =>
+      (await load({ kind: 'kubeconfig', paths: [write('a', JSON.stringify(config))] }, env)).target.ca;
+    expect(await trusted()).to.equal(`${pem('inFile')}\n${pem('inFolder')}`);
+    config.clusters[0].cluster['certificate-authority-data'] = btoa(pem('own'));
+    expect(await trusted()).to.equal(pem('own'));
   });
 
   it('name a context that is not there', async () => {
