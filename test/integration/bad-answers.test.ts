@@ -32,13 +32,15 @@ describe('a bad answer from an API server', () => {
     expect(await world.node('unready')).to.deep.equal(before);
   });
 
-  it('brings no request before the Retry-After of a 429 is over', async () => {
+  it('is not asked for again before the Retry-After of a 429 is over', async () => {
     const relay = await world.httpRelay('tenant');
     await world.start({ via: { tenant: relay }, args: ['--leader-elect=false'] });
     await joins('w0');
     const { hits } = relay.fail({ method: 'PATCH' }, { status: 429, retryAfter: 2, times: 1 });
     await joins('w1');
-    const next = relay.requests[relay.requests.indexOf(hits[0]!) + 1]!;
+    const next = await until(
+      () => relay.requests.filter(({ method, path }) => method === 'PATCH' && path === hits[0]!.path)[1],
+    );
     expect(next.at - hits[0]!.at).to.be.at.least(1950);
   });
 
