@@ -119,7 +119,7 @@ const migration: Scenario = {
       const { host, zone } = await stage.beginMigration(name);
       await sleep(20);
       const move = async (): Promise<void> => {
-        await sim.finishMigration(name, host);
+        await sim.migration.switchHost(name, host);
         await contender.floor?.relabel(nodes.items.get(name) ?? {}, zone);
       };
       return timed(nodes, () => nodes.items.get(name)?.metadata?.labels?.[ZONE] === zone, move);
@@ -206,7 +206,7 @@ const backend: Scenario = {
       const destination = await stage.beginMigration(name);
       await sleep(20);
       return timed(infraSlices, inPlace, async () => {
-        await sim.finishMigration(name, destination.host);
+        await sim.migration.switchHost(name, destination.host);
         await floor?.moveEndpoint(destination);
       });
     });

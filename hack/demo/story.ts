@@ -102,9 +102,10 @@ async function migrate(cast: Cast): Promise<void> {
   await sim.beginMigration('worker-1', 'host-b2');
   await narrator.measure(
     'worker-1 follows it to zone-b',
-    () => sim.finishMigration('worker-1', 'host-b2'),
+    () => sim.migration.switchHost('worker-1', 'host-b2'),
     when(cast, 'worker-1', (node) => zoneOf(node) === 'zone-b'),
   );
+  await sim.migration.complete('worker-1');
   const events = (): Promise<{ message?: string }[]> =>
     lab.tenant.api.events().list({ fieldSelector: 'reason=TopologyChanged' });
   const event = await until(async () => (await events())[0], { what: 'the Event TopologyChanged' });
@@ -155,7 +156,7 @@ async function drain(cast: Cast, pods: Watch<V1Pod>): Promise<void> {
   await pods.until(() => !pods.items.has('default/db'), { what: 'the Pod db to go' });
   await narrator.measure(
     'The VM boots on another host, and worker-3 is uncordoned',
-    () => sim.restart('worker-3', { host: 'host-c2' }),
+    () => sim.start('worker-3', { host: 'host-c2' }),
     when(cast, 'worker-3', (node) => usable(node, 'zone-c') && !maintenance()),
   );
 }

@@ -1,7 +1,7 @@
 import type * as models from '@kubernetes/client-node';
 import type * as k8s from './objects.ts';
 import { Client, ignoring } from './client.ts';
-import type { VM, VMI } from './kubevirt.ts';
+import type { VM, VMI } from './kubevirt/types.ts';
 import { inParallel } from './wait.ts';
 import { Watch, type Change } from './watch.ts';
 

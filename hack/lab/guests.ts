@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { V1Node, V1NodeAddress, V1NodeCondition, V1Taint } from './objects.ts';
 import type { Api } from './api.ts';
 import { ignoring } from './client.ts';
@@ -10,6 +11,7 @@ export interface NodeSpec {
   tainted?: boolean;
   ready?: boolean;
   providerID?: string;
+  systemUUID?: string;
   /** The kubelet's --node-ip. */
   nodeIP?: string;
   labels?: Record<string, string>;
@@ -19,16 +21,19 @@ export interface NodeSpec {
   unschedulable?: boolean;
 }
 
+type NodeInfo = NonNullable<V1Node['status']>['nodeInfo'];
+
 export const hasTaint = (node: V1Node | undefined, key: string): boolean =>
   node?.spec?.taints?.some((taint) => taint.key === key) ?? false;
 
 export const conditionOf = (node: V1Node | undefined, type: string): V1NodeCondition | undefined =>
   node?.status?.conditions?.find((condition) => condition.type === type);
 
-function readiness(ready: boolean): V1NodeCondition {
+/** A silent kubelet's condition is written by the node controller, which leaves the last heartbeat as it was. */
+export function readiness(ready: boolean): V1NodeCondition {
   const now = new Date();
   const [status, reason] = ready ? ['True', 'KubeletReady'] : ['Unknown', 'NodeStatusUnknown'];
-  return { type: 'Ready', status, reason, lastHeartbeatTime: now, lastTransitionTime: now };
+  return { type: 'Ready', status, reason, ...(ready && { lastHeartbeatTime: now }), lastTransitionTime: now };
 }
 
 /** What kubelets do to the tenant's Nodes. */
@@ -38,6 +43,7 @@ export class Guests {
   join(name: string, spec: NodeSpec = {}): Promise<V1Node> {
     const { tainted = true, ready = true, providerID, nodeIP, labels, annotations, taints = [], unschedulable } = spec;
     const capacity = { cpu: '4', memory: '8Gi', pods: '110' };
+    const nodeInfo = { bootID: randomUUID(), systemUUID: spec.systemUUID ?? randomUUID() } as NodeInfo;
     const addresses = spec.addresses ?? [
       ...(nodeIP?.split(',') ?? []).map((address) => ({ type: 'InternalIP', address })),
       { type: 'Hostname', address: name },
@@ -58,7 +64,13 @@ export class Guests {
         unschedulable,
         taints: [...taints, ...(tainted ? [{ key: UNINITIALIZED, value: 'true', effect: 'NoSchedule' }] : [])],
       },
-      status: { capacity, allocatable: capacity, addresses, conditions: [readiness(ready)] },
+      status: {
+        capacity,
+        allocatable: capacity,
+        addresses,
+        nodeInfo,
+        conditions: [{ lastHeartbeatTime: new Date(), ...readiness(ready) }],
+      },
     });
   }
 
@@ -71,8 +83,27 @@ export class Guests {
     await this.report(name, { type: 'Ready', lastHeartbeatTime: new Date() });
   }
 
-  private async report(name: string, condition: Partial<V1NodeCondition>): Promise<void> {
-    const [path, patch] = [`${this.tenant.nodes.path}/${name}/status`, { status: { conditions: [condition] } }];
+  /** The first report of a kubelet after its guest has booted again. It is not Ready until its network plugin runs. */
+  async boot(name: string, ready = true): Promise<void> {
+    const starting = ready ? {} : { status: 'False', reason: 'KubeletNotReady' };
+    await this.report(name, { ...readiness(true), ...starting }, { bootID: randomUUID() });
+  }
+
+  /**
+   * Puts the last heartbeat in the past. A real shutdown takes seconds and a simulated one does not, so the old guest's
+   * heartbeat could otherwise have the same timestamp as the VMI that replaces it.
+   */
+  async ageHeartbeat(name: string): Promise<void> {
+    const last = conditionOf(await this.tenant.nodes.find(name), 'Ready')?.lastHeartbeatTime;
+    const past = new Date(Date.now() - 2000);
+    if (last && new Date(last) > past) await this.report(name, { type: 'Ready', lastHeartbeatTime: past });
+  }
+
+  private async report(name: string, condition: Partial<V1NodeCondition>, nodeInfo?: Partial<NodeInfo>): Promise<void> {
+    const [path, patch] = [
+      `${this.tenant.nodes.path}/${name}/status`,
+      { status: { conditions: [condition], nodeInfo } },
+    ];
     await this.tenant.request('PATCH', path, patch, 'application/strategic-merge-patch+json').catch(ignoring(404));
   }
 }

@@ -1,32 +1,7 @@
-import type { KubernetesObject, V1CustomResourceDefinition } from './objects.ts';
+import type { V1CustomResourceDefinition } from './objects.ts';
 import type { Api, Collection } from './api.ts';
 import { ignoring } from './client.ts';
 import { eventually, until } from './wait.ts';
-
-export type EvictionStrategy = 'None' | 'LiveMigrate' | 'LiveMigrateIfPossible' | 'External';
-
-export interface Interface {
-  name?: string;
-  ipAddress?: string;
-  ipAddresses?: string[];
-}
-
-export interface VMI extends KubernetesObject {
-  spec?: { hostname?: string; evictionStrategy?: EvictionStrategy; [field: string]: unknown };
-  status?: {
-    phase?: string;
-    nodeName?: string;
-    evacuationNodeName?: string;
-    interfaces?: Interface[];
-    conditions?: { type: string; status: string }[];
-    migrationState?: { sourceNode?: string; targetNode?: string; completed?: boolean; failed?: boolean };
-  };
-}
-
-export interface VM extends KubernetesObject {
-  spec: { runStrategy?: string; running?: boolean; template: Pick<VMI, 'metadata' | 'spec'> };
-  status?: { printableStatus?: string };
-}
 
 const KINDS = { VirtualMachine: 'vm', VirtualMachineInstance: 'vmi' };
 const pluralOf = (kind: string): string => `${kind.toLowerCase()}s`;
@@ -66,6 +41,8 @@ export async function installKubeVirt(api: Api): Promise<void> {
 /** Removes the definitions, and every VM and VMI with them. */
 export async function removeKubeVirt(api: Api): Promise<void> {
   const names = Object.keys(KINDS).map((kind) => `${pluralOf(kind)}.kubevirt.io`);
+  // Their finalizers would keep the definitions too.
+  await Promise.all([api.vms().wipe(), api.vmis().wipe()]).catch(ignoring(404));
   for (const name of names) await definitions(api).delete(name);
   for (const name of names) await until(async () => !(await definitions(api).find(name)));
 }

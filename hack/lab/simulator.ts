@@ -1,165 +1,201 @@
-import { randomUUID } from 'node:crypto';
-import type { V1Node } from './objects.ts';
 import type { Api, Collection } from './api.ts';
-import { ignoring } from './client.ts';
 import { Guests, type NodeSpec } from './guests.ts';
 import { Hosts } from './hosts.ts';
-import type { EvictionStrategy, Interface, VM, VMI } from './kubevirt.ts';
+import { bindingOf, defineVM, hostnameOf, type Definition } from './kubevirt/definition.ts';
+import { Machines } from './kubevirt/machines.ts';
+import { Migration } from './kubevirt/migration.ts';
+import { Outage } from './kubevirt/outage.ts';
+import { chooseHost } from './kubevirt/scheduling.ts';
+import { Shutdown, type FinalPhase } from './kubevirt/shutdown.ts';
+import { interfacesOf, Startup, type Placement } from './kubevirt/startup.ts';
+import { hasEnded, holds } from './kubevirt/status.ts';
+import type { EvictionStrategy, Interface, Settings, VM, VMI } from './kubevirt/types.ts';
+import { Watcher } from './kubevirt/watcher.ts';
+import type { V1Node } from './objects.ts';
 import { until } from './wait.ts';
 
-export const CLUSTER_NAME = 'cluster.x-k8s.io/cluster-name';
+export { CLUSTER_NAME } from './kubevirt/definition.ts';
 
-export interface Placement {
-  /** Without one the VMI stays in the phase Scheduling, until `place`. */
-  host?: string;
-  /** Of the interface `default`. One IPv4 address is allocated if left out. */
-  ips?: string[];
-  /** The whole of status.interfaces, instead of `ips`. */
-  interfaces?: Interface[];
-  migratable?: boolean;
-}
-
-export interface MachineSpec extends Placement {
-  /** The cluster-name label; null for none. */
-  cluster?: string | null;
-  hostname?: string;
-  instanceType?: string;
-  evictionStrategy?: EvictionStrategy;
-  runStrategy?: string;
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  /** Replaces fields of the VMI's spec, such as `networks` and `domain`. The default is a bridged pod network. */
-  spec?: Record<string, unknown>;
+export interface MachineSpec extends Definition, Placement {
   /** A VMI with no VM. */
   standalone?: boolean;
-  /** Created in its final state, to set up thousands quickly. */
+  /** Created in its final state, to set up thousands quickly. Its VM has no status yet, and it starts no watcher. */
   instant?: boolean;
 }
 
-const interfacesOf = (ips: string[]): Interface[] => [{ name: 'default', ipAddress: ips[0], ipAddresses: ips }];
+export interface DrainOptions {
+  /** Where every VM goes, instead of the host that its constraints choose. */
+  to?: string;
+  /** Hosts that have no room. */
+  full?: string[];
+  /** How long to wait for someone else to delete a VMI. */
+  timeout?: number;
+}
 
-/** Plays KubeVirt in one infra namespace, and the guests' kubelets. Nothing happens unless a method is called. */
+const DEFAULTS: Settings = {
+  evictionStrategy: 'None',
+  writesEvictionStrategy: true,
+  rolloutStrategy: 'LiveUpdate',
+  podNetwork: '10.244',
+};
+
+/**
+ * Plays KubeVirt in one infra namespace, and the guests' kubelets. Each method runs a whole sequence; `startup`,
+ * `shutdown`, `migration` and `outage` have its single steps. Time never moves a sequence on.
+ */
 export class Simulator {
   readonly hosts: Hosts;
   readonly guests: Guests;
   readonly vms: Collection<VM>;
   readonly vmis: Collection<VMI>;
-  private allocated = 0;
+  /** May be changed at any time. */
+  readonly settings: Settings;
+  readonly startup: Startup;
+  readonly shutdown: Shutdown;
+  readonly migration: Migration;
+  readonly outage: Outage;
+  readonly watcher: Watcher;
+  private readonly machines: Machines;
 
   constructor(
-    infra: Api,
+    private readonly infra: Api,
     tenant: Api,
     readonly namespace: string,
     readonly clusterName: string,
+    settings: Partial<Settings> = {},
   ) {
+    this.settings = { ...DEFAULTS, ...settings };
     this.hosts = new Hosts(infra);
     this.guests = new Guests(tenant);
-    this.vms = infra.vms(namespace);
-    this.vmis = infra.vmis(namespace);
+    this.machines = new Machines(infra, namespace, this.settings);
+    this.vms = this.machines.vms;
+    this.vmis = this.machines.vmis;
+    this.startup = new Startup(this.machines, this.guests);
+    this.shutdown = new Shutdown(this.machines, this.guests);
+    this.migration = new Migration(this.machines);
+    this.outage = new Outage(this.machines, this.hosts, this.guests);
+    this.watcher = new Watcher(infra, this.machines, this.shutdown);
   }
 
   nextIP(): string {
-    const n = this.allocated++;
-    return `10.244.${Math.floor(n / 250)}.${(n % 250) + 1}`;
+    return this.machines.nextIP();
   }
 
-  /** Boots a VM and joins a Node of the same name. */
-  async worker(name: string, { node, ...machine }: MachineSpec & { node?: NodeSpec } = {}): Promise<V1Node> {
-    await this.boot(name, machine);
-    return this.guests.join(name, node);
+  /** Boots a VM and joins its Node. */
+  async worker(
+    name: string,
+    { node, ...machine }: MachineSpec & { node?: NodeSpec & { name?: string } } = {},
+  ): Promise<V1Node> {
+    return this.join(await this.boot(name, machine), node);
   }
 
   /** Creates a VM and takes its VMI through Pending, Scheduling and Scheduled to Running. */
   async boot(name: string, machine: MachineSpec = {}): Promise<VMI> {
-    const { cluster = this.clusterName, hostname, instanceType, evictionStrategy, runStrategy = 'Always' } = machine;
-    const labels = {
-      ...(cluster && { [CLUSTER_NAME]: cluster }),
-      'cluster.x-k8s.io/role': 'worker',
-      ...machine.labels,
-    };
-    const annotations = {
-      ...(instanceType && { 'kubevirt.io/instancetype-name': instanceType }),
-      ...machine.annotations,
-    };
-    const domain = { devices: { interfaces: [{ name: 'default', bridge: {} }] } };
-    const spec = { hostname, evictionStrategy, domain, networks: [{ name: 'default', pod: {} }], ...machine.spec };
-    const template = { metadata: { labels, annotations }, spec };
-    const vm = { metadata: { name, labels }, spec: { runStrategy, template } };
-    return this.launch(name, machine.standalone ? vm : await this.vms.create(vm), machine);
+    const { cluster = this.clusterName } = machine;
+    const defined = defineVM(name, { ...machine, cluster });
+    const vm = machine.standalone ? defined : await this.vms.create(defined);
+    this.machines.nodeNames.delete(name);
+    if (machine.instant) return this.startup.createRunning(vm, machine);
+    const vmi = await this.startup.create(vm);
+    await this.watcher.start();
+    return machine.host === undefined ? vmi : this.place(name, machine.host, machine);
+  }
+
+  /** Registers a guest's Node: by default under its hostname, with the firmware's UUID as its systemUUID. */
+  join(vmi: VMI, { name = hostnameOf(vmi), ...node }: NodeSpec & { name?: string } = {}): Promise<V1Node> {
+    this.machines.nodeNames.set(vmi.metadata?.name ?? '', name);
+    return this.guests.join(name, { systemUUID: vmi.spec?.domain?.firmware?.uuid, ...node });
   }
 
   /** Schedules a VMI that has no host yet, and runs it. */
   async place(name: string, host: string, placement: Placement = {}): Promise<VMI> {
-    await this.setStatus(name, { phase: 'Scheduled', nodeName: host });
-    return this.setStatus(name, this.running({ ...placement, host }));
+    await this.startup.schedule(name, host);
+    return this.startup.run(name, placement);
   }
 
-  /** A merge patch of the VMI's status. */
+  /** A merge patch of the VMI's status, and nothing else. */
   setStatus(name: string, status: object): Promise<VMI> {
     return this.vmis.patch(name, { status });
   }
 
   /** With no addresses, the guest agent has gone quiet. */
-  setIPs(name: string, ips: string[]): Promise<VMI> {
-    return this.setStatus(name, { interfaces: ips.length > 0 ? interfacesOf(ips) : [] });
+  async setIPs(name: string, ips: string[]): Promise<VMI> {
+    return this.setInterfaces(name, ips.length > 0 ? interfacesOf(await this.vmis.get(name), ips) : []);
   }
 
-  /** New `ips` come in a write of their own after the host's, as with masquerade. */
+  /** See kubevirt/interfaces.ts for what guest agents report. */
+  setInterfaces(name: string, interfaces: Interface[]): Promise<VMI> {
+    return this.setStatus(name, { interfaces });
+  }
+
+  /** A merge patch of the spec in the VM's template. Resolves once it is applied live, or RestartRequired is set. */
+  async editTemplate(name: string, spec: object): Promise<void> {
+    await this.vms.patch(name, { spec: { template: { spec } } });
+    await this.machines.sync(name);
+  }
+
+  /** New `ips` come last, in a write of their own. A masquerade VMI gets a new address even without them. */
   async migrate(name: string, to: string, { fail, ips }: { fail?: boolean; ips?: string[] } = {}): Promise<VMI> {
     await this.beginMigration(name, to);
-    if (fail) return this.setStatus(name, { migrationState: { completed: true, failed: true } });
+    if (fail) return this.migration.fail(name);
     const moved = await this.finishMigration(name, to);
-    return ips ? this.setIPs(name, ips) : moved;
+    return ips || bindingOf(moved) === 'masquerade' ? this.setIPs(name, ips ?? [this.nextIP()]) : moved;
   }
 
-  async beginMigration(name: string, to: string): Promise<VMI> {
-    const sourceNode = (await this.vmis.get(name)).status?.nodeName;
-    const migrationState = { migrationUid: randomUUID(), sourceNode, targetNode: to, completed: null, failed: null };
-    return this.setStatus(name, { migrationState });
+  beginMigration(name: string, to: string): Promise<VMI> {
+    return this.migration.begin(name, to);
   }
 
-  finishMigration(name: string, to: string): Promise<VMI> {
-    return this.setStatus(name, { nodeName: to, evacuationNodeName: null, migrationState: { completed: true } });
+  /** Leaves the addresses as they are. */
+  async finishMigration(name: string, to: string): Promise<VMI> {
+    await this.migration.switchHost(name, to);
+    return this.migration.complete(name);
   }
 
-  /** The first half of a restart: the VMI ends and goes, its Node turns NotReady, and the VM still wants to run. */
-  async powerOff(name: string, phase: 'Succeeded' | 'Failed' = 'Succeeded'): Promise<void> {
-    await this.setStatus(name, { phase, interfaces: null }).catch(ignoring(404));
-    await this.vmis.delete(name);
-    await this.guests.setReady(name, false);
-    await this.vms.patchStatus(name, { printableStatus: 'Stopped' }).catch(ignoring(404));
+  /** The guest ends by itself: its VMI ends and goes, its Node turns NotReady, and the VM still wants to run. */
+  async powerOff(name: string, phase: FinalPhase = 'Succeeded'): Promise<void> {
+    await this.shutdown.endGuest(name, phase);
+    await this.shutdown.removeVMI(name);
+    await this.shutdown.loseNode(name);
   }
 
   async stop(name: string): Promise<void> {
     await this.vms.patch(name, { spec: { runStrategy: 'Halted' } });
+    await this.shutdown.deleteVMI(name);
     await this.powerOff(name);
   }
 
-  /** Gives a VM without a VMI a new one of the same name, and turns its Node Ready. */
+  /** Gives a VM without a VMI a new one of the same name and, given a host, boots its guest. */
   async start(name: string, placement: Placement): Promise<VMI> {
-    const vmi = await this.launch(name, await this.vms.patch(name, { spec: { runStrategy: 'Always' } }), placement);
-    await this.guests.setReady(name, true);
+    const unplaced = await this.startup.recreate(name);
+    if (placement.host === undefined) return unplaced;
+    const vmi = await this.place(name, placement.host, placement);
+    await this.startup.bootGuest(name);
     return vmi;
   }
 
   async restart(name: string, placement: Placement): Promise<VMI> {
+    await this.shutdown.deleteVMI(name);
     await this.powerOff(name);
     return this.start(name, placement);
   }
 
-  /** Deletes the VM and then its VMI. The Node stays, NotReady. */
+  /** Deletes the VM, which goes after its VMI. The Node stays, NotReady. */
   async delete(name: string): Promise<void> {
-    await this.vms.delete(name);
-    await this.powerOff(name);
+    await this.shutdown.deleteVM(name);
+    await this.shutdown.endGuest(name);
+    await this.shutdown.removeVMI(name);
+    await this.shutdown.removeVM(name);
+    await this.shutdown.loseNode(name);
   }
 
-  /** Evicts a VMI from its host, and tells whether KubeVirt blocks that and sets evacuationNodeName. */
+  /** Asks to evict a VMI from its host, and tells whether KubeVirt answers by setting evacuationNodeName. */
   async evict(name: string): Promise<boolean> {
-    const { spec, status } = await this.vmis.get(name);
-    const migratable = status?.conditions?.some((c) => c.type === 'LiveMigratable' && c.status === 'True') ?? false;
-    const strategy = spec?.evictionStrategy ?? 'None';
-    const marked = strategy === 'External' || (strategy !== 'None' && migratable);
-    if (marked) await this.setStatus(name, { evacuationNodeName: status?.nodeName });
+    await this.watcher.start();
+    const vmi = await this.vmis.get(name);
+    const strategy = this.strategyOf(vmi);
+    const marked = strategy === 'External' || (strategy !== 'None' && holds(vmi, 'LiveMigratable'));
+    if (marked) await this.setStatus(name, { evacuationNodeName: vmi.status?.nodeName });
     return marked;
   }
 
@@ -168,47 +204,64 @@ export class Simulator {
   }
 
   /**
-   * Cordons a host and resolves once its VMs run on `to`. Like a real drain, it waits for someone else to delete a VMI
-   * whose strategy is External, or LiveMigrate while it cannot migrate.
+   * Cordons a host and resolves once its VMs have left. Like a real drain, it waits for someone else to delete a VMI
+   * whose strategy is External, or LiveMigrate while it cannot migrate. A VM that stops and fits nowhere stays in
+   * Scheduling; one that should migrate and fits nowhere stays evacuating, and the drain fails.
    */
-  async drainHost(host: string, to: string, timeout = 60_000): Promise<void> {
+  async drain(host: string, options: DrainOptions = {}): Promise<void> {
     await this.hosts.cordon(host);
-    const leave = async ({ metadata: { name = '' } = {}, spec }: VMI): Promise<unknown> => {
-      const strategy = spec?.evictionStrategy;
-      if ((await this.evict(name)) && strategy !== 'External') return this.migrate(name, to);
-      if (strategy === 'External' || strategy === 'LiveMigrate') {
-        await until(async () => !(await this.vmis.find(name)), { timeout, what: `${name} to leave ${host}` });
-      }
-      return this.restart(name, { host: to });
-    };
-    await Promise.all((await this.vmis.list()).filter((vmi) => vmi.status?.nodeName === host).map(leave));
+    const vmis = (await this.machines.on(host)).filter((vmi) => !hasEnded(vmi));
+    const results = await Promise.allSettled(vmis.map((vmi) => this.leave(vmi, host, options)));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
-  private running({ host, ips, interfaces, migratable = true }: Placement): NonNullable<VMI['status']> {
-    const conditions = [
-      { type: 'Ready', status: 'True' },
-      { type: 'LiveMigratable', status: migratable ? 'True' : 'False' },
-    ];
-    return {
-      phase: 'Running',
-      nodeName: host,
-      conditions,
-      interfaces: interfaces ?? interfacesOf(ips ?? [this.nextIP()]),
-    };
+  drainHost(host: string, to: string, timeout?: number): Promise<void> {
+    return this.drain(host, { to, timeout });
   }
 
-  private async launch(name: string, vm: VM, placement: Placement & { instant?: boolean }): Promise<VMI> {
-    const { uid } = vm.metadata ?? {};
-    const ownerReferences = uid
-      ? [{ apiVersion: 'kubevirt.io/v1', kind: 'VirtualMachine', name, uid, controller: true }]
-      : [];
-    const vmi = { metadata: { ...vm.spec.template.metadata, name, ownerReferences }, spec: vm.spec.template.spec };
-    if (placement.instant) return this.vmis.create({ ...vmi, status: this.running(placement) });
-    await this.vmis.create({ ...vmi, status: { phase: 'Pending' } });
-    const unplaced = await this.setStatus(name, { phase: 'Scheduling' });
-    if (placement.host === undefined) return unplaced;
-    const running = await this.place(name, placement.host, placement);
-    if (uid) await this.vms.patchStatus(name, { printableStatus: 'Running' });
-    return running;
+  /** The host and its guests' Nodes turn NotReady, and its VMIs end as Failed. `restart` brings one back elsewhere. */
+  async killHost(host: string): Promise<void> {
+    await this.outage.loseNodes(host);
+    await this.cutOffHost(host);
+  }
+
+  /** To the infra cluster the same as `killHost`, but the guests run on and their Nodes stay Ready. */
+  async cutOffHost(host: string): Promise<void> {
+    await this.outage.loseHost(host);
+    await this.outage.unreadyVMIs(host);
+    await this.outage.failVMIs(host);
+  }
+
+  private strategyOf({ spec }: VMI): EvictionStrategy {
+    return spec?.evictionStrategy ?? this.settings.evictionStrategy;
+  }
+
+  private async leave(vmi: VMI, host: string, { to, full = [], timeout = 60_000 }: DrainOptions): Promise<void> {
+    const [{ name = '', uid } = {}, strategy] = [vmi.metadata, this.strategyOf(vmi)];
+    const target = async (unfit: string[]): Promise<string | undefined> => {
+      const hosts = (await this.infra.nodes.list()).filter(({ metadata }) => !unfit.includes(metadata?.name ?? ''));
+      return to ?? chooseHost(hosts, (await this.vmis.get(name)).spec ?? {});
+    };
+    // The watcher may not have seen the latest edit of the VM yet.
+    await this.machines.sync(name);
+    if ((await this.evict(name)) && strategy !== 'External') {
+      const destination = await target([host, ...full]);
+      if (!destination) throw new Error(`The drain of ${host} is blocked: no host fits ${name}`);
+      await this.migrate(name, destination);
+      return;
+    }
+    if (strategy === 'External' || strategy === 'LiveMigrate') {
+      const stays = (now: VMI | undefined): boolean => now?.metadata?.uid === uid && now?.status?.nodeName === host;
+      await until(async () => !stays(await this.vmis.find(name)), { timeout, what: `${name} to leave ${host}` });
+      if (await this.vmis.find(name)) return;
+    }
+    await this.powerOff(name);
+    const vm = await this.vms.find(name);
+    if (vm?.metadata?.deletionTimestamp || vm?.spec.runStrategy !== 'Always') return;
+    await this.startup.recreate(name);
+    const destination = await target(full);
+    if (!destination) return;
+    await this.place(name, destination);
+    await this.startup.bootGuest(name);
   }
 }

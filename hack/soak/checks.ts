@@ -36,11 +36,11 @@ export async function watchInvariants(lab: Lab, namespace: string, workload: Wor
   await lab.tenant.api.pods().watch(({ object: pod }) => {
     forbid(pod.metadata?.deletionTimestamp && workerOf(pod)?.protectedPod, pod, 'a Pod was evicted against its budget');
   });
-  await lab.infra.api.vmis(namespace).watch(({ type, object: vmi }) => {
-    // The simulator ends a VMI before it deletes it, so this deletion is the controller's.
-    if (type !== 'DELETED' || vmi.status?.phase !== 'Running') return;
+  await lab.infra.api.vmis(namespace).watch(({ object: vmi, previous }) => {
+    const newlyDeleted = vmi.metadata?.deletionTimestamp && !previous?.metadata?.deletionTimestamp;
+    if (!newlyDeleted || workload.sim.shutdown.began(vmi)) return;
     forbid(workerOf(vmi)?.protectedPod, vmi, 'the VMI was deleted under a protected Pod');
-    forbid(!vmi.status.evacuationNodeName, vmi, 'the VMI was deleted without an eviction');
+    forbid(!vmi.status?.evacuationNodeName, vmi, 'the VMI was deleted without an eviction');
   });
   await lab.infra.api.services(namespace).watch(({ type, object: service }) => {
     const owner = service.metadata?.labels?.['cluster.x-k8s.io/tenant-service-name'];

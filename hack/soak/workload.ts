@@ -57,7 +57,7 @@ export class Workload {
 
   constructor(
     private readonly lab: Lab,
-    private readonly sim: Simulator,
+    readonly sim: Simulator,
     private readonly dice: Dice,
   ) {}
 

@@ -134,7 +134,8 @@ describe('a drain', () => {
     for (const name of Object.keys(kept)) await world.event(name, 'VMIKept');
     await world.sim.evict('w1');
     await world.event('w1', 'VMIDeleted');
-    expect((await world.sim.vmis.list()).map(({ metadata }) => metadata?.name)).to.have.members(names);
+    const spared = (await world.sim.vmis.list()).filter(({ metadata }) => !metadata?.deletionTimestamp);
+    expect(spared.map(({ metadata }) => metadata?.name)).to.have.members(names);
   });
 
   it('spares a VMI that replaced the drained one while the deletion was on its way', async () => {
@@ -148,6 +149,7 @@ describe('a drain', () => {
     held.lift();
     await until(() => deployment.users.infra.requests().some(({ verb }) => verb === 'delete'));
     await shows(world, 'w1', UNTOUCHED);
-    expect((await world.sim.vmis.get('w1')).metadata?.uid).to.equal(successor.metadata?.uid);
+    const { metadata } = await world.sim.vmis.get('w1');
+    expect([metadata?.uid, metadata?.deletionTimestamp]).to.deep.equal([successor.metadata?.uid, undefined]);
   });
 });
