@@ -1,24 +1,44 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import tseslint from 'typescript-eslint';
 
-const forbid = (...patterns) => ({
-  '@typescript-eslint/no-restricted-imports': [
-    'error',
-    {
-      patterns: [
-        ...patterns,
-        { regex: '(^|/)(hack|test)/', message: 'The product does not depend on its lab or its tests.' },
-        {
-          regex: '^@kubernetes/client-node$',
-          allowTypeImports: true,
-          message: 'Its index costs 70 MiB: import the one module that you need.',
-        },
-      ],
-    },
-  ],
-});
-const upward = (folders) => ({ regex: `(^|/)(${folders})/`, message: 'Imports run ccm -> providers -> informers.' });
+const FORBIDDEN = [
+  { regex: '(^|/)(hack|test)/', message: 'The product does not depend on its lab or its tests.' },
+  {
+    regex: '^@kubernetes/client-node$',
+    allowTypeImports: true,
+    message: 'Its index costs 70 MiB: import the one module that you need.',
+  },
+];
+
+/** Imports run down this list, and never up. */
+const LAYERS = [
+  'ccm/commands',
+  'ccm/fleet',
+  'ccm/tenant',
+  'ccm/controllers',
+  'ccm/config',
+  'ccm/runtime',
+  'ccm/telemetry',
+  'providers',
+  'informers/cache',
+  'informers/api',
+];
+const paths = (layers) => layers.map((layer) => `./${layer}`);
+const zones = [
+  ...LAYERS.map((layer, index) => ({
+    target: `./${layer}`,
+    from: ['./ccm/main.ts', ...paths(LAYERS.slice(0, index))],
+    message: 'Imports run down the list in docs/architecture.md.',
+  })),
+  { target: './informers/*.ts', from: paths(LAYERS), message: 'Every layer may import these, so they import none.' },
+  {
+    target: ['./ccm/main.ts', ...paths(LAYERS.filter((layer) => layer.startsWith('ccm/') && layer !== 'ccm/tenant'))],
+    from: './providers/kubevirt',
+    message: 'Only ccm/tenant knows the KubeVirt provider.',
+  },
+];
 
 export default defineConfig(
   { ignores: ['dist', 'coverage'] },
@@ -40,11 +60,17 @@ export default defineConfig(
     files: ['test/**/*.ts'],
     extends: [tseslint.configs.recommended],
   },
-  { files: ['informers/**'], rules: forbid(upward('ccm|providers')) },
-  { files: ['providers/**'], rules: forbid(upward('ccm')) },
   {
-    files: ['ccm/**'],
-    rules: forbid({ regex: 'providers/kubevirt/', message: 'Only ccm/manager.ts knows the KubeVirt provider.' }),
+    files: ['**/*.ts'],
+    plugins: { 'import-x': importX },
+    settings: { 'import-x/extensions': ['.ts'], 'import-x/resolver-next': [createNodeResolver()] },
+    rules: { 'import-x/no-cycle': ['error', { includeTypes: true, ignoreExternal: true }] },
   },
-  { files: ['ccm/manager.ts'], rules: forbid() },
+  {
+    files: ['{ccm,providers,informers}/**/*.ts'],
+    rules: {
+      'import-x/no-restricted-paths': ['error', { basePath: import.meta.dirname, zones }],
+      '@typescript-eslint/no-restricted-imports': ['error', { patterns: FORBIDDEN }],
+    },
+  },
 );

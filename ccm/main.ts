@@ -1,28 +1,21 @@
 import { systemClock } from '../informers/clock.ts';
-import manifest from '../package.json' with { type: 'json' };
-import { parseArguments } from './config/arguments.ts';
+import type { Log } from '../informers/log.ts';
 import { doctor } from './commands/doctor.ts';
+import { withLook } from './commands/look.ts';
+import { run } from './commands/run.ts';
 import { status } from './commands/status.ts';
+import { parseArguments } from './config/arguments.ts';
+import { settingsFrom } from './config/settings.ts';
 import { UsageError } from './config/usage-error.ts';
+import { CONTROLLER_NAMES } from './controllers/all.ts';
 import { keepHeapSmall } from './heap.ts';
-import { Manager, type Environment } from './manager.ts';
-import { settingsFrom, type Settings } from './config/settings.ts';
 import { createLog } from './telemetry/log.ts';
 import { printable } from './telemetry/printable.ts';
 
-async function run(settings: Settings, environment: Environment): Promise<void> {
-  const { log } = environment;
-  const controllers = Object.entries(settings.features).flatMap(([name, on]) => (on ? name : []));
-  log.info('Starting', {
-    version: manifest.version,
-    controllers: controllers.join(','),
-    dryRun: settings.flags['dry-run'] || undefined,
-  });
-  if (settings.ignored.length > 0)
-    log.info('Ignoring flags that mean nothing here', { flags: settings.ignored.join(' ') });
-  for (const detail of settings.warnings) log.warn('Check the cloud config', { detail });
+let flushLog = (): Promise<void> => new Promise((resolve) => process.stderr.write('', () => resolve()));
 
-  keepHeapSmall();
+/** Aborts when the process is told to stop. */
+function stopSignal(log: Log): AbortSignal {
   const stop = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT']) {
     process.on(signal, () => {
@@ -30,36 +23,32 @@ async function run(settings: Settings, environment: Environment): Promise<void> 
       stop.abort();
     });
   }
-  await new Manager(settings, environment).run(stop.signal);
+  return stop.signal;
 }
 
 /** Resolves with the exit status. */
 async function main(): Promise<number> {
   const print = (text: string): void => void process.stdout.write(text);
-  const invocation = parseArguments(process.argv.slice(2), print);
+  const invocation = parseArguments(process.argv.slice(2), CONTROLLER_NAMES, print);
   if (!invocation) return 0;
   const settings = settingsFrom(invocation, process.env);
-  const { command, flags } = settings;
-  // The read-only commands report faults in their own output.
-  const level = flags.v >= 4 ? 'debug' : command === 'run' ? 'info' : 'error';
-  const log = createLog({ format: flags['logging-format'], level }, process.stderr);
+  const log = createLog(settings.log, process.stderr);
+  flushLog = () => log.flush();
   const environment = { clock: systemClock, log, env: process.env };
-  if (command === 'run') return run(settings, environment).then(() => 0);
-
-  const manager = new Manager(settings, environment);
-  try {
-    const report = await (command === 'status' ? status : doctor)(manager, systemClock);
-    const lines = flags.output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
-    print(lines.map((line) => `${printable(line)}\n`).join(''));
-    return report.failed ? 1 : 0;
-  } finally {
-    manager.close();
+  if (settings.command === 'run') {
+    keepHeapSmall();
+    await run(settings, environment, stopSignal(log));
+    return 0;
   }
+  const report = await withLook(settings, environment, settings.command === 'status' ? status : doctor);
+  const lines = settings.output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
+  print(lines.map((line) => `${printable(line)}\n`).join(''));
+  return report.failed ? 1 : 0;
 }
 
 /** Exits once output is flushed, without waiting for a scraper's idle socket or a resolver that hangs. */
 function exit(code: number): void {
-  setImmediate(() => process.stdout.write('', () => process.stderr.write('', () => process.exit(code))));
+  setImmediate(() => process.stdout.write('', () => void flushLog().then(() => process.exit(code))));
 }
 
 // A reader that has gone away, as `| head` does, is no fault of ours.

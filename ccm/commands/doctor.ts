@@ -1,38 +1,39 @@
 import type { VersionInfo } from '@kubernetes/client-node';
-import { childOf, type Clock } from '../../informers/clock.ts';
-import type { Connection } from '../../informers/api/connection.ts';
+import type { Api } from '../../informers/api/api.ts';
 import { messageOf } from '../../informers/api/errors.ts';
-import type { Manager } from '../manager.ts';
+import { childOf } from '../../informers/clock.ts';
+import { needsOf } from '../controllers/all.ts';
 import { fail, ok, type Finding } from './checks/finding.ts';
 import { checkLease, checkRivals } from './checks/leadership.ts';
 import { checkHosts, checkNodes, checkServices } from './checks/objects.ts';
-import { checkPermissions, tenantPermissions } from './checks/permissions.ts';
+import { checkPermissions } from './checks/permissions.ts';
 import { checkSettings } from './checks/settings.ts';
+import { faultOf, fillCaches, type Look } from './look.ts';
 import type { Report } from './report.ts';
-import { faultOf, fillCaches } from './survey.ts';
 
 const REACH = {
   tenant: 'Check --kubeconfig and --context, and the way to that server.',
   infra: 'Check --infra-kubeconfig, --infra-context or `kubeconfig` in the cloud config, and the way to that server.',
 };
 
-async function examine(manager: Manager, clock: Clock): Promise<Finding[]> {
-  const { tenant, infra, cloud, settings } = manager;
+async function examine(look: Look): Promise<Finding[]> {
+  const { tenant, timeout, clock } = look;
+  const { api, infra, cloud, settings } = tenant;
   const deadline = childOf(new AbortController().signal);
   const { signal } = deadline;
-  const timedOut = new Error(`timed out after ${settings.flags.timeout / 1000} s (--timeout)`);
-  const cancel = clock.after(settings.flags.timeout, () => deadline.abort(timedOut));
+  const timedOut = new Error(`timed out after ${timeout / 1000} s (--timeout)`);
+  const cancel = clock.after(timeout, () => deadline.abort(timedOut));
   const late = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(timedOut)));
   /** A check that cannot be made has failed. */
   const attempt = (check: string, fix: string, run: () => Promise<Finding[]>): Promise<Finding[]> =>
     Promise.race([run(), late]).catch((error: unknown) => [fail(check, messageOf(error), fix)]);
-  const reach = (api: Connection, fix: string): Promise<Finding[]> =>
+  const reach = (api: Api, fix: string): Promise<Finding[]> =>
     attempt(`${api.name}-api`, fix, async () => {
       const { gitVersion } = await api.request<VersionInfo>({ method: 'GET', path: '/version', signal });
       return [ok(`${api.name}-api`, `${api.server} answers, version ${gitVersion}`)];
     });
 
-  const [toTenant, toInfra] = [reach(tenant, REACH.tenant), reach(infra, REACH.infra)];
+  const [toTenant, toInfra] = [reach(api, REACH.tenant), reach(infra.api, REACH.infra)];
   const given = async (
     needed: Promise<Finding[]>[],
     check: string,
@@ -41,12 +42,12 @@ async function examine(manager: Manager, clock: Clock): Promise<Finding[]> {
     const reachable = (await Promise.all(needed)).flat().every(({ status }) => status === 'ok');
     return reachable ? attempt(check, 'Put right what the message names, and run doctor again.', run) : [];
   };
-  const filled = fillCaches(manager, clock);
+  const filled = fillCaches(look);
   const [tenantApi, infraApi, ...asked] = await Promise.all([
     toTenant,
     toInfra,
-    given([toTenant], 'tenant-permissions', () => checkPermissions(tenant, tenantPermissions(settings), signal)),
-    given([toInfra], 'infra-permissions', () => checkPermissions(infra, cloud.permissions(), signal)),
+    given([toTenant], 'tenant-permissions', () => checkPermissions(api, needsOf(settings).permissions, signal)),
+    given([toInfra], 'infra-permissions', () => checkPermissions(infra.api, cloud.permissions(), signal)),
     given([toInfra], 'kubevirt', async () =>
       (await cloud.isInstalled(signal))
         ? [ok('kubevirt', 'installed on the infra cluster')]
@@ -58,26 +59,26 @@ async function examine(manager: Manager, clock: Clock): Promise<Finding[]> {
             ),
           ],
     ),
-    given([toTenant], 'lease', () => checkLease(manager, clock.wall(), signal)),
-    given([toTenant, toInfra], 'upstream', () => checkRivals(manager, clock.wall(), signal)),
+    given([toTenant], 'lease', () => checkLease(tenant, signal)),
+    given([toTenant, toInfra], 'upstream', () => checkRivals(tenant, signal)),
   ]);
   cancel();
   await filled;
   const findings = [...tenantApi, ...infraApi];
   if (findings.some(({ status }) => status === 'fail')) return [...findings, ...asked.flat()];
 
-  const unread = manager.informers.flatMap((informer) => faultOf(manager, informer) ?? []);
+  const unread = tenant.caches.flatMap((cache) => faultOf(look, cache) ?? []);
   const objects =
     unread.length > 0
       ? unread.map((fault) => fail('caches', fault, 'Nodes, hosts and Services are checked once this is put right.'))
-      : [...checkNodes(manager), ...checkHosts(manager), ...checkServices(manager)];
+      : [...checkNodes(tenant), ...checkHosts(tenant), ...checkServices(tenant)];
   return [...findings, ...asked.flat(), ...objects];
 }
 
 /** Is it safe to turn the controller on, with these flags and credentials? */
-export async function doctor(manager: Manager, clock: Clock): Promise<Report> {
-  const examined = await examine(manager, clock);
-  const findings = [...checkSettings(manager), ...examined];
+export async function doctor(look: Look): Promise<Report> {
+  const examined = await examine(look);
+  const findings = [...checkSettings(look), ...examined];
 
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap((finding) => [

@@ -1,8 +1,9 @@
-import type { Clock } from '../../informers/clock.ts';
 import { UsageError } from '../config/usage-error.ts';
-import type { Manager } from '../manager.ts';
+import { tenantNodes } from '../controllers/node/nodes.ts';
+import { tenantServices } from '../controllers/service/services.ts';
+import { faultOf, fillCaches, sameServer, type Look } from './look.ts';
 import { someOf, table, type Report } from './report.ts';
-import { faultOf, fillCaches, nodeRows, sameServer, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
+import { nodeRows, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
 
 const NO_ZONE = '<none>';
 
@@ -39,29 +40,31 @@ function serviceTable(services: ServiceRow[]): string[] {
 }
 
 /** Each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */
-export async function status(manager: Manager, clock: Clock): Promise<Report> {
-  await fillCaches(manager, clock);
+export async function status(look: Look): Promise<Report> {
+  const { tenant } = look;
+  const part = tenant.parts.built(tenantNodes);
+  await fillCaches(look);
   // Without Nodes and their instances there is nothing to show; without the rest there is less.
-  const vital = manager.nodes ? [manager.nodes.informer, manager.nodes.instances.informer] : manager.informers;
-  const fatal = vital.flatMap((informer) => faultOf(manager, informer) ?? []);
+  const vital = part ? [part.cache, part.instances.cache] : tenant.caches;
+  const fatal = vital.flatMap((cache) => faultOf(look, cache) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const nodes = nodeRows(manager);
-  const same = sameServer(manager);
+  const nodes = nodeRows(tenant);
+  const same = sameServer(tenant);
   const warnings = [
     same && `${same}; give --context and --infra-context`,
-    ...manager.informers.map((informer) => faultOf(manager, informer)),
+    ...tenant.caches.map((cache) => faultOf(look, cache)),
     nodes.length > 0 &&
       nodes.every(({ vmi }) => !vmi) &&
-      `no Node has a VMI in infra namespace "${manager.namespace}"; see --namespace`,
+      `no Node has a VMI in infra namespace "${tenant.namespace}"; see --namespace`,
   ].filter((warning) => typeof warning === 'string');
   const counts = new Map<string, number>();
   for (const { zone } of nodes) counts.set(zone || NO_ZONE, (counts.get(zone || NO_ZONE) ?? 0) + 1);
   const zones = [...counts].sort(([a], [b]) => a.localeCompare(b));
-  const services = serviceRows(manager);
-  const orphans = (services && manager.services?.orphans().sort()) ?? [];
+  const services = serviceRows(tenant);
+  const orphans = (services && tenant.parts.built(tenantServices)?.orphans().sort()) ?? [];
 
   const blocks = [
-    manager.nodes ? nodeTable(nodes) : [],
+    part ? nodeTable(nodes) : [],
     zones.length > 0
       ? table(
           ['ZONE', 'NODES'],

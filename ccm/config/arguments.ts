@@ -1,7 +1,8 @@
 import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { UsageError } from './usage-error.ts';
 import { FLAG_GROUPS, FLAGS, IGNORED_SWITCHES, isIgnored, type Flag, type Flags } from './flags.ts';
+import { UsageError } from './usage-error.ts';
+import { controllers } from './values.ts';
 
 const COMMANDS = ['run', 'status', 'doctor'] as const;
 
@@ -101,7 +102,11 @@ function crossCheck(flags: Flags): string[] {
 }
 
 /** Returns nothing if the help or the version was asked for, and printed. Wrong values are reported all together. */
-export function parseArguments(argv: readonly string[], print: (text: string) => void): Invocation | undefined {
+export function parseArguments(
+  argv: readonly string[],
+  controllerNames: readonly (readonly string[])[],
+  print: (text: string) => void,
+): Invocation | undefined {
   const { args, ignored } = normalise(argv);
   const texts = new Map<string, string>();
   const program = programFor(texts, print);
@@ -122,10 +127,11 @@ export function parseArguments(argv: readonly string[], print: (text: string) =>
   if (!command) throw new UsageError(`unknown command "${word}"; ${hint}`);
 
   const faults: string[] = [];
-  const values = [...FLAGS].map(([name, { type, default: fallback }]) => {
+  const values = [...FLAGS].map(([name, flag]) => {
+    const type = name === 'controllers' ? controllers(controllerNames) : flag.type;
     // A template that has nothing to fill in leaves the value empty, which for text means that none is given.
     if (texts.get(name) === '' && !['bool', 'duration', 'n', 'list'].includes(type.placeholder)) texts.delete(name);
-    const text = texts.get(name) ?? fallback;
+    const text = texts.get(name) ?? flag.default;
     const value = text === undefined ? undefined : type.read(text);
     if (text !== undefined && value === undefined) faults.push(`--${name}: expected ${type.expected}, got "${text}"`);
     return [name, value];

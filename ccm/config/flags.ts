@@ -33,7 +33,7 @@ export const FLAG_GROUPS = {
     namespace: { type: namespace, short: 'n', help: 'replaces `namespace` of the cloud config' },
   },
   'Controllers:': {
-    controllers: { type: type.controllers, default: '*', help: 'which to run: *, name and -name' },
+    controllers: { type: type.listOf('names', (name) => name), default: '*', help: 'which to run: *, name and -name' },
     'dry-run': { type: type.bool, default: 'false', help: 'plan as the leader would, log each write and make none' },
     'concurrent-node-syncs': { type: workers, default: '32', help: 'Nodes worked on at once' },
     'concurrent-service-syncs': { type: workers, default: '8', help: 'Services worked on at once' },
@@ -42,6 +42,16 @@ export const FLAG_GROUPS = {
       help: "limits each controller's requests per second to the tenant (default: no limit)",
     },
     'kube-api-burst': { type: type.integer(0, 1e9), default: '30', help: 'requests allowed at once under that limit' },
+    'infra-api-qps': {
+      type: type.decimal,
+      default: '20',
+      help: "limits the requests per second that one tenant's Services cause on the infra cluster; 0 is no limit",
+    },
+    'infra-api-burst': {
+      type: type.integer(0, 1e9),
+      default: '500',
+      help: 'requests allowed at once under that limit',
+    },
   },
   'Leadership:': {
     'leader-elect': { type: type.bool, default: 'true', help: 'work only while holding the Lease' },
@@ -139,6 +149,7 @@ export const IGNORED_SWITCHES = [
   'permit-port-sharing',
   'profiling',
   'use-service-account-credentials',
+  'webhook-disable-http2-serving',
 ];
 
 /** Those that take a value. */
@@ -147,6 +158,7 @@ export const IGNORED_OPTIONS = [
   'cidr-allocator-type',
   'client-ca-file',
   'cluster-cidr',
+  'concurrent-node-status-updates',
   'controller-start-interval',
   'external-cloud-volume-plugin',
   'feature-gates',
@@ -158,6 +170,7 @@ export const IGNORED_OPTIONS = [
   'node-status-update-frequency',
   'node-sync-period',
   'route-reconciliation-period',
+  'tls-curve-preferences',
   'tls-sni-cert-key',
   'vmodule',
   'webhooks',

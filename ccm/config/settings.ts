@@ -1,54 +1,78 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { SERVICE_ACCOUNT_FOLDER, type CredentialSource } from '../../informers/api/credentials.ts';
+import type { Rate } from '../../informers/api/client.ts';
+import type { CredentialSource } from '../../informers/api/credentials.ts';
+import type { ElectionSettings } from '../runtime/election.ts';
+import type { LogSettings } from '../telemetry/log.ts';
+import type { ServingSettings } from '../telemetry/servers.ts';
 import type { Invocation } from './arguments.ts';
+import { sourceFrom, usersKubeconfig } from './credential-sources.ts';
+import type { Flags } from './flags.ts';
 import { loadConfig, parseConfig } from './load.ts';
 import type { Config } from './schema.ts';
+import { servingFrom } from './serving.ts';
 import { UsageError } from './usage-error.ts';
-import { featuresOf, type Features } from '../features.ts';
-import { neverCrosses } from '../controllers/node/policy.ts';
-import type { ElectionSettings } from '../runtime/election.ts';
 
-/** Flags and cloud config, read once into one value. */
-export interface Settings extends Invocation {
+/** How one tenant is served. */
+export interface TenantSettings {
   config: Config;
+  /** False if no cloud config was given, and `config` is only the defaults. */
+  configured: boolean;
+  /** Set only if the operator gave one. */
+  clusterName?: string;
+  /** Entries of `*`, `name` and `-name`. */
+  controllers: readonly string[];
+  dryRun: boolean;
+  workers: { nodes: number; services: number };
+  /** For each controller's requests to the tenant. */
+  tenantRate?: Rate;
+  /** For all that the tenant's Services cause on the infra cluster. */
+  infraRate?: Rate;
+  /** Without `elect`, the Lease only names a metric. */
+  election: ElectionSettings & { elect: boolean };
+  /** 0: a standby never writes. */
+  standbyDelay: number;
+}
+
+/** Flags and cloud config, read once into one value. Nothing below this folder knows a flag's spelling. */
+export interface Settings {
+  command: Invocation['command'];
+  /** Flags of the Go controller that were given and mean nothing here. */
+  ignored: readonly string[];
   /** What is odd about the config without being wrong. */
-  warnings: string[];
-  features: Features;
-  tenant: CredentialSource;
-  infra: CredentialSource;
+  warnings: readonly string[];
+  tenant: TenantSettings;
+  credentials: { tenant: CredentialSource; infra: CredentialSource };
   /** Absent if the infra credentials are to say. */
   namespace?: string;
-  election?: ElectionSettings;
+  serving: ServingSettings;
+  log: LogSettings;
+  /** Of the commands that look and exit. */
+  output: 'table' | 'json';
+  timeout: number;
 }
 
-/** A kubeconfig file if one is named, or else the Pod's own credentials if there are any. */
-export function sourceFrom(
-  path: string | undefined,
-  env: NodeJS.ProcessEnv,
-  context?: string,
-): CredentialSource | undefined {
-  if (path) return { kind: 'kubeconfig', paths: [path], context };
-  return env.KUBERNETES_SERVICE_HOST && !context ? { kind: 'in-cluster', folder: SERVICE_ACCOUNT_FOLDER } : undefined;
-}
+const rateOf = (qps = 0, burst = 0): Rate | undefined => (qps > 0 ? { qps, burst: Math.max(1, burst) } : undefined);
 
-/** Where kubectl would look. The controller itself never does: it must not write to whichever cluster is current. */
-function usersKubeconfig(env: NodeJS.ProcessEnv, context: string | undefined): CredentialSource {
-  const listed = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const home = join(homedir(), '.kube', 'config');
-  const inCluster = listed.length === 0 && !existsSync(home) ? sourceFrom(undefined, env, context) : undefined;
-  return inCluster ?? { kind: 'kubeconfig', paths: listed.length > 0 ? listed : [home], context };
-}
-
-function oddities({ host, maintenance }: Config, clusterName: string | undefined): string[] {
-  const blocked = [...host.labels, ...host.taints].filter((key) => neverCrosses(key));
-  const { deleteVMIAfterDrain, action } = maintenance;
-  return [
-    blocked.length > 0 && `host.labels or host.taints lists keys that are never copied: ${blocked.join(', ')}`,
-    deleteVMIAfterDrain && action !== 'drain' && 'maintenance.deleteVMIAfterDrain does nothing without action: drain',
-    deleteVMIAfterDrain && !clusterName && 'maintenance.deleteVMIAfterDrain does nothing without --cluster-name',
-  ].filter((warning) => warning !== false);
+export function tenantSettingsFrom(flags: Flags, config: Config): TenantSettings {
+  return {
+    config,
+    configured: flags['cloud-config'] !== undefined,
+    clusterName: flags['cluster-name'],
+    controllers: flags.controllers,
+    dryRun: flags['dry-run'],
+    workers: { nodes: flags['concurrent-node-syncs'], services: flags['concurrent-service-syncs'] },
+    tenantRate: rateOf(flags['kube-api-qps'], flags['kube-api-burst']),
+    infraRate: rateOf(flags['infra-api-qps'], flags['infra-api-burst']),
+    election: {
+      elect: flags['leader-elect'],
+      namespace: flags['leader-elect-resource-namespace'],
+      name: flags['leader-elect-resource-name'],
+      leaseDuration: flags['leader-elect-lease-duration'],
+      renewDeadline: flags['leader-elect-renew-deadline'],
+      retryPeriod: flags['leader-elect-retry-period'],
+    },
+    standbyDelay: flags['standby-init-delay'],
+  };
 }
 
 export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Settings {
@@ -73,21 +97,16 @@ export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Se
   }
 
   return {
-    ...invocation,
-    config,
-    warnings: [...warnings, ...oddities(config, flags['cluster-name'])],
-    features: featuresOf(flags.controllers, config),
-    tenant: { ...tenant, server: flags.master },
-    infra,
+    command: invocation.command,
+    ignored: invocation.ignored,
+    warnings,
+    tenant: tenantSettingsFrom(flags, config),
+    credentials: { tenant: { ...tenant, server: flags.master }, infra },
     namespace: flags.namespace ?? (config.namespace || undefined),
-    election: flags['leader-elect']
-      ? {
-          namespace: flags['leader-elect-resource-namespace'],
-          name: flags['leader-elect-resource-name'],
-          leaseDuration: flags['leader-elect-lease-duration'],
-          renewDeadline: flags['leader-elect-renew-deadline'],
-          retryPeriod: flags['leader-elect-retry-period'],
-        }
-      : undefined,
+    serving: servingFrom(invocation, env),
+    // The other commands report faults in their own output.
+    log: { format: flags['logging-format'], level: flags.v >= 4 ? 'debug' : running ? 'info' : 'error' },
+    output: flags.output,
+    timeout: flags.timeout,
   };
 }

@@ -1,9 +1,8 @@
 // The types of flag values. Each reader returns `undefined` for text that is not of its type.
 import { isIP } from 'node:net';
 import { getCiphers } from 'node:tls';
-import { DURATION_EXAMPLE, parseDuration } from './duration.ts';
-import { CONTROLLERS } from '../features.ts';
 import type { Address } from '../telemetry/http.ts';
+import { DURATION_EXAMPLE, parseDuration } from './duration.ts';
 
 export interface ValueType<T> {
   /** Shown in the help. A `bool` needs no value, and a repeated `list` adds up. */
@@ -75,11 +74,11 @@ export const address: ValueType<Address | 'off'> = {
   },
 };
 
-const CONTROLLER_NAMES = Object.values(CONTROLLERS);
-export const controllers = listOf(
-  `*, name or -name, of ${CONTROLLER_NAMES.map(([name]) => name).join(', ')}`,
-  (entry) => (entry === '*' || CONTROLLER_NAMES.flat().includes(entry.replace(/^-/, '')) ? entry : undefined),
-);
+/** Each entry of `known` holds one controller's names, its usual one first. */
+export const controllers = (known: readonly (readonly string[])[]): ValueType<string[]> =>
+  listOf(`*, name or -name, of ${known.map(([name]) => name).join(', ')}`, (entry) =>
+    entry === '*' || known.flat().includes(entry.replace(/^-/, '')) ? entry : undefined,
+  );
 
 /** From Go's names to OpenSSL's. Suites too weak for OpenSSL to have are dropped, as an empty name. */
 export const cipherSuites = listOf('cipher suites, such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256', (suite) => {

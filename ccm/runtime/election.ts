@@ -1,14 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BehaviorSubject } from 'rxjs';
+import type { Permission } from '../../informers/api/access.ts';
 import type { Api } from '../../informers/api/api.ts';
-import { isNewer } from '../../informers/cache/store.ts';
 import { Client } from '../../informers/api/client.ts';
-import { backoff, childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
-import { Away, hasCode, messageOf } from '../../informers/api/errors.ts';
-import { identify, Informer } from '../../informers/cache/informer.ts';
-import type { Log } from '../../informers/log.ts';
+import { ApiError, Away, hasCode, messageOf } from '../../informers/api/errors.ts';
 import { pathOf, type Resource } from '../../informers/api/resource.ts';
-import { leasesIn, renewed, released, type Lease } from './lease.ts';
+import { Informer } from '../../informers/cache/informer.ts';
+import { identify, isNewer, type Stored } from '../../informers/cache/store.ts';
+import { isFresh } from '../../informers/cache/view.ts';
+import { readLive } from '../../informers/cache/writer.ts';
+import { backoff, childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
+import type { Log } from '../../informers/log.ts';
+import { subscribeUntil } from '../../informers/until.ts';
+import { gauge } from '../telemetry/meter.ts';
+import { leasesIn, released, renewed, type Lease } from './lease.ts';
+
+export const LEADER = gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', 'name');
+
+/** What an election needs in the cluster that holds its Lease. */
+export function leasePermissions({ namespace, name }: ElectionSettings): Permission[] {
+  const leases = leasesIn(namespace);
+  return [
+    { ...leases, name, verbs: ['get', 'update'] },
+    { ...leases, verbs: ['create'] },
+    { ...leases, name, verbs: ['list', 'watch'], optional: 'a standby polls the Lease, and takes over a little later' },
+  ];
+}
 
 /** The current term as leader, as a signal that aborts when it ends; `undefined` on a standby. */
 export type Terms = BehaviorSubject<AbortSignal | undefined>;
@@ -40,22 +57,33 @@ export class Election {
   private lease?: Lease;
   private observedAt = 0;
   private mustRead = true;
-  private term?: { end: AbortController; cancelDeadline: () => void };
+  private term?: { end: AbortController; until: number; cancelDeadline: () => void };
   private nap?: AbortController;
 
   constructor(options: ElectionOptions) {
     this.options = options;
     this.resource = leasesIn(options.namespace);
-    this.client = new Client(options);
+    this.client = new Client({ ...options, urgent: true });
   }
 
   /** Stands for election, again and again, until the signal aborts. */
   async run(signal: AbortSignal): Promise<void> {
     const { api, clock, log, name, retryPeriod } = this.options;
-    const trim = (raw: Lease): ReturnType<typeof identify> & { raw: Lease } => ({ ...identify(raw), raw });
-    const informer = new Informer({ api, clock, log, resource: this.resource, name, trim, optional: true });
-    informer.changes.subscribe(({ after }) => {
-      if (!after) this.mustRead = true;
+    const trim = (raw: Lease): Stored & { raw: Lease } => ({ ...identify(raw), raw });
+    const informer = new Informer({
+      api,
+      clock,
+      log,
+      resource: this.resource,
+      name,
+      trim,
+      optional: true,
+      urgent: true,
+    });
+    const cache = informer.view();
+    subscribeUntil(signal, cache.changes, ({ after, via }) => {
+      // A list may be of another history, whose versions do not compare with ours.
+      if (!after || via !== 'watch') this.mustRead ||= after?.resourceVersion !== this.lease?.metadata?.resourceVersion;
       else if (isNewer(after.resourceVersion, this.lease?.metadata?.resourceVersion ?? '0')) this.observe(after.raw);
       if (!this.term) this.nap?.abort();
     });
@@ -68,7 +96,7 @@ export class Election {
       this.nap = nap;
       let wait: number;
       try {
-        wait = await this.step(informer.state === 'live', signal);
+        wait = await this.step(isFresh(cache), signal);
         failure = { count: 0, cause: '' };
       } catch (error) {
         const cause = messageOf(error);
@@ -78,6 +106,8 @@ export class Election {
         this.mustRead = true;
         failure = { count: failure.count + 1, cause };
         wait = backoff(failure.count, 50, retryPeriod);
+        // A leader that waited as long as it is asked to might lose the Lease.
+        if (error instanceof ApiError && !this.term) wait = Math.max(wait, error.retryAfter ?? 0);
         if (error instanceof Away) {
           void error.back.then(() => nap.abort());
           wait = Infinity;
@@ -88,15 +118,19 @@ export class Election {
     }
   }
 
+  /** Ends a term that is past its deadline. A process that was frozen may handle other events before that timer. */
+  checkTerm(): void {
+    if (this.term && this.options.clock.now() >= this.term.until) this.stepDown('the Lease was not renewed in time');
+  }
+
   /** After `run` has ended: frees the Lease if it is ours, so that a standby need not wait for it to expire. */
   async release(signal: AbortSignal): Promise<void> {
     const { clock, identity, log, name } = this.options;
     // A renewal that was cut short may still land in between, hence the second try.
     for (let tries = 2; tries > 0; tries--) {
       try {
-        const lease = await this.client.get<Lease>(this.resource, name, signal);
-        if (lease?.spec?.holderIdentity !== identity) return;
-        const body = released(lease, clock.wall());
+        const body = released(await readLive<Lease>(this.client, this.resource, name, signal), identity, clock.wall());
+        if (!body) return;
         await this.client.write({ method: 'PUT', path: pathOf(this.resource, name), body, signal });
         log.info('Released the Lease', { lease: name });
         return;
@@ -144,11 +178,12 @@ export class Election {
 
   private lead(until: number, signal: AbortSignal): void {
     const { clock, identity, log, name } = this.options;
-    if (signal.aborted) return;
+    this.checkTerm();
+    if (signal.aborted || clock.now() >= until) return;
     const before = this.term;
     before?.cancelDeadline();
     const cancelDeadline = clock.after(until - clock.now(), () => this.stepDown('the Lease was not renewed in time'));
-    this.term = { end: before?.end ?? childOf(signal), cancelDeadline };
+    this.term = { end: before?.end ?? childOf(signal), until, cancelDeadline };
     if (before) return;
     log.info('Leading', { lease: name, identity });
     this.terms.next(this.term.end.signal);

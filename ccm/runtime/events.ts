@@ -1,23 +1,18 @@
+import type { Permission } from '../../informers/api/access.ts';
 import type { ApiRequest } from '../../informers/api/api.ts';
-import { keyOf, type Stored } from '../../informers/cache/store.ts';
 import type { Client } from '../../informers/api/client.ts';
-import type { Clock } from '../../informers/clock.ts';
-import { Away, hasCode, isRefusal, messageOf } from '../../informers/api/errors.ts';
-import type { Log } from '../../informers/log.ts';
+import { ApiError, Away, hasCode, isRefusal, messageOf } from '../../informers/api/errors.ts';
 import { pathOf } from '../../informers/api/resource.ts';
-import type { Notice } from '../../providers/cloud.ts';
+import { keyOf } from '../../informers/cache/store.ts';
+import type { Clock } from '../../informers/clock.ts';
+import type { Log } from '../../informers/log.ts';
 import { shortHash } from '../../providers/names.ts';
+import type { Notice } from '../../providers/terms.ts';
+import type { QueueMetrics } from '../telemetry/meter.ts';
 import { printable } from '../telemetry/printable.ts';
-import type { QueueMetrics } from '../telemetry/metrics.ts';
+import { done } from './outcome.ts';
+import type { Recorder, Subject } from './recorder.ts';
 import { WorkQueue } from './work-queue.ts';
-
-/** A Node, or with a namespace a Service. */
-export type Subject = Pick<Stored, 'name' | 'namespace' | 'uid'>;
-
-export interface Recorder {
-  normal(subject: Subject, notice: Notice): void;
-  warning(subject: Subject, notice: Notice): void;
-}
 
 interface Entry extends Notice {
   subject: Subject;
@@ -31,13 +26,21 @@ interface Entry extends Notice {
 }
 
 export interface RecorderOptions {
-  client: Client;
+  /** Without one, notices are only logged. */
+  client?: Client;
   identity: string;
   clock: Clock;
   log: Log;
   metrics: QueueMetrics;
   signal: AbortSignal;
 }
+
+const EVENTS = { group: '', version: 'v1', plural: 'events' };
+export const EVENT_PERMISSION: Permission = {
+  ...EVENTS,
+  verbs: ['create', 'patch'],
+  optional: 'Events are only logged',
+};
 
 const FOLD_INTERVAL = 10_000;
 const MOST_TRIES = 4;
@@ -53,7 +56,12 @@ export class EventRecorder implements Recorder {
 
   constructor(options: RecorderOptions) {
     this.options = options;
-    this.queue = new WorkQueue({ ...options, name: 'events', workers: 2, reconcile: (name) => this.send(name) });
+    this.queue = new WorkQueue({
+      ...options,
+      name: 'events',
+      workers: 2,
+      reconcile: (name) => this.send(name).then(done),
+    });
   }
 
   normal(subject: Subject, notice: Notice): void {
@@ -64,9 +72,10 @@ export class EventRecorder implements Recorder {
     this.record(subject, 'Warning', notice);
   }
 
-  private record({ name, namespace, uid }: Subject, type: Entry['type'], { reason, message: text }: Notice): void {
+  private record(about: Subject, type: Entry['type'], { reason, message: text }: Notice): void {
     const { client, clock, log } = this.options;
-    const subject = { name, namespace, uid };
+    const { name, namespace, uid, kind = namespace ? 'Service' : 'Node', apiVersion = 'v1' } = about;
+    const subject = { apiVersion, kind, name, namespace, uid };
     const message = printable(text).slice(0, LONGEST_MESSAGE);
     // The same on every replica and after a restart, so their repeats fold too.
     const eventName = `${name.slice(0, 200).replace(/[-.]+$/, '')}.${shortHash(`${uid} ${reason} ${message}`)}`;
@@ -86,27 +95,28 @@ export class EventRecorder implements Recorder {
     };
     const echo = known !== undefined && clock.wall() - Date.parse(known.last) < FOLD_INTERVAL * 2;
     const level = type === 'Normal' ? 'info' : echo ? 'debug' : 'warn';
-    log[level](reason, { [namespace ? 'service' : 'node']: keyOf(subject), reason, detail: message });
+    log[level](reason, { [kind.toLowerCase()]: keyOf(subject), reason, detail: message });
     entry.count++;
     entry.last = now;
     this.entries.delete(eventName);
     this.entries.set(eventName, entry);
     if (this.entries.size > REMEMBERED) this.entries.delete(this.entries.keys().next().value ?? '');
-    if (!client.dryRun) this.queue.add(eventName);
+    if (client) this.queue.add(eventName);
   }
 
   private async send(name: string): Promise<number | undefined> {
-    const { clock, log } = this.options;
+    const { client, clock, log } = this.options;
     const entry = this.entries.get(name);
-    if (!entry || entry.sentCount === entry.count) return undefined;
+    if (!client || !entry || entry.sentCount === entry.count) return undefined;
     const wait = entry.sentAt + FOLD_INTERVAL - clock.now();
     if (wait > 0) return wait;
     try {
-      await this.write(name, entry);
+      await this.write(client, name, entry);
     } catch (error) {
       if (error instanceof Away) throw error;
       // Events are a courtesy, and the log has them all.
-      if (!isRefusal(error) && ++entry.failures < MOST_TRIES) return FOLD_INTERVAL;
+      if (!isRefusal(error) && ++entry.failures < MOST_TRIES)
+        return Math.max(FOLD_INTERVAL, error instanceof ApiError ? (error.retryAfter ?? 0) : 0);
       if (!this.warned) log.warn('Cannot write Events', { cause: messageOf(error) });
       this.warned = true;
     }
@@ -115,10 +125,10 @@ export class EventRecorder implements Recorder {
     return undefined;
   }
 
-  private async write(name: string, entry: Entry): Promise<void> {
-    const { client, identity, signal } = this.options;
+  private async write(client: Client, name: string, entry: Entry): Promise<void> {
+    const { identity, signal } = this.options;
     const { subject, type, reason, message, first, last } = entry;
-    const events = { group: '', version: 'v1', plural: 'events', namespace: subject.namespace ?? 'default' };
+    const events = { ...EVENTS, namespace: subject.namespace ?? 'default' };
     // A server may throttle Events alone, and that must not stop our other requests.
     const write = (request: Omit<ApiRequest, 'signal'>): Promise<unknown> =>
       client.write({ ...request, refusalIsLocal: true, signal });
@@ -136,7 +146,7 @@ export class EventRecorder implements Recorder {
     }
     const body = {
       metadata: { name },
-      involvedObject: { apiVersion: 'v1', kind: subject.namespace ? 'Service' : 'Node', ...subject },
+      involvedObject: subject,
       ...{ type, reason, message, count: entry.count, firstTimestamp: first, lastTimestamp: last },
       source: { component: 'kubevirt-ccm' },
       reportingComponent: 'kubevirt-ccm',
@@ -150,29 +160,7 @@ export class EventRecorder implements Recorder {
       // An earlier process wrote it, so this is a repeat.
       entry.sentCount = 1;
       entry.count++;
-      await this.write(name, entry);
+      await this.write(client, name, entry);
     }
-  }
-}
-
-/** Warnings about a state that lasts. Each is recorded when it begins, so an unchanged state makes no request. */
-export class StandingWarnings {
-  private readonly recorder: Recorder;
-  private readonly standing = new Map<string, string[]>();
-
-  constructor(recorder: Recorder) {
-    this.recorder = recorder;
-  }
-
-  set(subject: Subject, notices: readonly Notice[], key = subject.name): void {
-    const before = this.standing.get(key);
-    const idOf = ({ reason, message }: Notice): string => `${subject.uid} ${reason} ${message}`;
-    for (const notice of notices) if (!before?.includes(idOf(notice))) this.recorder.warning(subject, notice);
-    if (notices.length > 0) this.standing.set(key, notices.map(idOf));
-    else this.clear(key);
-  }
-
-  clear(key: string): void {
-    this.standing.delete(key);
   }
 }

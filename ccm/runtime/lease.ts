@@ -1,5 +1,6 @@
-import type { RawObject } from '../../informers/cache/informer.ts';
 import type { Resource } from '../../informers/api/resource.ts';
+import type { Current } from '../../informers/cache/freshness.ts';
+import type { RawObject } from '../../informers/cache/store.ts';
 
 /** The Go controller's Lease, and so ours by default. */
 export const UPSTREAM_LEASE = { namespace: 'kube-system', name: 'cloud-controller-manager' };
@@ -37,6 +38,12 @@ export function renewed(lease: Lease, identity: string, duration: number, wall: 
   return { ...lease, spec: { ...spec, ...takeover, leaseDurationSeconds, renewTime: microTime(wall) } };
 }
 
-export function released(lease: Lease, wall: number): Lease {
+/** The Lease given up, or nothing unless it is ours at this moment. */
+export function released(
+  { found: lease }: Current<{ found?: Lease }>,
+  identity: string,
+  wall: number,
+): Lease | undefined {
+  if (lease?.spec?.holderIdentity !== identity) return undefined;
   return { ...lease, spec: { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1, renewTime: microTime(wall) } };
 }

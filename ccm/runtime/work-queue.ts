@@ -1,16 +1,16 @@
+import { ApiError, Away, hasCode, messageOf } from '../../informers/api/errors.ts';
+import { Contested } from '../../informers/cache/contests.ts';
 import { backoff, onAbort, type Clock } from '../../informers/clock.ts';
-import { Away, hasCode, messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
-import type { QueueMetrics } from '../telemetry/metrics.ts';
-
-/** Resolves with the milliseconds after which to look at the key again, if it should be without being woken. */
-export type Reconcile = (key: string, signal: AbortSignal) => Promise<number | undefined>;
+import type { QueueMetrics } from '../telemetry/meter.ts';
+import { faulted, type Outcome } from './outcome.ts';
 
 export interface WorkQueueOptions {
   name: string;
   workers: number;
-  reconcile: Reconcile;
-  /** An urgent key goes ahead of all others, and is retried sooner. */
+  /** What it throws counts as `faulted`. */
+  reconcile: (key: string) => Promise<Outcome>;
+  /** An urgent key goes ahead of all others, has workers of its own, and is retried sooner. */
   isUrgent?: (key: string) => boolean;
   clock: Clock;
   log: Log;
@@ -21,6 +21,8 @@ export interface WorkQueueOptions {
 const RETRY_BASE = 5;
 const URGENT_RETRY_CAP = 3000;
 const RETRY_CAP = 15_000;
+const REFUSAL_BASE = 250;
+const REFUSAL_CAP = 300_000;
 
 /** Keys to look at: each queued once, worked on by one worker at a time, and retried with its own backoff. */
 export class WorkQueue {
@@ -30,9 +32,10 @@ export class WorkQueue {
   private readonly ordinary = new Map<string, number>();
   private readonly running = new Map<string, { since: number; wokenAgain: boolean }>();
   private readonly timers = new Map<string, () => void>();
-  private readonly failures = new Map<string, { count: number; cause: string }>();
+  private readonly failures = new Map<string, { count: number; cause: string; refused: boolean }>();
   /** Keys that wait for a server's return, by the promise of it. */
   private readonly parked = new Map<Promise<void>, Set<string>>();
+  private runningUrgent = 0;
   private pumpScheduled = false;
 
   constructor(options: WorkQueueOptions) {
@@ -47,9 +50,13 @@ export class WorkQueue {
     return this.urgent.size + this.ordinary.size;
   }
 
-  /** For how many milliseconds each running reconcile has run. */
   runningFor(): number[] {
     return [...this.running.values()].map(({ since }) => this.options.clock.now() - since);
+  }
+
+  /** For a look that no change to the key's own objects calls for: it does not cut short the wait after a refusal. */
+  revisit(key: string): void {
+    if (!this.failures.get(key)?.refused) this.add(key);
   }
 
   add(key: string): void {
@@ -74,33 +81,37 @@ export class WorkQueue {
 
   private pump(): void {
     const { clock, metrics, signal, workers } = this.options;
-    for (const lane of [this.urgent, this.ordinary]) {
-      for (const [key, queuedAt] of lane) {
-        if (signal.aborted || this.running.size >= workers) return;
-        lane.delete(key);
+    for (const lane of ['urgent', 'ordinary'] as const) {
+      for (const [key, queuedAt] of this[lane]) {
+        // Urgent keys do not count the others, which may all be held up by a slow webhook.
+        if (signal.aborted || (lane === 'urgent' ? this.runningUrgent : this.running.size) >= workers) return;
+        this[lane].delete(key);
         metrics.waited(clock.now() - queuedAt);
-        void this.work(key);
+        void this.work(key, lane === 'urgent');
       }
     }
   }
 
-  private async work(key: string): Promise<void> {
+  private async work(key: string, urgent: boolean): Promise<void> {
     const { clock, metrics, reconcile, signal } = this.options;
     const run = { since: clock.now(), wokenAgain: false };
     this.running.set(key, run);
+    if (urgent) this.runningUrgent++;
     this.timers.get(key)?.();
     this.timers.delete(key);
-    let delay: number | undefined;
+    let outcome: Outcome;
     try {
-      delay = await reconcile(key, signal);
-      this.failures.delete(key);
+      outcome = await reconcile(key);
     } catch (error) {
-      delay = signal.aborted ? undefined : this.failed(key, error);
+      outcome = faulted(error);
     }
     metrics.worked(clock.now() - run.since);
     this.running.delete(key);
+    if (urgent) this.runningUrgent--;
+    if (signal.aborted) return;
+    const delay = this.settle(key, outcome);
     if (run.wokenAgain) this.add(key);
-    else if (delay !== undefined && !signal.aborted)
+    else if (delay !== undefined)
       this.timers.set(
         key,
         clock.after(delay, () => this.add(key)),
@@ -108,21 +119,32 @@ export class WorkQueue {
     this.pump();
   }
 
-  /** Returns when to retry, unless that is for a server's return to decide. */
-  private failed(key: string, error: unknown): number | undefined {
+  /** Returns when to look again, unless that is for a change or a server's return to decide. */
+  private settle(key: string, outcome: Outcome): number | undefined {
     const { isUrgent, log, metrics, name } = this.options;
+    if (outcome.kind === 'done' || outcome.kind === 'waiting') {
+      if (outcome.kind === 'waiting') log.debug('Waiting', { controller: name, key, reason: outcome.reason });
+      this.failures.delete(key);
+      return outcome.again;
+    }
+    const { error } = outcome;
+    const before = this.failures.get(key);
     metrics.retried();
     if (error instanceof Away) {
+      if (before) before.refused = false;
       this.park(key, error.back);
       return undefined;
     }
-    const before = this.failures.get(key);
-    const failure = { count: (before?.count ?? 0) + 1, cause: messageOf(error) };
+    const urgent = isUrgent?.(key) === true;
+    const refused = outcome.kind === 'refused' && !urgent;
+    const failure = { count: (before?.count ?? 0) + 1, cause: messageOf(error), refused };
     this.failures.set(key, failure);
     // A conflict or a vanished object means only that the cache was a moment behind.
     const quiet = hasCode(error, 404, 409) ? failure.count !== 10 : failure.cause === before?.cause;
     log[quiet ? 'debug' : 'warn']('Reconcile failed; retrying', { controller: name, key, cause: failure.cause });
-    return backoff(failure.count, RETRY_BASE, isUrgent?.(key) ? URGENT_RETRY_CAP : RETRY_CAP);
+    if (refused) return backoff(failure.count, REFUSAL_BASE, REFUSAL_CAP);
+    const asked = error instanceof ApiError || error instanceof Contested ? (error.retryAfter ?? 0) : 0;
+    return Math.max(asked, backoff(failure.count, RETRY_BASE, urgent ? URGENT_RETRY_CAP : RETRY_CAP));
   }
 
   private park(key: string, until: Promise<void>): void {

@@ -1,127 +1,68 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import { onAbort } from '../../informers/clock.ts';
+import {
+  counter,
+  gauge,
+  histogram,
+  type Meter,
+  type Metric,
+  type MetricLabels,
+  type QueueMetrics,
+  type QueueState,
+  type SetGauge,
+} from './meter.ts';
 
-interface QueueState {
-  readonly depth: number;
-  runningFor(): number[];
-}
-
-/** What a work queue reports; times are milliseconds. */
-export interface QueueMetrics {
-  track(queue: QueueState, until: AbortSignal): void;
-  added(): void;
-  retried(): void;
-  waited(ms: number): void;
-  worked(ms: number): void;
-}
-
-/** The Go controller's are 1, 4, 16, 64, 256 and 1024, so its dashboards keep working. */
-const TAINT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 256, 1024];
 const QUEUE_BUCKETS = exponentialBuckets(1e-8, 10, 10).map((bound) => Number(bound.toPrecision(1)));
 
-/** Every metric, in a registry of its own. Gauges start each scrape empty, and their owners fill them in `onScrape`. */
-export class Metrics {
-  readonly registry = new Registry();
-  private readonly gauges: Gauge[] = [];
-  private readonly collectors = new Set<() => void>();
-  private readonly queues = new Map<QueueState, string>();
-
-  readonly taintDelay = this.histogram(
-    'node_controller_cloud_provider_taint_removal_delay_seconds',
-    "Seconds from a Node's creation to the removal of its taint.",
-    TAINT_BUCKETS,
-  );
-  readonly slowestTaintDelay = this.gauge(
-    'kubevirt_ccm_slowest_taint_removal_seconds',
-    'The slowest taint removal by this process in the last 15 minutes.',
-  );
-  readonly uninitialized = this.gauge('kubevirt_ccm_uninitialized_nodes', 'Nodes that still have the taint.', 'reason');
-  readonly longestWait = this.gauge('kubevirt_ccm_longest_wait_seconds', 'The longest wait for each reason.', 'reason');
-  readonly oldestUninitialized = this.gauge(
-    'kubevirt_ccm_oldest_uninitialized_node_age_seconds',
-    'How long the oldest Node with the taint has waited.',
-  );
-  readonly drift = this.gauge(
-    'kubevirt_ccm_topology_drift_nodes',
-    'Nodes whose labels differ from their host and stay so.',
-  );
-  readonly resyncs = this.counter(
-    'kubevirt_ccm_node_resyncs_total',
-    'Corrections to Nodes after their initialisation.',
-  );
-  readonly deletions = this.counter('kubevirt_ccm_node_deletions_total', 'Nodes deleted because their VM is gone.');
-  readonly deletionsHeld = this.gauge('kubevirt_ccm_node_deletions_held', 'Nodes kept though no VM is found for them.');
-  readonly maintenance = this.gauge('kubevirt_ccm_maintenance_nodes', 'Nodes in host maintenance.', 'reason');
-  readonly drainsBlocked = this.gauge('kubevirt_ccm_drains_blocked', 'Nodes whose drain is blocked by a Pod.');
-  readonly loadBalancers = this.gauge('kubevirt_ccm_load_balancers', 'LoadBalancer Services.', 'state');
-  readonly loadBalancersDiffering = this.gauge(
-    'kubevirt_ccm_load_balancers_differing',
-    "Infra Services that keep a value other than the tenant's.",
-  );
-  readonly loadBalancersOrphaned = this.gauge(
-    'kubevirt_ccm_load_balancers_orphaned',
-    'Infra Services that no tenant Service claims.',
-  );
-  readonly leader = this.gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', 'name');
-  readonly apiUp = this.gauge('kubevirt_ccm_api_server_up', '0 while an API server is away.', 'api');
-  readonly informerSynced = this.gauge('kubevirt_ccm_informer_synced', '1 once a cache is filled.', 'api', 'resource');
-  readonly informerContact = this.gauge(
-    'kubevirt_ccm_informer_last_contact_timestamp_seconds',
-    'When a cache was last known to follow its server.',
-    'api',
-    'resource',
-  );
-  readonly requests = this.counter('rest_client_requests_total', 'Requests to API servers.', 'code', 'method', 'host');
-
-  private readonly queueDepth = this.gauge('workqueue_depth', 'Keys waiting for a worker.', 'name');
-  private readonly queueUnfinished = this.gauge(
-    'workqueue_unfinished_work_seconds',
-    'Seconds spent so far by running reconciles.',
-    'name',
-  );
-  private readonly queueLongest = this.gauge(
+const QUEUE = {
+  depth: gauge('workqueue_depth', 'Keys waiting for a worker.', 'name'),
+  unfinished: gauge('workqueue_unfinished_work_seconds', 'Seconds spent so far by running reconciles.', 'name'),
+  longest: gauge(
     'workqueue_longest_running_processor_seconds',
     'Seconds spent by the longest running reconcile.',
     'name',
-  );
-  private readonly queueAdds = this.counter('workqueue_adds_total', 'Keys queued.', 'name');
-  private readonly queueRetries = this.counter('workqueue_retries_total', 'Reconciles that failed.', 'name');
-  private readonly queueWait = this.histogram(
-    'workqueue_queue_duration_seconds',
-    'Seconds that keys waited for a worker.',
-    QUEUE_BUCKETS,
-    'name',
-  );
-  private readonly queueWork = this.histogram(
-    'workqueue_work_duration_seconds',
-    'Seconds that reconciles took.',
-    QUEUE_BUCKETS,
-    'name',
-  );
+  ),
+  adds: counter('workqueue_adds_total', 'Keys queued.', 'name'),
+  retries: counter('workqueue_retries_total', 'Reconciles that failed.', 'name'),
+  wait: histogram('workqueue_queue_duration_seconds', 'Seconds that keys waited for a worker.', QUEUE_BUCKETS, 'name'),
+  work: histogram('workqueue_work_duration_seconds', 'Seconds that reconciles took.', QUEUE_BUCKETS, 'name'),
+};
 
-  constructor(version: string) {
-    // prom-client's default set samples the event loop a hundred times a second, which an idle process should not.
-    const build = this.gauge('kubevirt_ccm_build_info', 'Always 1.', 'version');
-    const memory = this.gauge('process_resident_memory_bytes', 'Resident memory in bytes.');
-    const start = this.gauge('process_start_time_seconds', 'When the process started.');
-    const cpu = this.counter('process_cpu_seconds_total', 'User and system CPU time.');
-    this.collectors.add(() => {
-      const { user, system } = process.cpuUsage();
-      build.set({ version }, 1);
-      memory.set(process.memoryUsage.rss());
-      start.set(performance.timeOrigin / 1000);
-      cpu.reset();
-      cpu.inc((user + system) / 1e6);
-      for (const [queue, name] of this.queues) {
-        const seconds = queue.runningFor().map((ms) => ms / 1000);
-        this.queueDepth.set({ name }, queue.depth);
-        this.queueUnfinished.set(
-          { name },
-          seconds.reduce((sum, each) => sum + each, 0),
-        );
-        this.queueLongest.set({ name }, Math.max(0, ...seconds));
-      }
-    });
+// prom-client's default set samples the event loop a hundred times a second, which an idle process should not.
+const PROCESS = {
+  build: gauge('kubevirt_ccm_build_info', 'Always 1.', 'version'),
+  memory: gauge('process_resident_memory_bytes', 'Resident memory in bytes.'),
+  start: gauge('process_start_time_seconds', 'When the process started.'),
+  cpu: counter('process_cpu_seconds_total', 'User and system CPU time.'),
+  dropped: counter('kubevirt_ccm_log_lines_dropped_total', 'Log lines dropped because nobody read them.'),
+};
+
+export interface MetricsOptions {
+  version: string;
+  /** All that may be reported. One without labels shows 0 until it is. */
+  metrics: readonly Metric[];
+  log?: { readonly dropped?: number };
+}
+
+/** The process's metrics, in a registry of their own. */
+export class Metrics implements Meter {
+  readonly registry = new Registry();
+  private readonly options: MetricsOptions;
+  private readonly gauges = new Map<Metric, Gauge>();
+  private readonly counters = new Map<Metric, Counter>();
+  private readonly histograms = new Map<Metric, Histogram>();
+  private readonly measures = new Set<(set: SetGauge) => void>();
+  private readonly queues = new Map<QueueState, string>();
+
+  constructor(options: MetricsOptions) {
+    this.options = options;
+    for (const metric of [...options.metrics, ...Object.values(QUEUE), ...Object.values(PROCESS)]) {
+      const { kind, name, help, labelNames, buckets = [] } = metric;
+      const common = { name, help, labelNames, registers: [this.registry] };
+      if (kind === 'gauge') this.gauges.set(metric, new Gauge(common));
+      else if (kind === 'counter') this.counters.set(metric, new Counter(common));
+      else this.histograms.set(metric, new Histogram({ ...common, buckets: [...buckets] }));
+    }
   }
 
   /** The milliseconds for which the longest running reconcile of any queue has run. */
@@ -129,44 +70,72 @@ export class Metrics {
     return Math.max(0, ...[...this.queues.keys()].flatMap((queue) => queue.runningFor()));
   }
 
-  onScrape(until: AbortSignal, collect: () => void): void {
-    this.collectors.add(collect);
-    onAbort(until, () => this.collectors.delete(collect));
+  count(metric: Metric<'counter'>, labels: MetricLabels = {}): void {
+    registered(this.counters, metric).inc(labels);
   }
 
-  render(): Promise<string> {
-    for (const gauge of this.gauges) gauge.reset();
-    for (const collect of this.collectors) collect();
-    return this.registry.metrics();
+  observe(metric: Metric<'histogram'>, value: number): void {
+    registered(this.histograms, metric).observe(value);
+  }
+
+  onScrape(until: AbortSignal, measure: (set: SetGauge) => void): void {
+    this.measures.add(measure);
+    onAbort(until, () => this.measures.delete(measure));
   }
 
   queue(name: string): QueueMetrics {
     const labels = { name };
-    this.queueAdds.inc(labels, 0);
-    this.queueRetries.inc(labels, 0);
+    const [adds, retries] = [registered(this.counters, QUEUE.adds), registered(this.counters, QUEUE.retries)];
+    const [wait, work] = [registered(this.histograms, QUEUE.wait), registered(this.histograms, QUEUE.work)];
+    adds.inc(labels, 0);
+    retries.inc(labels, 0);
     return {
       track: (queue, until) => {
         this.queues.set(queue, name);
         onAbort(until, () => this.queues.delete(queue));
       },
-      added: () => this.queueAdds.inc(labels),
-      retried: () => this.queueRetries.inc(labels),
-      waited: (ms) => this.queueWait.observe(labels, ms / 1000),
-      worked: (ms) => this.queueWork.observe(labels, ms / 1000),
+      added: () => adds.inc(labels),
+      retried: () => retries.inc(labels),
+      waited: (ms) => wait.observe(labels, ms / 1000),
+      worked: (ms) => work.observe(labels, ms / 1000),
     };
   }
 
-  private gauge(name: string, help: string, ...labelNames: string[]): Gauge {
-    const gauge = new Gauge({ name, help, labelNames, registers: [this.registry] });
-    this.gauges.push(gauge);
-    return gauge;
+  render(): Promise<string> {
+    const set: SetGauge = (metric, value, labels = {}) => registered(this.gauges, metric).set(labels, value);
+    for (const each of this.gauges.values()) each.reset();
+    this.measureProcess(set);
+    for (const measure of this.measures) measure(set);
+    return this.registry.metrics();
   }
 
-  private counter(name: string, help: string, ...labelNames: string[]): Counter {
-    return new Counter({ name, help, labelNames, registers: [this.registry] });
+  private measureProcess(set: SetGauge): void {
+    const { version, log } = this.options;
+    const total = (metric: Metric<'counter'>, value: number): void => {
+      registered(this.counters, metric).reset();
+      registered(this.counters, metric).inc(value);
+    };
+    const { user, system } = process.cpuUsage();
+    total(PROCESS.cpu, (user + system) / 1e6);
+    total(PROCESS.dropped, log?.dropped ?? 0);
+    set(PROCESS.build, 1, { version });
+    set(PROCESS.memory, process.memoryUsage.rss());
+    set(PROCESS.start, performance.timeOrigin / 1000);
+    for (const [queue, name] of this.queues) {
+      const seconds = queue.runningFor().map((ms) => ms / 1000);
+      set(QUEUE.depth, queue.depth, { name });
+      set(
+        QUEUE.unfinished,
+        seconds.reduce((sum, each) => sum + each, 0),
+        { name },
+      );
+      set(QUEUE.longest, Math.max(0, ...seconds), { name });
+    }
   }
+}
 
-  private histogram(name: string, help: string, buckets: number[], ...labelNames: string[]): Histogram {
-    return new Histogram({ name, help, buckets, labelNames, registers: [this.registry] });
-  }
+function registered<T>(instruments: ReadonlyMap<Metric, T>, metric: Metric): T {
+  const instrument = instruments.get(metric);
+  if (!instrument) throw new Error(`the metric ${metric.name} is not in its controller's descriptor`);
+  return instrument;
 }

@@ -1,38 +1,50 @@
 import http from 'node:http';
-import type { SecureVersion } from 'node:tls';
 import type { Api } from '../../informers/api/api.ts';
-import type { Clock } from '../../informers/clock.ts';
 import type { CredentialSource } from '../../informers/api/credentials.ts';
 import { messageOf } from '../../informers/api/errors.ts';
+import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
-import { UsageError } from '../config/usage-error.ts';
-import { sourceFrom, type Settings } from '../config/settings.ts';
 import { delegatedAuth } from './delegated-auth.ts';
 import type { Health } from './health.ts';
-import { listen, telemetryHandler } from './http.ts';
+import { listen, telemetryHandler, type Address } from './http.ts';
 import type { Metrics } from './metrics.ts';
-import { secureServer } from './secure-port.ts';
+import { secureServer, type TlsSettings } from './secure-port.ts';
 
 export interface ServerOptions {
   health: Health;
   metrics: Metrics;
   connect: (name: string, source: CredentialSource) => Api;
-  env: NodeJS.ProcessEnv;
   clock: Clock;
   log: Log;
   signal: AbortSignal;
 }
 
-const TLS_VERSIONS = {
-  VersionTLS10: 'TLSv1',
-  VersionTLS11: 'TLSv1.1',
-  VersionTLS12: 'TLSv1.2',
-  VersionTLS13: 'TLSv1.3',
-} satisfies Record<string, SecureVersion>;
+/** A port to serve, and what to call it in an error. */
+export interface Port extends Address {
+  setting: string;
+}
 
-function serveSecurely({ flags }: Settings, options: ServerOptions): Promise<number> {
+export interface SecurePort extends Port {
+  /** Nobody asked for it, so it is no fault if it is taken. */
+  byDefault: boolean;
+  tls: TlsSettings;
+  /** Where TokenReviews and SubjectAccessReviews go. */
+  authentication?: CredentialSource;
+  authorization?: CredentialSource;
+  alwaysAllow: readonly string[];
+}
+
+export interface ServingSettings {
+  plain?: Port;
+  secure?: SecurePort;
+  grpc?: Port;
+}
+
+export class CannotServe extends Error {}
+
+function serveSecurely(port: SecurePort, options: ServerOptions): Promise<number> {
   const reviewer = (name: 'authentication' | 'authorization'): (() => Api | undefined) => {
-    const source = sourceFrom(flags[`${name}-kubeconfig`], options.env);
+    const source = port[name];
     let api: Api | undefined;
     return () => (api ??= source && options.connect(name, source));
   };
@@ -40,41 +52,34 @@ function serveSecurely({ flags }: Settings, options: ServerOptions): Promise<num
     ...options,
     authenticator: reviewer('authentication'),
     authorizer: reviewer('authorization'),
-    alwaysAllow: flags['authorization-always-allow-paths'] ?? [],
+    alwaysAllow: port.alwaysAllow,
   });
-  const { 'tls-cert-file': cert, 'tls-private-key-file': key, 'bind-address': host } = flags;
-  const tls = {
-    files: cert && key ? { cert, key } : undefined,
-    minVersion: TLS_VERSIONS[flags['tls-min-version']],
-    ciphers: flags['tls-cipher-suites']?.filter(Boolean) ?? [],
-  };
-  const server = secureServer(tls, telemetryHandler(options.health, options.metrics, guard), options);
-  // As in Go, 0.0.0.0 stands for both address families.
-  return listen(server, { host: host === '0.0.0.0' ? undefined : host, port: flags['secure-port'] }, options.signal);
+  const server = secureServer(port.tls, telemetryHandler(options.health, options.metrics, guard), options);
+  return listen(server, port, options.signal);
 }
 
-/** Opens the ports that the flags ask for. */
-export async function serveTelemetry(settings: Settings, options: ServerOptions): Promise<void> {
+/** Opens the ports, or rejects with `CannotServe`. */
+export async function serveTelemetry({ plain, secure, grpc }: ServingSettings, options: ServerOptions): Promise<void> {
   const { health, metrics, clock, log, signal } = options;
-  const { 'metrics-bind-address': plain, 'grpc-health-bind-address': grpc, 'secure-port': secure } = settings.flags;
-  const serve = async (server: string, flag: string, start: () => Promise<number>): Promise<void> => {
+  const serve = async (
+    server: string,
+    port: Port & { byDefault?: boolean },
+    start: () => Promise<number>,
+  ): Promise<void> => {
     try {
       log.info('Listening', { server, port: await start() });
     } catch (error) {
-      const unasked = !settings.given.has(flag) && (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
-      if (!unasked) throw new UsageError(`cannot serve --${flag}: ${messageOf(error)}`);
-      log.warn('The default secure port is taken; going on without it', { port: secure });
+      const harmless = port.byDefault && (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
+      if (!harmless) throw new CannotServe(`cannot serve ${port.setting}: ${messageOf(error)}`);
+      log.warn('The default secure port is taken; going on without it', { port: port.port });
     }
   };
 
-  if (plain !== 'off') {
-    await serve('metrics', 'metrics-bind-address', () =>
-      listen(http.createServer(telemetryHandler(health, metrics)), plain, signal),
-    );
-  }
-  if (secure !== 0) await serve('secure', 'secure-port', () => serveSecurely(settings, options));
-  if (grpc !== 'off') {
+  if (plain)
+    await serve('metrics', plain, () => listen(http.createServer(telemetryHandler(health, metrics)), plain, signal));
+  if (secure) await serve('secure', secure, () => serveSecurely(secure, options));
+  if (grpc) {
     const { serveGrpcHealth } = await import('./grpc-health.ts');
-    await serve('grpc', 'grpc-health-bind-address', () => serveGrpcHealth(grpc, health, clock, signal));
+    await serve('grpc', grpc, () => serveGrpcHealth(grpc, health, clock, signal));
   }
 }

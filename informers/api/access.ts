@@ -26,3 +26,19 @@ export async function mayI(api: Pick<Api, 'request'>, access: Access, signal: Ab
   });
   return review.status?.allowed === true;
 }
+
+/** To follow a collection, and to make guarded writes to it as well. */
+export const FOLLOW = ['list', 'watch'];
+export const EDIT = ['get', ...FOLLOW, 'patch'];
+
+/** The same permissions, with one entry for each target. */
+export function merged(permissions: readonly Permission[]): Permission[] {
+  const byTarget = new Map<string, Permission>();
+  for (const permission of permissions) {
+    const { group, plural, subresource, namespace, name, optional } = permission;
+    const target = JSON.stringify([group, plural, subresource, namespace, name, optional]);
+    const verbs = [...new Set([...(byTarget.get(target)?.verbs ?? []), ...permission.verbs])];
+    byTarget.set(target, { ...permission, verbs });
+  }
+  return [...byTarget.values()];
+}

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { Subject, type Observable } from 'rxjs';
 
 /** What a cache needs of every object. `namespace` is set only where one cache spans namespaces. */
@@ -9,14 +10,41 @@ export interface Stored {
   resourceVersion: string;
 }
 
-/** One of the two is absent for an addition or a deletion. */
+/** An object as the server sent it. */
+export interface RawObject {
+  metadata?: V1ObjectMeta;
+}
+
+/**
+ * How a change was learnt. `answer`: from our own write or live read. `new-history`: from a list that does not continue
+ * what the cache held, as after a restore or with another server; what it lacks has not been seen to end.
+ */
+export type Via = 'watch' | 'answer' | 'list' | 'new-history';
+
+/** `before` or `after` is absent for an addition or a deletion. */
 export interface Change<T> {
   key: string;
+  via: Via;
   before?: T;
   after?: T;
+  /** The object's final state, where a watch reported its deletion. */
+  last?: T;
+}
+
+export interface Reader<T, I extends string = never> {
+  get(key: string): T | undefined;
+  keys(): string[];
+  values(): T[];
+  by(index: I, value: string): T[];
 }
 
 export type Indexes<T, I extends string> = Record<I, (item: T) => readonly string[]>;
+
+/** The common fields of a trimmed object. */
+export function identify({ metadata }: RawObject): Stored {
+  if (typeof metadata?.name !== 'string') throw new Error('it has no name');
+  return { name: metadata.name, uid: metadata.uid ?? '', resourceVersion: metadata.resourceVersion ?? '' };
+}
 
 export function keyOf({ namespace, name }: Pick<Stored, 'namespace' | 'name'>): string {
   return namespace ? `${namespace}/${name}` : name;
@@ -29,7 +57,7 @@ export function isNewer(a: string | undefined, b: string | undefined): boolean {
 }
 
 /** Objects by key and by secondary indexes. A change is announced only if it touches a field that is kept. */
-export class Cache<T extends Stored, I extends string = never> {
+export class Store<T extends Stored, I extends string = never> implements Reader<T, I> {
   private readonly items = new Map<string, T>();
   /** Most index values name one object, so a Set is made only for the second. */
   private readonly indexes = new Map<string, Map<string, string | Set<string>>>();
@@ -40,6 +68,11 @@ export class Cache<T extends Stored, I extends string = never> {
   constructor(indexes?: Indexes<T, I>) {
     this.indexers = Object.entries(indexes ?? {});
     for (const [name] of this.indexers) this.indexes.set(name, new Map());
+  }
+
+  /** Whether it holds nothing, and nobody is waiting for it to. */
+  get unused(): boolean {
+    return this.items.size === 0 && !this.subject.observed;
   }
 
   get(key: string): T | undefined {
@@ -60,19 +93,19 @@ export class Cache<T extends Stored, I extends string = never> {
   }
 
   /** Stores an object, or with `undefined` removes it. */
-  set(key: string, item: T | undefined): void {
-    const change = this.store(key, item);
-    if (change) this.subject.next(change);
+  set(key: string, item: T | undefined, via: Via, last?: T): void {
+    const change = this.store(key, item, via);
+    if (change) this.subject.next(last ? { ...change, last } : change);
   }
 
   /** Swaps in a whole list. Subscribers hear of it only afterwards, so none sees a mix of old and new. */
-  replace(items: Map<string, T>): void {
+  replace(items: ReadonlyMap<string, T>, via: Via): void {
     const gone = this.keys().filter((key) => !items.has(key));
-    const changes = [...gone, ...items.keys()].map((key) => this.store(key, items.get(key)));
+    const changes = [...gone, ...items.keys()].map((key) => this.store(key, items.get(key), via));
     for (const change of changes) if (change) this.subject.next(change);
   }
 
-  private store(key: string, after: T | undefined): Change<T> | undefined {
+  private store(key: string, after: T | undefined, via: Via): Change<T> | undefined {
     const before = this.items.get(key);
     if (after) this.items.set(key, after);
     else this.items.delete(key);
@@ -90,6 +123,6 @@ export class Cache<T extends Stored, I extends string = never> {
         index.set(value, keys === key ? key : (typeof keys === 'string' ? new Set([keys]) : keys).add(key));
       }
     }
-    return { key, before, after };
+    return { key, via, before, after };
   }
 }

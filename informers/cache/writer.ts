@@ -1,8 +1,10 @@
-import type { Stored } from './store.ts';
 import type { Client } from '../api/client.ts';
 import { hasCode, isAbsent } from '../api/errors.ts';
-import type { Informer, RawObject } from './informer.ts';
 import { pathOf, type Resource } from '../api/resource.ts';
+import { Contests } from './contests.ts';
+import { basedOn, type Current, type Evidence } from './freshness.ts';
+import type { RawObject, Stored } from './store.ts';
+import type { Source } from './view.ts';
 
 /** A JSON merge patch: `null` removes a key, and a list replaces the list. */
 export interface Patch {
@@ -19,43 +21,67 @@ export function diffMaps(from: Readonly<Record<string, string>>, to: Readonly<Re
   return Object.fromEntries<string | null>([...removed.map((key) => [key, null] as const), ...changed]);
 }
 
+/** A live read. `found` is absent only if the server says that this very object does not exist. */
+export async function readLive<R extends RawObject>(
+  client: Client,
+  resource: Resource,
+  name: string,
+  signal: AbortSignal,
+): Promise<Current<{ found?: R }>> {
+  return { found: await client.get<R>(resource, name, signal) } as Current<{ found?: R }>;
+}
+
+interface PatchOptions {
+  status?: boolean;
+  strategic?: boolean;
+  /** What makes two patches the same correction, where they differ in such things as timestamps. */
+  meaning?: unknown;
+}
+
 /**
- * Guarded writes to the objects of one informer. Each carries the UID and version that its plan read, so it fails
- * rather than overwrite a successor or another writer. Answers go into the cache, and so does a fresh copy after a
- * conflict, for the retry to plan on.
+ * Guarded writes to the objects of one cache. Each carries the UID and version that its plan read, so it fails rather
+ * than overwrite a successor or another writer. Answers go into the cache, and so does a fresh copy after a conflict,
+ * for the retry to plan on. A write that keeps being undone throws `Contested`, unless the client is urgent.
  */
 export class Writer<T extends Stored> {
   readonly client: Client;
-  private readonly informer: Pick<Informer<T>, 'absorb' | 'resource'>;
+  private readonly source: Pick<Source<T>, 'absorb' | 'resource'>;
+  private readonly contests?: Contests;
 
-  constructor(informer: Pick<Informer<T>, 'absorb' | 'resource'>, client: Client) {
-    this.informer = informer;
+  constructor(source: Pick<Source<T>, 'absorb' | 'resource'>, client: Client) {
+    this.source = source;
     this.client = client;
+    this.contests = client.urgent ? undefined : new Contests(client.clock);
   }
 
   /** Resolves with the object as it now is; in a dry run, as it was. */
-  async patch(item: T, patch: Patch, signal: AbortSignal, how: { status?: true; strategic?: true } = {}): Promise<T> {
+  async patch(item: T, patch: Patch, signal: AbortSignal, options: PatchOptions = {}): Promise<T> {
     const { uid, resourceVersion } = item;
-    const answer = await this.guarded(item, signal, () =>
-      this.client.write<RawObject>({
-        method: 'PATCH',
-        path: pathOf(this.resourceOf(item), item.name, how.status && 'status'),
-        contentType: `application/${how.strategic ? 'strategic-' : ''}merge-patch+json`,
-        body: { ...patch, metadata: { ...patch.metadata, uid, resourceVersion } },
-        signal,
-      }),
+    const { status, strategic, meaning = patch } = options;
+    const answer = await this.unlessContested(status ? `${uid}/status` : uid, meaning, () =>
+      this.guarded(item, signal, () =>
+        this.client.write<RawObject>({
+          method: 'PATCH',
+          path: pathOf(this.resourceOf(item), item.name, status ? 'status' : undefined),
+          contentType: `application/${strategic ? 'strategic-' : ''}merge-patch+json`,
+          body: { ...patch, metadata: { ...patch.metadata, uid, resourceVersion } },
+          signal,
+        }),
+      ),
     );
-    return answer ? this.informer.absorb(answer) : item;
+    return answer ? this.source.absorb(answer) : item;
   }
 
-  async create(body: object, signal: AbortSignal): Promise<void> {
-    const path = pathOf(this.informer.resource);
-    const answer = await this.client.write<RawObject>({ method: 'POST', path, body, signal });
-    if (answer) this.informer.absorb(answer);
+  async create(body: { metadata: { name: string } }, signal: AbortSignal): Promise<void> {
+    const path = pathOf(this.source.resource);
+    const answer = await this.unlessContested(body.metadata.name, body, () =>
+      this.client.write<RawObject>({ method: 'POST', path, body, signal }),
+    );
+    if (answer) this.source.absorb(answer);
   }
 
-  /** Resolves with whether it was this call that deleted the object. */
-  async remove(item: T, signal: AbortSignal): Promise<boolean> {
+  /** Both the object and the grounds for deleting it must be current. Resolves with whether this call deleted it. */
+  async remove(item: Current<T>, _because: Evidence, signal: AbortSignal): Promise<boolean> {
     const path = pathOf(this.resourceOf(item), item.name);
     const body = { preconditions: { uid: item.uid, resourceVersion: item.resourceVersion } };
     try {
@@ -70,12 +96,16 @@ export class Writer<T extends Stored> {
   }
 
   /** Reads past the cache, and brings the cache up to date. */
-  async read(item: Pick<Stored, 'name' | 'namespace'>, signal: AbortSignal): Promise<T | undefined> {
-    const raw = await this.client.get<RawObject>(this.resourceOf(item), item.name, signal);
-    return raw && this.informer.absorb(raw);
+  async read(item: Pick<Stored, 'name' | 'namespace'>, signal: AbortSignal): Promise<Current<{ found?: Current<T> }>> {
+    const read = await readLive(this.client, this.resourceOf(item), item.name, signal);
+    return basedOn([read], { found: read.found && basedOn([read], this.source.absorb(read.found)) });
   }
 
-  private async guarded<R>(item: T, signal: AbortSignal, write: () => Promise<R>): Promise<R> {
+  private unlessContested<A>(place: string, content: unknown, write: () => Promise<A>): Promise<A | undefined> {
+    return this.contests ? this.contests.attempt(place, content, write) : write();
+  }
+
+  private async guarded<A>(item: T, signal: AbortSignal, write: () => Promise<A>): Promise<A> {
     try {
       return await write();
     } catch (error) {
@@ -86,6 +116,6 @@ export class Writer<T extends Stored> {
   }
 
   private resourceOf({ namespace }: Pick<Stored, 'namespace'>): Resource {
-    return namespace ? { ...this.informer.resource, namespace } : this.informer.resource;
+    return namespace ? { ...this.source.resource, namespace } : this.source.resource;
   }
 }

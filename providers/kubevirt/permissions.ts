@@ -1,14 +1,14 @@
 import type { Permission } from '../../informers/api/access.ts';
+import type { CloudNeeds } from '../cloud.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
 import { VMIS, VMS } from './instances/vmi.ts';
-import type { KubeVirtSettings } from './settings.ts';
 
 const READ = ['get', 'list', 'watch'];
 const MANAGE = [...READ, 'create', 'patch', 'delete'];
 
-/** The chart's infra roles grant the same; `doctor`, run under them in a test, keeps the two in step. */
-export function permissionsFor(needs: KubeVirtSettings['needs'], namespace: string): Permission[] {
+/** A test holds the chart's infra roles to these. */
+export function permissionsFor(needs: CloudNeeds, namespace: string): Permission[] {
   const vmis = { ...VMIS, namespace };
   const vms = { ...VMS, namespace };
   const services = { ...SERVICES, namespace };
@@ -18,7 +18,7 @@ export function permissionsFor(needs: KubeVirtSettings['needs'], namespace: stri
     (needs.machines || needs.restarts) && { ...vms, verbs: needs.machines ? READ : ['get'] },
     needs.hosts && { ...HOSTS, verbs: ['get'] },
     needs.hosts && { ...HOSTS, verbs: ['list', 'watch'], optional },
-    (needs.loadBalancers || needs.endpoints) && {
+    needs.readLoadBalancers && {
       ...services,
       verbs: needs.loadBalancers ? MANAGE : ['list', 'watch'],
     },

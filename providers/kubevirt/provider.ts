@@ -2,109 +2,87 @@ import type { V1Node } from '@kubernetes/client-node';
 import { filter, firstValueFrom } from 'rxjs';
 import type { Api } from '../../informers/api/api.ts';
 import type { Client } from '../../informers/api/client.ts';
-import type { Clock } from '../../informers/clock.ts';
 import { hasCode } from '../../informers/api/errors.ts';
-import { Informer, type RawObject } from '../../informers/cache/informer.ts';
+import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
-import type { Resource } from '../../informers/api/resource.ts';
 import type { Cloud } from '../cloud.ts';
-import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
+import type { Labels } from '../terms.ts';
+import type { InfraCaches } from './caches.ts';
 import { HostPoller } from './instances/host-poller.ts';
-import { HOSTS, Hosts, trimHost } from './instances/hosts.ts';
+import { Hosts, HOSTS, trimHost } from './instances/hosts.ts';
 import { KubeVirtInstances } from './instances/instances.ts';
-import { isForeign, VMI_INDEXES } from './instances/match.ts';
-import { trimVm, trimVmi, VMIS, VMS } from './instances/vmi.ts';
+import { isForeign } from './instances/match.ts';
 import { permissionsFor } from './permissions.ts';
-import { KubeVirtEndpoints, serviceNameOf } from './services/endpoints.ts';
-import { clusterLabelOf, trimInfraService } from './services/infra-service.ts';
+import { KubeVirtEndpoints } from './services/endpoints.ts';
+import { clusterLabelOf } from './services/infra-service.ts';
 import { KubeVirtLoadBalancers } from './services/load-balancers.ts';
-import { MANAGED_BY_LABEL, MANAGER, trimInfraSlice } from './services/slice-plan.ts';
 import { CLUSTER_LABEL, type KubeVirtSettings } from './settings.ts';
 
 export interface ProviderOptions {
   api: Api;
-  client: Client;
-  /** Called only once `api` is available: it may come from a kubeconfig that arrives late. */
-  namespace: () => string;
+  caches: InfraCaches;
+  /** `services` carries all that the tenant's Services cause, and has its rate limit; `machines` the rest. */
+  clients: { machines: Client; services: Client };
+  /** The tenant's, where the caches span namespaces. */
+  namespace?: string;
   settings: KubeVirtSettings;
   clock: Clock;
   log: Log;
   signal: AbortSignal;
 }
 
-/** Builds the provider. The caller starts `informers`, which lists only those that the settings need. */
-export function kubeVirtCloud({ api, client, namespace, settings, clock, log, signal }: ProviderOptions): Cloud {
+/** One tenant's cloud, over caches that it may share with others. All that it starts ends with the signal. */
+export function kubeVirtCloud({
+  api,
+  caches,
+  clients,
+  namespace,
+  settings,
+  clock,
+  log,
+  signal,
+}: ProviderOptions): Cloud {
   const { needs, clusterName } = settings;
-  const common = { api, clock, log };
-  const namespaced = (kind: Resource): Resource => ({
-    ...kind,
-    get namespace() {
-      return namespace();
-    },
-  });
-  const ofThisCluster = { [CLUSTER_LABEL]: clusterLabelOf(settings.services) };
+  const only = ({ labels }: { labels: Labels }): boolean => labels[CLUSTER_LABEL] === clusterLabelOf(settings.services);
+  const vmis = caches.vmis.view({ namespace });
+  const vms = caches.vms.view({ namespace });
+  const services = caches.services.view({ namespace, only });
+  const slices = caches.slices.view({ namespace, only });
 
-  const vmis = new Informer({
-    ...common,
-    resource: namespaced(VMIS),
-    trim: (raw: RawObject) => trimVmi(raw, settings.addresses),
-    indexes: VMI_INDEXES,
-  });
-  const vmResource = namespaced(VMS);
-  const vms = needs.machines
-    ? new Informer({ ...common, resource: vmResource, trim: trimVm, metadataOnly: true })
-    : undefined;
-  const services = new Informer({
-    ...common,
-    resource: namespaced(SERVICES),
-    labels: ofThisCluster,
-    trim: trimInfraService,
-  });
-  const slices = new Informer({
-    ...common,
-    resource: namespaced(ENDPOINT_SLICES),
-    labels: { ...ofThisCluster, [MANAGED_BY_LABEL]: MANAGER },
-    trim: trimInfraSlice,
-    indexes: { service: serviceNameOf },
-  });
-
-  const hostNeeds = needs.hosts;
-  const hostInformer =
-    hostNeeds &&
-    new Informer({
-      ...common,
-      resource: HOSTS,
-      trim: (raw: V1Node) => trimHost(raw, hostNeeds),
-      metadataOnly: !hostNeeds.spec,
-      optional: true,
-    });
   const poller = new HostPoller({
     vmis,
     isOurs: (vmi) => !isForeign(vmi, clusterName),
     read: async (name) => {
-      const raw = await client.get<V1Node>(HOSTS, name, signal);
-      return raw && hostNeeds && { ...trimHost(raw, hostNeeds), resourceVersion: '' };
+      const raw = await clients.machines.get<V1Node>(HOSTS, name, signal);
+      return raw && needs.hosts && { ...trimHost(raw, needs.hosts), resourceVersion: '' };
     },
     clock,
     log,
     signal,
   });
-  const hosts = hostInformer && new Hosts(hostInformer, poller);
+  const hosts = needs.hosts && caches.hosts && new Hosts(caches.hosts.view(), poller, signal);
 
-  const withServices = needs.loadBalancers || needs.endpoints;
   return {
-    informers: [needs.instances && vmis, hostInformer, vms, withServices && services, needs.endpoints && slices].filter(
-      (informer) => typeof informer === 'object',
-    ),
     instances: needs.instances
-      ? new KubeVirtInstances({ vmis, vms, vmResource, hosts, client, clusterName })
+      ? new KubeVirtInstances({
+          vmis,
+          vms: needs.machines ? vms : undefined,
+          vmResource: vms.resource,
+          hosts,
+          client: clients.machines,
+          clusterName,
+          signal,
+        })
       : undefined,
-    loadBalancers: withServices
-      ? new KubeVirtLoadBalancers({ services, client, settings: settings.services, clock, log })
+    loadBalancers: needs.readLoadBalancers
+      ? new KubeVirtLoadBalancers({ services, client: clients.services, settings: settings.services, clock, log })
       : undefined,
-    endpoints: needs.endpoints ? new KubeVirtEndpoints({ services, slices, vmis, client, settings }) : undefined,
+    endpoints: needs.endpoints
+      ? new KubeVirtEndpoints({ services, slices, vmis, client: clients.services, settings })
+      : undefined,
+    time: () => api.serverTime(),
     hosts: () => hosts?.all() ?? new Map(),
-    permissions: () => permissionsFor(needs, namespace()),
+    permissions: () => permissionsFor(needs, vmis.resource.namespace ?? ''),
     async isInstalled(until) {
       try {
         await api.request({ method: 'GET', path: '/apis/kubevirt.io/v1', signal: until });

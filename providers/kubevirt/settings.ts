@@ -1,17 +1,11 @@
+import type { CloudNeeds } from '../cloud.ts';
+
 export const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
 export const ROLE_LABEL = 'cluster.x-k8s.io/role';
 
 export interface AddressSettings {
   interfaces: readonly string[];
   excludeCIDRs: readonly string[];
-}
-
-/** Which parts of a host are worth keeping. */
-export interface HostNeeds {
-  label(key: string): boolean;
-  taint(key: string): boolean;
-  /** Whether taints or cordons matter; if not, the server sends metadata alone. */
-  spec: boolean;
 }
 
 export interface ServiceSettings {
@@ -29,13 +23,5 @@ export interface KubeVirtSettings {
   clusterName?: string;
   addresses: AddressSettings;
   services: ServiceSettings;
-  needs: {
-    instances: boolean;
-    /** VMs, which tell a stopped machine from a deleted one. */
-    machines: boolean;
-    restarts: boolean;
-    hosts?: HostNeeds;
-    loadBalancers: boolean;
-    endpoints: boolean;
-  };
+  needs: CloudNeeds;
 }

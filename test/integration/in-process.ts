@@ -1,7 +1,8 @@
 import type { LookupFunction } from 'node:net';
+import { run } from '../../ccm/commands/run.ts';
 import { parseArguments } from '../../ccm/config/arguments.ts';
-import { Manager } from '../../ccm/manager.ts';
 import { settingsFrom } from '../../ccm/config/settings.ts';
+import { CONTROLLER_NAMES } from '../../ccm/controllers/all.ts';
 import type { Deployment } from '../../hack/lab/deployment.ts';
 import { LOOPBACK } from '../../hack/lab/ports.ts';
 import { systemClock } from '../../informers/clock.ts';
@@ -12,7 +13,7 @@ interface Surroundings {
   resolves: () => boolean;
 }
 
-/** Runs the manager in this process while `test` runs, since the executable cannot be given a resolver. */
+/** Runs the controller in this process while `test` runs, since the executable cannot be given a resolver. */
 export async function inProcess(
   { args }: Deployment,
   { env = {}, resolves }: Surroundings,
@@ -25,9 +26,9 @@ export async function inProcess(
   const lines: string[] = [];
   const write = (...entry: unknown[]) => void lines.push(JSON.stringify(entry));
   const log = { debug: write, info: write, warn: write, error: write };
-  const settings = settingsFrom(parseArguments([...args, '--secure-port=0'], write)!, env);
+  const settings = settingsFrom(parseArguments([...args, '--secure-port=0'], CONTROLLER_NAMES, write)!, env);
   const stop = new AbortController();
-  const running = new Manager(settings, { clock: systemClock, log, env, lookup }).run(stop.signal);
+  const running = run(settings, { clock: systemClock, log, env, lookup }, stop.signal);
   try {
     await test(lines);
   } finally {

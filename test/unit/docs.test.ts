@@ -3,10 +3,11 @@ import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/config/flags.ts';
 import { configKeys, parseConfig } from '../../ccm/config/load.ts';
-import { CONTROLLERS } from '../../ccm/features.ts';
+import { CONTROLLER_NAMES } from '../../ccm/controllers/all.ts';
 import { MAINTENANCE_REASONS } from '../../ccm/controllers/maintenance/plan.ts';
 import { WAIT_REASONS } from '../../ccm/controllers/node/reasons.ts';
 import { Metrics } from '../../ccm/telemetry/metrics.ts';
+import { TENANT_METRICS } from '../../ccm/tenant/tenant.ts';
 
 const read = (path: string) => readFileSync(path, 'utf8');
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)];
@@ -34,11 +35,11 @@ describe('the docs', () => {
     );
     const ignored = [...IGNORED_SWITCHES, ...IGNORED_OPTIONS].map((name) => `--${name}`);
     expect(code(section('configuration.md', 'Flags that are accepted and ignored'))).to.have.members(ignored);
-    expect(code(section('configuration.md', 'Controllers'))).to.include.members(Object.values(CONTROLLERS).flat());
+    expect(code(section('configuration.md', 'Controllers'))).to.include.members(CONTROLLER_NAMES.flat());
   });
 
   it('list every metric', () => {
-    const names = new Metrics('test').registry
+    const names = new Metrics({ version: 'test', metrics: TENANT_METRICS }).registry
       .getMetricsAsArray()
       .map(({ name }) => name.replace(/^(workqueue|process)_.*/, '$1_*'));
     expect(rows(section('telemetry.md', 'Metrics')).map(([name]) => name)).to.have.members([...new Set(names)]);

@@ -1,19 +1,24 @@
-// What doctor finds in the caches.
-import type { Manager } from '../../manager.ts';
-import { REGION, ZONE } from '../../controllers/node/policy.ts';
+import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
+import { tenantNodes } from '../../controllers/node/nodes.ts';
+import { nodePolicy, REGION, ZONE } from '../../controllers/node/policy.ts';
 import { WAIT_REASONS } from '../../controllers/node/reasons.ts';
+import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
+import { tenantServices } from '../../controllers/service/services.ts';
+import type { Tenant } from '../../tenant/tenant.ts';
 import { someOf } from '../report.ts';
 import { nodeRows, serviceRows, type NodeRow } from '../survey.ts';
 import { fail, ok, warn, type Finding } from './finding.ts';
+
+// What doctor finds in the caches.
 
 /** The finding about some objects, if there are any. */
 const about = (items: readonly { name: string }[], finding: (names: string) => Finding): Finding[] =>
   items.length > 0 ? [finding(someOf(items.map(({ name }) => name)))] : [];
 
-export function checkNodes(manager: Manager): Finding[] {
-  const { nodes } = manager;
+export function checkNodes(tenant: Tenant): Finding[] {
+  const nodes = tenant.parts.built(tenantNodes);
   if (!nodes) return [];
-  const rows = nodeRows(manager).filter(({ state }) => state !== 'unmanaged');
+  const rows = nodeRows(tenant).filter(({ state }) => state !== 'unmanaged');
   const isStopped = ({ name }: NodeRow): boolean =>
     nodes.instances.existence(nodes.get(name)?.providerID ?? '').state === 'down';
   const unmatched = rows.filter(({ vmi }) => !vmi);
@@ -72,16 +77,16 @@ export function checkNodes(manager: Manager): Finding[] {
   ];
 }
 
-export function checkHosts(manager: Manager): Finding[] {
-  const { policy, settings } = manager;
-  if (!settings.features.node || !policy.needsHost) return [];
-  const hosts = [...manager.cloud.hosts()].map(([name, { labels }]) => ({
+export function checkHosts(tenant: Tenant): Finding[] {
+  const policy = nodePolicy(tenant.settings.config);
+  if (!tenant.controllers.includes(NODE_CONTROLLER) || !policy.needsHost) return [];
+  const hosts = [...tenant.cloud.hosts()].map(([name, { labels }]) => ({
     name,
     zone: labels[ZONE[0]],
     region: labels[REGION[0]],
   }));
   const unreadable = new Set(
-    nodeRows(manager).flatMap(({ host, reason }) => (host && reason === 'HostUnreadable' ? host : [])),
+    nodeRows(tenant).flatMap(({ host, reason }) => (host && reason === 'HostUnreadable' ? host : [])),
   );
   const labelled = policy.zones ? hosts : [];
   const findings = [
@@ -102,11 +107,16 @@ export function checkHosts(manager: Manager): Finding[] {
   return findings.length > 0 ? findings : [ok('hosts', `every host read (${hosts.length}) has what the config needs`)];
 }
 
-export function checkServices(manager: Manager): Finding[] {
-  const rows = serviceRows(manager);
-  if (!rows || !manager.settings.features.services) return [];
-  const orphans = manager.services?.orphans().map((name) => ({ name })) ?? [];
-  const { nodes, cloud } = manager;
+export function checkServices(tenant: Tenant): Finding[] {
+  const rows = serviceRows(tenant);
+  if (!rows || !tenant.controllers.includes(SERVICE_CONTROLLER)) return [];
+  const orphans =
+    tenant.parts
+      .built(tenantServices)
+      ?.orphans()
+      .map((name) => ({ name })) ?? [];
+  const { cloud, parts } = tenant;
+  const nodes = parts.built(tenantNodes);
   const findings = [
     ...about(nodes?.all().filter((node) => cloud.endpoints?.excludes(node)) ?? [], (names) =>
       fail(

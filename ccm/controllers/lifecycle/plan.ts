@@ -1,5 +1,5 @@
 import type { V1Taint } from '@kubernetes/client-node';
-import type { Existence } from '../../../providers/cloud.ts';
+import type { Existence } from '../../../providers/instances.ts';
 import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
 
 export const SHUTDOWN_TAINT = 'node.cloudprovider.kubernetes.io/shutdown';

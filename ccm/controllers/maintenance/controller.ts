@@ -1,130 +1,116 @@
 import { merge, Subject, type Observable } from 'rxjs';
-import type { Api } from '../../../informers/api/api.ts';
-import type { Client } from '../../../informers/api/client.ts';
+import { basedOn } from '../../../informers/cache/freshness.ts';
+import type { Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
-import type { Changed } from '../../../providers/cloud.ts';
-import type { Nodes } from '../node/nodes.ts';
+import type { Notice } from '../../../providers/terms.ts';
+import type { Attempt, Controller } from '../../runtime/controller.ts';
+import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { tenantNodes, type Nodes } from '../node/nodes.ts';
 import { MAINTENANCE_RECORD } from '../node/records.ts';
 import { MAINTENANCE_CONDITION, type TenantNode } from '../node/tenant-node.ts';
-import type { Controller, Runtime } from '../../runtime/controller.ts';
-import { StandingWarnings } from '../../runtime/events.ts';
-import type { Metrics } from '../../telemetry/metrics.ts';
 import { Drain, EVICTION_RETRY } from './drain.ts';
-import { MAINTENANCE_REASONS, planMaintenance, type Condition, type MaintenancePolicy } from './plan.ts';
+import { planMaintenance, type Condition, type MaintenancePolicy } from './plan.ts';
 
-export interface MaintenanceOptions extends Runtime {
-  nodes: Nodes;
-  api: Api;
-  client: Client;
-  policy: MaintenancePolicy;
-}
-
-/** From the Nodes' conditions, so that a standby reports the same as the leader. */
-export function collectMaintenance(nodes: Nodes, metrics: Metrics): void {
-  const reasons = nodes.all().flatMap(({ maintenance }) => maintenance?.reason ?? []);
-  const count = (reason: string): number => reasons.filter((each) => each === reason).length;
-  for (const reason of MAINTENANCE_REASONS) metrics.maintenance.set({ reason }, count(reason));
-  metrics.drainsBlocked.set(count('DrainBlocked'));
-}
+/** Nothing here watches a VM's spec, so a refusal to restart it is checked again now and then. */
+const REFUSAL_RECHECK = 60_000;
 
 /** Shows host maintenance on Nodes, for one term as leader. With `action: none` it still undoes what it once did. */
 export class MaintenanceController implements Controller {
-  readonly name = 'maintenance';
   readonly wakeUps: Observable<Changed>;
-  private readonly options: MaintenanceOptions;
+  private readonly context: ControllerContext;
+  private readonly nodes: Nodes;
+  private readonly policy: MaintenancePolicy;
   private readonly writer: Writer<TenantNode>;
-  private readonly warnings: StandingWarnings;
   private readonly drains = new Map<string, Drain>();
   private readonly progressed = new Subject<Changed>();
 
-  constructor(options: MaintenanceOptions) {
-    this.options = options;
-    this.wakeUps = merge(options.nodes.wakeUps, this.progressed);
-    this.writer = new Writer(options.nodes.informer, options.client);
-    this.warnings = new StandingWarnings(options.recorder);
+  constructor(context: ControllerContext) {
+    this.context = context;
+    this.nodes = context.use(tenantNodes);
+    this.policy = context.settings.config.maintenance;
+    this.wakeUps = merge(this.nodes.wakeUps, this.progressed);
+    this.writer = new Writer(this.nodes.cache, context.client);
   }
 
   keys(): string[] {
-    return this.options.nodes.informer.keys();
+    return this.nodes.cache.keys();
   }
 
   concerns(name: string): boolean {
-    if (this.options.policy.action !== 'none') return true;
-    const node = this.options.nodes.get(name);
+    if (this.policy.action !== 'none') return true;
+    const node = this.nodes.get(name);
     return (node?.maintenance ?? node?.annotations[MAINTENANCE_RECORD]) !== undefined;
   }
 
-  async reconcile(name: string, signal: AbortSignal): Promise<number | undefined> {
-    const progress = await this.options.nodes.inTurn(name, () => this.mark(name, signal));
-    if (progress?.reason !== 'Drained') return this.drains.has(name) ? EVICTION_RETRY : undefined;
-    if (this.options.policy.deleteVMIAfterDrain) return this.restart(name, signal);
-    return undefined;
+  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+    const progress = await this.nodes.inTurn(name, () => this.mark(name, attempt));
+    if (progress?.reason !== 'Drained') return this.drains.has(name) ? waitingFor('Pods', EVICTION_RETRY) : done();
+    return this.policy.deleteVMIAfterDrain ? this.restart(name, attempt) : done();
   }
 
   /** Brings the Node's taint, cordon and condition up to date, and returns the condition if it was just established. */
-  private async mark(name: string, signal: AbortSignal): Promise<Condition | undefined> {
-    const { nodes, policy } = this.options;
-    let node = nodes.get(name);
-    const plan = node && planMaintenance(node, nodes.instances.lookup(node), policy);
+  private async mark(name: string, attempt: Attempt): Promise<Condition | undefined> {
+    let node = this.nodes.get(name);
+    const plan = node && planMaintenance(node, this.nodes.instances.lookup(node), this.policy);
     if (plan?.condition !== 'drain') {
       this.drains.get(name)?.stop();
       this.drains.delete(name);
-      this.warnings.clear(name);
+      attempt.clearWarnings();
     }
     if (!node || !plan) return undefined;
     // The cordon comes first, so that no evicted Pod's successor lands here.
-    if (plan.patch) node = await this.writer.patch(node, plan.patch, signal);
+    if (plan.patch) node = await this.writer.patch(node, plan.patch, attempt.signal);
 
     const condition = plan.condition === 'drain' ? (this.drainOf(name).advance() ?? 'keep') : plan.condition;
     if (condition === 'keep') return undefined;
     const wanted = condition === 'none' ? undefined : condition;
-    await this.setCondition(node, wanted, signal);
+    await this.setCondition(node, wanted, attempt);
     return wanted;
   }
 
   private drainOf(name: string): Drain {
-    const drain = this.drains.get(name) ?? new Drain(name, this.options, () => this.progressed.next([name]));
+    const drain = this.drains.get(name) ?? new Drain(name, this.context, () => this.progressed.next([name]));
     this.drains.set(name, drain);
     return drain;
   }
 
-  private async setCondition(node: TenantNode, wanted: Condition | undefined, signal: AbortSignal): Promise<void> {
-    const { client, clock, recorder } = this.options;
+  private async setCondition(node: TenantNode, wanted: Condition | undefined, attempt: Attempt): Promise<void> {
     const before = node.maintenance;
     if (before?.reason === wanted?.reason && before?.message === wanted?.message) return;
-    const now = new Date(clock.wall()).toISOString();
+    const now = new Date(this.context.api.serverTime()).toISOString();
     const fields = wanted
       ? { status: 'True', ...wanted, lastHeartbeatTime: now, ...(!before && { lastTransitionTime: now }) }
       : { $patch: 'delete' };
     // A strategic patch merges conditions by type, and so leaves the kubelet's alone.
     const conditions = [{ type: MAINTENANCE_CONDITION, ...fields }];
-    await this.writer.patch(node, { status: { conditions } }, signal, { status: true, strategic: true });
-    if (client.dryRun) return;
+    const options = { status: true, strategic: true, meaning: wanted ?? 'none' };
+    await this.writer.patch(node, { status: { conditions } }, attempt.signal, options);
 
+    const tell = (type: 'normal' | 'warning', notice: Notice): void =>
+      attempt.did({ [type]: { subject: node, ...notice } });
     if (!wanted) {
-      recorder.normal(node, { reason: 'HostMaintenanceEnded', message: 'The Node is no longer in host maintenance.' });
-      return;
+      return tell('normal', { reason: 'HostMaintenanceEnded', message: 'The Node is no longer in host maintenance.' });
     }
     const { reason, message } = wanted;
     const isOutcome = reason === 'Drained' || reason === 'DrainBlocked';
-    if (!before || !isOutcome) recorder.warning(node, { reason: 'HostMaintenance', message: `${reason}: ${message}` });
-    if (isOutcome) recorder[reason === 'Drained' ? 'normal' : 'warning'](node, wanted);
+    if (!before || !isOutcome) tell('warning', { reason: 'HostMaintenance', message: `${reason}: ${message}` });
+    if (isOutcome) tell(reason === 'Drained' ? 'normal' : 'warning', wanted);
   }
 
-  private async restart(name: string, signal: AbortSignal): Promise<number | undefined> {
-    const { nodes, recorder } = this.options;
-    const node = nodes.get(name);
+  private async restart(name: string, attempt: Attempt): Promise<Outcome> {
+    const { nodes } = this;
+    const [node, drained] = [nodes.current(name), this.drains.get(name)?.drained()];
     const lookup = node && nodes.instances.lookup(node);
-    if (!node || lookup?.state !== 'found') return undefined;
+    if (!node || !drained || lookup?.state !== 'found') return AWAITING_FRESH_CACHES;
     // A leftover Node that names the same VMI is empty from the start, and must not speak for the real one.
     const other = nodes.sharing(lookup.instance).find(({ maintenance }) => maintenance?.reason !== 'Drained');
-    const { done, refusal } = other
+    const { done: deleted, refusal } = other
       ? { done: false, refusal: `the Node ${other.name} names it too, and is not drained` }
-      : await nodes.instances.restartElsewhere(lookup.instance, signal);
-    this.warnings.set(node, refusal ? [{ reason: 'VMIKept', message: `The VMI is not deleted: ${refusal}.` }] : []);
-    if (done)
-      recorder.normal(node, { reason: 'VMIDeleted', message: 'The VMI was deleted, to start on another host.' });
-    // Nothing here watches a VM's spec, so a refusal is checked again now and then.
-    return refusal ? 60_000 : undefined;
+      : await nodes.instances.restartElsewhere(lookup.instance, basedOn([node, drained], {}), attempt.signal);
+    attempt.warn(node, refusal ? [{ reason: 'VMIKept', message: `The VMI is not deleted: ${refusal}.` }] : []);
+    const message = 'The VMI was deleted, to start on another host.';
+    if (deleted) attempt.did({ normal: { subject: node, reason: 'VMIDeleted', message } });
+    return refusal ? waitingFor(refusal, REFUSAL_RECHECK) : done();
   }
 }

@@ -1,13 +1,12 @@
 import { from, lastValueFrom, mergeMap, toArray } from 'rxjs';
-import type { Api } from '../../../informers/api/api.ts';
-import { keyOf } from '../../../informers/cache/store.ts';
-import type { Client } from '../../../informers/api/client.ts';
-import { childOf, type Clock } from '../../../informers/clock.ts';
 import { ApiError, Away, isAbsent, messageOf } from '../../../informers/api/errors.ts';
-import { Informer } from '../../../informers/cache/informer.ts';
-import type { Log } from '../../../informers/log.ts';
 import { fieldEquals, pathOf } from '../../../informers/api/resource.ts';
-import { wakeUps } from '../../../informers/cache/wake-ups.ts';
+import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
+import { keyOf } from '../../../informers/cache/store.ts';
+import { isFilled, wakeUps, type View } from '../../../informers/cache/view.ts';
+import { childOf } from '../../../informers/clock.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { ControllerContext } from '../descriptor.ts';
 import type { Condition } from './plan.ts';
 import { drainCondition, trimPod, type Pod } from './pods.ts';
 
@@ -15,19 +14,11 @@ export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const EVICTION_RETRY = 3000;
 const EVICTIONS_AT_ONCE = 8;
 
-export interface DrainOptions {
-  api: Api;
-  client: Client;
-  clock: Clock;
-  log: Log;
-  signal: AbortSignal;
-}
-
 /** One Node's drain. It holds nothing that the next leader could not learn again from the Pods. */
 export class Drain {
-  private readonly options: DrainOptions;
+  private readonly context: ControllerContext;
   private readonly end: AbortController;
-  private readonly pods: Informer<Pod>;
+  private readonly pods: View<Pod>;
   private readonly wake: () => void;
   /** All by the Pod's UID. */
   private readonly latecomers = new Set<string>();
@@ -35,26 +26,29 @@ export class Drain {
   private readonly refusals = new Map<string, string>();
   private evicting = false;
 
-  constructor(nodeName: string, options: DrainOptions, wake: () => void) {
-    this.options = options;
+  constructor(nodeName: string, context: ControllerContext, wake: () => void) {
+    this.context = context;
     this.wake = wake;
-    this.end = childOf(options.signal);
+    this.end = childOf(context.signal);
     const fieldSelector = fieldEquals('spec.nodeName', nodeName);
-    this.pods = new Informer({ ...options, resource: PODS, fieldSelector, trim: trimPod });
-    this.pods.changes.subscribe(({ before, after }) => {
+    this.pods = context.watchUntil(this.end.signal, { resource: PODS, fieldSelector, trim: trimPod });
+    subscribeUntil(this.end.signal, this.pods.changes, ({ before, after }) => {
       if (before && (before.uid !== after?.uid || (after.goneBy !== undefined && !this.latecomers.has(after.uid)))) {
         for (const memory of [this.askedAt, this.refusals, this.latecomers]) memory.delete(before.uid);
       }
-      // `source` is empty while the first list is announced. A Pod that comes later tolerates the cordon, and so may
-      // its successor: it is evicted in its turn, and named until it has gone.
-      if (after && before?.uid !== after.uid && this.pods.source) {
+      // A Pod that comes after the first list tolerates the cordon, and so may its successor: it
+      // is evicted in its turn, and named until it has gone.
+      if (after && before?.uid !== after.uid && isFilled(this.pods)) {
         this.latecomers.add(after.uid);
-        this.askedAt.set(after.uid, options.clock.now());
+        this.askedAt.set(after.uid, context.clock.now());
         this.refusals.set(after.uid, 'arrived despite the cordon');
       }
     });
-    wakeUps(this.pods, () => []).subscribe(wake);
-    this.pods.start(this.end.signal);
+    subscribeUntil(
+      this.end.signal,
+      wakeUps(this.pods, () => []),
+      wake,
+    );
   }
 
   /** Also cancels evictions in flight. */
@@ -64,22 +58,28 @@ export class Drain {
 
   /** Starts the evictions that are due, and returns the drain's progress unless that is not known yet. */
   advance(): Condition | undefined {
-    const { clock } = this.options;
-    const { state, fault } = this.pods;
-    if (state !== 'live') {
-      const refused = fault?.startsWith('HTTP 403') === true;
+    const { api, clock } = this.context;
+    const { freshness } = this.pods;
+    const pods = this.pods.fresh()?.values();
+    if (!pods) {
+      const refused = freshness.state !== 'fresh' && freshness.denied;
       return refused ? { reason: 'DrainBlocked', message: 'The controller may not list and watch Pods.' } : undefined;
     }
-    const pods = this.pods.values();
     const staying = pods.filter(({ mustLeave, goneBy }) => mustLeave && goneBy === undefined);
     const due = staying.filter(({ uid }) => clock.now() - (this.askedAt.get(uid) ?? -Infinity) >= EVICTION_RETRY);
     if (due.length > 0 && !this.evicting) void this.evictAll(due);
-    const condition = drainCondition(pods, this.refusals, clock.wall());
+    const condition = drainCondition(pods, this.refusals, api.serverTime());
     // Until every Pod has been asked once, a blocked drain that a new leader resumes would look unblocked.
     return condition.reason === 'Draining' && staying.some(({ uid }) => !this.askedAt.has(uid)) ? undefined : condition;
   }
 
-  private async evictAll(pods: Pod[]): Promise<void> {
+  /** Evidence that no Pod which must leave is left. */
+  drained(): Evidence | undefined {
+    const pods = this.pods.fresh();
+    return pods?.values().some(({ mustLeave }) => mustLeave) ? undefined : pods;
+  }
+
+  private async evictAll(pods: Current<Pod>[]): Promise<void> {
     this.evicting = true;
     await lastValueFrom(
       from(pods).pipe(
@@ -91,8 +91,8 @@ export class Drain {
     if (!this.end.signal.aborted) this.wake();
   }
 
-  private async evict(pod: Pod): Promise<void> {
-    const { client, clock, log } = this.options;
+  private async evict(pod: Current<Pod>): Promise<void> {
+    const { client, clock, did, log } = this.context;
     const { name, namespace, uid } = pod;
     try {
       // No grace period is given, so the Pod's own applies.
@@ -109,7 +109,7 @@ export class Drain {
         signal: this.end.signal,
       });
       if (!this.latecomers.has(uid)) this.refusals.delete(uid);
-      if (!client.dryRun) log.info('Evicted Pod', { pod: keyOf(pod) });
+      did({ log: ['Evicted Pod', { pod: keyOf(pod) }] });
     } catch (error) {
       if (error instanceof ApiError && !isAbsent(error, name) && error.code !== 409) {
         if (!this.refusals.has(uid)) log.warn('Cannot evict a Pod yet', { pod: keyOf(pod), cause: error.message });

@@ -1,5 +1,5 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
-import { withoutStale, type InstanceLookup } from '../../../providers/cloud.ts';
+import { withoutStale, type InstanceLookup } from '../../../providers/instances.ts';
 import type { Config } from '../../config/schema.ts';
 import { AUTOSCALER_DELETION_TAINT } from '../node/policy.ts';
 import { MAINTENANCE_RECORD, readList, writeList } from '../node/records.ts';
@@ -38,7 +38,7 @@ function triggerOf(lookup: InstanceLookup, { action, triggers }: MaintenancePoli
   if (lookup.state === 'missing') return lookup.reason === 'VMINotFound' ? 'down' : 'unknown';
   const { instance, host } = lookup;
   // A VMI that has stopped is not on a healthy host again: its successor will tell.
-  if (!instance.hostName || instance.power === 'stopped') return 'down';
+  if (!instance.host || instance.power === 'stopped') return 'down';
   if (instance.eviction && triggers.includes('eviction')) return instance.eviction;
   if (!triggers.includes('cordon')) return 'healthy';
   if (host.state !== 'known') return 'unknown';

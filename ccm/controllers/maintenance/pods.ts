@@ -1,6 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { keyOf, type Stored } from '../../../informers/cache/store.ts';
-import { identify } from '../../../informers/cache/informer.ts';
+import { identify, keyOf, type Stored } from '../../../informers/cache/store.ts';
 import type { Condition } from './plan.ts';
 
 export interface Pod extends Stored {

@@ -1,6 +1,6 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
 import { canonical, usableAddresses } from '../../../providers/address.ts';
-import type { Instance } from '../../../providers/cloud.ts';
+import type { Instance } from '../../../providers/instances.ts';
 import { PROVIDED_IP_ANNOTATION, type TenantNode } from './tenant-node.ts';
 
 export interface AddressPlan {

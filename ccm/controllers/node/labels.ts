@@ -1,5 +1,6 @@
-import type { Host, Instance, Labels } from '../../../providers/cloud.ts';
+import type { Host, Instance } from '../../../providers/instances.ts';
 import { asLabelValue, valueOf } from '../../../providers/names.ts';
+import type { Labels } from '../../../providers/terms.ts';
 import {
   HOST_NAME_LABEL,
   INSTANCE_TYPE,
@@ -58,7 +59,7 @@ function wantedLabels(
   }
   if (instance) for (const key of INSTANCE_TYPE) wanted.set(key, instance.type && asLabelValue(instance.type));
   if (!policy.exposeName) wanted.set(HOST_NAME_LABEL, undefined);
-  else if (instance?.hostName) wanted.set(HOST_NAME_LABEL, asLabelValue(instance.hostName));
+  else if (instance?.host) wanted.set(HOST_NAME_LABEL, asLabelValue(instance.host));
   return wanted;
 }
 

@@ -1,32 +1,38 @@
+import type { V1Node } from '@kubernetes/client-node';
 import { map, merge, type Observable } from 'rxjs';
-import type { Api } from '../../../informers/api/api.ts';
-import type { Clock } from '../../../informers/clock.ts';
-import { Informer } from '../../../informers/cache/informer.ts';
-import type { Log } from '../../../informers/log.ts';
-import { wakeUps } from '../../../informers/cache/wake-ups.ts';
-import type { Changed, Instance, Instances } from '../../../providers/cloud.ts';
+import type { Current } from '../../../informers/cache/freshness.ts';
+import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
+import type { Instance, Instances } from '../../../providers/instances.ts';
+import { needed, type Part, type TenantContext } from '../descriptor.ts';
+import { labelsInUse, nodePolicy, type NodePolicy } from './policy.ts';
 import { OPT_OUT_LABELS, trimNode, type TenantNode } from './tenant-node.ts';
 
 export const NODES = { group: '', version: 'v1', plural: 'nodes' };
 
 /** The tenant's Nodes beside their instances, shared by every controller that looks at them. */
 export class Nodes {
-  readonly informer: Informer<TenantNode, 'alias'>;
+  readonly cache: Source<TenantNode, 'alias'>;
+  readonly policy: NodePolicy;
   readonly instances: Instances;
   /** Names of Nodes that changed, or whose instance or host did. */
   readonly wakeUps: Observable<Changed>;
   private readonly turns = new Map<string, Promise<unknown>>();
 
-  constructor(instances: Instances, common: { api: Api; clock: Clock; log: Log }) {
+  constructor({ cloud, settings, watch }: TenantContext) {
+    const instances = needed(cloud.instances, 'instances');
     this.instances = instances;
-    const indexes = { alias: (node: TenantNode) => instances.aliasesOf(node) };
-    this.informer = new Informer({ ...common, resource: NODES, trim: trimNode, indexes });
+    this.policy = nodePolicy(settings.config);
+    const keys = labelsInUse(this.policy, instances.identityLabels);
+    this.cache = watch({
+      resource: NODES,
+      trim: (raw: V1Node) => trimNode(raw, keys),
+      indexes: { alias: (node: TenantNode) => instances.aliasesOf(node) },
+      urgent: true,
+    });
     const namesOf = (aliases: Changed): Changed =>
-      aliases === 'all'
-        ? aliases
-        : aliases.flatMap((alias) => this.informer.by('alias', alias)).map(({ name }) => name);
+      aliases === 'all' ? aliases : aliases.flatMap((alias) => this.cache.by('alias', alias)).map(({ name }) => name);
     this.wakeUps = merge(
-      wakeUps(this.informer, ({ name }) => [name]),
+      wakeUps(this.cache, ({ name }) => [name]),
       instances.changes.pipe(map(namesOf)),
     );
   }
@@ -37,18 +43,24 @@ export class Nodes {
     return !optedOut && (providerID === undefined || this.instances.isOurScheme(providerID));
   }
 
+  /** A Node that may be written. */
   get(name: string): TenantNode | undefined {
-    const node = this.informer.get(name);
-    return node && this.isManaged(node) ? node : undefined;
+    const node = this.cache.get(name);
+    return node && this.isManaged(node) && !node.tooLarge ? node : undefined;
+  }
+
+  /** The same, or nothing unless the cache is fresh. */
+  current(name: string): Current<TenantNode> | undefined {
+    return this.get(name) && this.cache.fresh()?.get(name);
   }
 
   all(): TenantNode[] {
-    return this.informer.values().filter((node) => this.isManaged(node));
+    return this.cache.values().filter((node) => this.isManaged(node));
   }
 
   /** Every Node, ours or not, that matches this instance. */
   sharing(instance: Instance): TenantNode[] {
-    return this.informer.values().filter((node) => {
+    return this.cache.values().filter((node) => {
       const lookup = this.instances.lookup(node);
       return lookup.state === 'found' && lookup.instance.name === instance.name;
     });
@@ -65,3 +77,5 @@ export class Nodes {
     }
   }
 }
+
+export const tenantNodes: Part<Nodes> = (context) => new Nodes(context);

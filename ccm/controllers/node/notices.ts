@@ -1,9 +1,10 @@
-// What the node controller tells the tenant. No message names a host: that is the operator's to share.
-import type { Notice } from '../../../providers/cloud.ts';
+import type { Notice } from '../../../providers/terms.ts';
 import type { Difference } from './labels.ts';
 import type { SyncPlan } from './plan.ts';
 import { REGION, ZONE } from './policy.ts';
 import { WAIT_REASONS } from './reasons.ts';
+
+// What the node controller tells the tenant. No message names a host: that is the operator's to share.
 
 const shown = (value: string | undefined): string => (value === undefined ? 'none' : `"${value}"`);
 
@@ -13,10 +14,15 @@ export const describeDifference = ({ key, is, wanted }: Difference): string =>
 export const describeChange = ({ key, is, wanted }: Difference): string =>
   `${key}: ${is ?? '<none>'} -> ${wanted ?? '<none>'}`;
 
-export const ADDRESSES_CONTESTED: Notice = {
+export const ADDRESSES_PUT_BACK: Notice = {
   reason: 'AddressesContested',
   message:
     "Something, most likely the kubelet, put back an InternalIP that the VMI does not report, so it is left alone. Check the kubelet's --node-ip, or give it --cloud-provider=external.",
+};
+
+export const ADDRESSES_CONTESTED: Notice = {
+  reason: 'AddressesContested',
+  message: 'Something keeps undoing our change to the InternalIPs. Let only one controller set them.',
 };
 
 export const labelsContested = (changes: readonly Difference[]): Notice => ({

@@ -1,12 +1,12 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
 import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
-import { withoutStale, type InstanceLookup } from '../../../providers/cloud.ts';
+import { withoutStale, type InstanceLookup } from '../../../providers/instances.ts';
 import { valueOf } from '../../../providers/names.ts';
 import { planAddresses } from './addresses.ts';
 import { planLabels, twinned, type Difference, type Placement } from './labels.ts';
-import type { NodePolicy } from './policy.ts';
+import { neverCrosses, type NodePolicy } from './policy.ts';
 import type { WaitReason } from './reasons.ts';
-import { INITIALIZED_RECORD, LABELS_RECORD, TAINTS_RECORD, writeList } from './records.ts';
+import { INITIALIZED_RECORD, LABELS_RECORD, readList, TAINTS_RECORD, writeList } from './records.ts';
 import { planTaints } from './taints.ts';
 import { isUninitialized, UNINITIALIZED_TAINT, type TenantNode } from './tenant-node.ts';
 
@@ -34,7 +34,7 @@ export type NodePlan = { kind: 'wait'; reason: WaitReason } | SyncPlan;
 function placementOf(lookup: InstanceLookup, policy: NodePolicy): Placement & { unknown?: WaitReason } {
   if (lookup.state === 'missing') return { unknown: lookup.reason };
   const { instance, host } = lookup;
-  if (!instance.hostName) return { unknown: 'VMINotPlaced' };
+  if (!instance.host) return { unknown: 'VMINotPlaced' };
   if (!policy.needsHost) return { instance };
   if (host.state === 'known') return { instance, host: host.host };
   return { instance, unknown: host.state === 'pending' ? 'CacheNotSynced' : 'HostUnreadable' };
@@ -45,6 +45,7 @@ function placementOf(lookup: InstanceLookup, policy: NodePolicy): Placement & { 
  * `hostOverdue`: the Node has waited long enough for an unreadable host.
  */
 export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodePolicy, hostOverdue = false): NodePlan {
+  if (node.tooLarge) return { kind: 'wait', reason: 'NodeTooLarge' };
   const initialising = isUninitialized(node);
   const placement = placementOf(initialising ? lookup : withoutStale(lookup), policy);
   const { instance, host, unknown } = placement;
@@ -90,4 +91,12 @@ export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodeP
     withoutHost,
     unknown,
   };
+}
+
+/** After a fight over these changes: the patch that leaves copied labels to the other writer, if any are among them. */
+export function planGivingUp(node: TenantNode, changes: readonly Difference[]): Patch | undefined {
+  const owned = readList(node, LABELS_RECORD);
+  for (const { key, is } of changes) if (is !== undefined && !neverCrosses(key)) owned.delete(key);
+  const annotations = writeList(node, LABELS_RECORD, owned);
+  return LABELS_RECORD in annotations ? { metadata: { annotations } } : undefined;
 }

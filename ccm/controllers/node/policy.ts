@@ -1,6 +1,6 @@
 import { keyMatcher, OWN_PREFIX } from '../../../providers/names.ts';
 import type { Config } from '../../config/schema.ts';
-import { OPT_OUT_LABELS } from './tenant-node.ts';
+import { EXCLUDE_FROM_LOAD_BALANCERS, OPT_OUT_LABELS, type LabelsInUse } from './tenant-node.ts';
 
 /** Each label with its beta twin. */
 export const ZONE = ['topology.kubernetes.io/zone', 'failure-domain.beta.kubernetes.io/zone'] as const;
@@ -39,6 +39,19 @@ export interface NodePolicy {
   copiesLabel: (key: string) => boolean;
   copiesTaint: (key: string) => boolean;
 }
+
+const ALWAYS_KEPT = [
+  ...TOPOLOGY_LABELS,
+  ...INSTANCE_TYPE,
+  HOST_NAME_LABEL,
+  ...OPT_OUT_LABELS,
+  EXCLUDE_FROM_LOAD_BALANCERS,
+];
+
+export const labelsInUse = (policy: NodePolicy, identityLabels: readonly string[]): LabelsInUse => ({
+  always: new Set([...ALWAYS_KEPT, ...identityLabels]),
+  copied: policy.copiesLabel,
+});
 
 export function nodePolicy({ instancesV2, topology, host, maintenance }: Config): NodePolicy {
   const [labels, taints] = [keyMatcher(host.labels), keyMatcher(host.taints)];

@@ -12,6 +12,8 @@ export const WAIT_REASONS = {
     "The controller cannot follow VMIs or hosts. Check the infra API server, the controller's rights there, and that KubeVirt is installed.",
   WriteFailed:
     "The write to this Node failed. Check the controller's log, its rights on Nodes, and admission webhooks.",
+  NodeTooLarge:
+    'The taints, addresses, labels and annotations that the controller reads on this Node come to more than 64 KiB, so it is left as it is. Remove some.',
 } as const;
 
 export type WaitReason = keyof typeof WAIT_REASONS;

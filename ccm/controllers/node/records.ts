@@ -1,7 +1,8 @@
+import { OWN_PREFIX } from '../../../providers/names.ts';
+import type { Labels } from '../../../providers/terms.ts';
+
 // What we did to a Node is recorded on it, so that a restart or another replica can undo exactly that.
 // Every later release must read these as they are. A tenant can edit them, and so mislead us about its own Node only.
-import { OWN_PREFIX } from '../../../providers/names.ts';
-import type { TenantNode } from './tenant-node.ts';
 
 /** `true`, or `without-host` until the host's labels have followed. */
 export const INITIALIZED_RECORD = `${OWN_PREFIX}initialized`;
@@ -12,12 +13,16 @@ export const TAINTS_RECORD = `${OWN_PREFIX}taints`;
 /** A list of `cordon` and `taint=key`. */
 export const MAINTENANCE_RECORD = `${OWN_PREFIX}maintenance`;
 
-export function readList(node: TenantNode, record: string): Set<string> {
+export function readList(node: { annotations: Labels }, record: string): Set<string> {
   return new Set(node.annotations[record]?.match(/[^\s,]+/g));
 }
 
 /** The annotation patch that makes a record hold these entries; empty if it already does. */
-export function writeList(node: TenantNode, record: string, entries: Iterable<string>): Record<string, string | null> {
+export function writeList(
+  node: { annotations: Labels },
+  record: string,
+  entries: Iterable<string>,
+): Record<string, string | null> {
   const text = [...entries].sort().join(',');
   return text === (node.annotations[record] ?? '') ? {} : { [record]: text || null };
 }

@@ -1,5 +1,5 @@
 import type { V1Taint } from '@kubernetes/client-node';
-import type { Host } from '../../../providers/cloud.ts';
+import type { Host } from '../../../providers/instances.ts';
 import type { Difference } from './labels.ts';
 import { neverCrosses, type NodePolicy } from './policy.ts';
 import { readList, TAINTS_RECORD } from './records.ts';

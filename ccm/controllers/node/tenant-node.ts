@@ -1,16 +1,20 @@
 import type { V1Node, V1NodeAddress, V1Taint } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify } from '../../../informers/cache/informer.ts';
-import type { Labels, NodeIdentity } from '../../../providers/cloud.ts';
+import { identify, type Stored } from '../../../informers/cache/store.ts';
+import type { NodeIdentity } from '../../../providers/instances.ts';
 import { OWN_PREFIX, pickKeys } from '../../../providers/names.ts';
+import type { Labels } from '../../../providers/terms.ts';
+import { LABELS_RECORD, readList } from './records.ts';
 
 export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
 export const PROVIDED_IP_ANNOTATION = 'alpha.kubernetes.io/provided-node-ip';
 export const MAINTENANCE_CONDITION = 'HostMaintenance';
+export const EXCLUDE_FROM_LOAD_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balancers';
 export const OPT_OUT_LABELS = [`${OWN_PREFIX}managed`, 'tenancy.x-k8s.io/virtualnode'];
 
 /** What we keep of a Node. It has no heartbeat times, so a heartbeat changes nothing. */
 export interface TenantNode extends Stored, NodeIdentity {
+  /** It has more than we keep. Only what identifies it is here then, so nothing may be written from it. */
+  tooLarge?: true;
   createdAt: number;
   deleting: boolean;
   /** Only ours, and the kubelet's `--node-ip`. */
@@ -36,17 +40,45 @@ function checked(node: TenantNode): TenantNode {
   return node;
 }
 
-export function trimNode(raw: V1Node): TenantNode {
+/** In characters. */
+const LARGEST_NODE = 64 << 10;
+
+function bounded(node: TenantNode, keys: LabelsInUse): TenantNode {
+  if (JSON.stringify(node).length <= LARGEST_NODE) return node;
+  return {
+    ...node,
+    tooLarge: true,
+    providerID: node.providerID?.slice(0, 512),
+    labels: pickKeys(node.labels, (key) => keys.always.has(key)),
+    annotations: {},
+    taints: isUninitialized(node) ? [{ key: UNINITIALIZED_TAINT, effect: 'NoSchedule' }] : [],
+    addresses: [],
+    maintenance: undefined,
+  };
+}
+
+/** The labels worth keeping, besides those that a Node's own record lists. */
+export interface LabelsInUse {
+  always: ReadonlySet<string>;
+  copied: (key: string) => boolean;
+}
+
+export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
   const { metadata = {}, spec = {}, status = {} } = raw;
   const holds = (type: string): { reason?: string; message?: string } | undefined =>
     status.conditions?.find((condition) => condition.type === type && condition.status === 'True');
   const maintenance = holds(MAINTENANCE_CONDITION);
-  return checked({
+  const annotations = pickKeys(
+    metadata.annotations,
+    (key) => key.startsWith(OWN_PREFIX) || key === PROVIDED_IP_ANNOTATION,
+  );
+  const recorded = readList({ annotations }, LABELS_RECORD);
+  const node = checked({
     ...identify(raw),
     createdAt: Date.parse(String(metadata.creationTimestamp)),
     deleting: Boolean(metadata.deletionTimestamp),
-    labels: metadata.labels ?? {},
-    annotations: pickKeys(metadata.annotations, (key) => key.startsWith(OWN_PREFIX) || key === PROVIDED_IP_ANNOTATION),
+    labels: pickKeys(metadata.labels, (key) => keys.always.has(key) || recorded.has(key) || keys.copied(key)),
+    annotations,
     providerID: spec.providerID || undefined,
     taints: spec.taints ?? [],
     unschedulable: spec.unschedulable === true,
@@ -54,6 +86,7 @@ export function trimNode(raw: V1Node): TenantNode {
     ready: holds('Ready') !== undefined,
     maintenance: maintenance && { reason: maintenance.reason ?? '', message: maintenance.message ?? '' },
   });
+  return bounded(node, keys);
 }
 
 export const hasTaint = (node: TenantNode, key: string): boolean => node.taints.some((taint) => taint.key === key);

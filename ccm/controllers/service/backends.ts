@@ -1,30 +1,28 @@
 import { map, merge, type Observable } from 'rxjs';
-import type { Api } from '../../../informers/api/api.ts';
+import { basedOn, type Evidence } from '../../../informers/cache/freshness.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
-import type { Clock } from '../../../informers/clock.ts';
-import { Informer } from '../../../informers/cache/informer.ts';
-import type { Log } from '../../../informers/log.ts';
-import { wakeUps } from '../../../informers/cache/wake-ups.ts';
-import type { Backend, Changed } from '../../../providers/cloud.ts';
+import { wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
+import type { Backend } from '../../../providers/load-balancers.ts';
 import { ENDPOINT_SLICES } from '../../../providers/service-api.ts';
-import type { Nodes } from '../node/nodes.ts';
-import type { Services } from './services.ts';
+import type { Part, TenantContext } from '../descriptor.ts';
+import { tenantNodes, type Nodes } from '../node/nodes.ts';
+import { tenantServices, type Services } from './services.ts';
 import type { TenantService } from './tenant-service.ts';
 import { trimSlice, type TenantSlice } from './tenant-slice.ts';
 
 /** Which Nodes serve each tenant Service. */
 export class Backends {
-  readonly informer: Informer<TenantSlice, 'service' | 'node'>;
+  readonly cache: View<TenantSlice, 'service' | 'node'>;
   readonly services: Services;
   /** Names of load balancers whose backends, or the instances behind them, changed. */
   readonly wakeUps: Observable<Changed>;
   private readonly nodes: Nodes;
 
-  constructor(services: Services, nodes: Nodes, common: { api: Api; clock: Clock; log: Log }) {
+  constructor({ use, watch }: TenantContext) {
+    const [nodes, services] = [use(tenantNodes), use(tenantServices)];
     this.services = services;
     this.nodes = nodes;
-    this.informer = new Informer({
-      ...common,
+    this.cache = watch({
       resource: ENDPOINT_SLICES,
       trim: trimSlice,
       indexes: {
@@ -32,28 +30,32 @@ export class Backends {
         node: (slice: TenantSlice) => [...slice.byNode.keys()],
       },
     });
-    const keysOf = (slice: TenantSlice): string[] => services.keysOf(services.informer.get(slice.service));
+    const keysOf = (slice: TenantSlice): string[] => services.keysOf(services.cache.get(slice.service));
     const onNodes = (names: Changed): Changed =>
-      names === 'all' ? names : names.flatMap((name) => this.informer.by('node', name)).flatMap(keysOf);
+      names === 'all' ? names : names.flatMap((name) => this.cache.by('node', name)).flatMap(keysOf);
     this.wakeUps = merge(
-      wakeUps(services.informer, (service) => services.keysOf(service)),
-      wakeUps(this.informer, keysOf),
+      wakeUps(services.cache, (service) => services.keysOf(service)),
+      wakeUps(this.cache, keysOf),
       nodes.wakeUps.pipe(map(onNodes)),
       // For endpoints on a Node that is not in the cache, and for those that name none.
       nodes.instances.changes.pipe(map((aliases) => onNodes(aliases === 'all' ? aliases : [...aliases, '']))),
     );
   }
 
-  get synced(): boolean {
-    return [this, this.services, this.nodes].every(({ informer }) => informer.synced);
+  /** Evidence that `of` and the Services behind it can be acted on. */
+  fresh(): Evidence | undefined {
+    const [slices, services, nodes] = [this.cache.fresh(), this.services.cache.fresh(), this.nodes.cache.fresh()];
+    return slices && services && nodes && basedOn([slices, services, nodes], {});
   }
 
   of(service: TenantService): Backend[] {
-    return this.informer.by('service', keyOf(service)).flatMap(({ byNode }) =>
+    return this.cache.by('service', keyOf(service)).flatMap(({ byNode }) =>
       [...byNode].map(([name, readiness]) => ({
         ...readiness,
-        node: name ? (this.nodes.informer.get(name) ?? { name, labels: {} }) : undefined,
+        node: name ? (this.nodes.cache.get(name) ?? { name, labels: {} }) : undefined,
       })),
     );
   }
 }
+
+export const tenantBackends: Part<Backends> = (context) => new Backends(context);

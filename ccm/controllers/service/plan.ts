@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
-import type { LoadBalancerState, Notice } from '../../../providers/cloud.ts';
+import type { LoadBalancerState } from '../../../providers/load-balancers.ts';
+import type { Notice } from '../../../providers/terms.ts';
 import { FINALIZER, type TenantService } from './tenant-service.ts';
 
 export interface ServicePlan {

@@ -1,21 +1,18 @@
-import type { Api } from '../../../informers/api/api.ts';
-import type { Clock } from '../../../informers/clock.ts';
-import { Informer } from '../../../informers/cache/informer.ts';
-import type { Log } from '../../../informers/log.ts';
-import type { LoadBalancers, LoadBalancerState } from '../../../providers/cloud.ts';
+import { isFilled, type Source } from '../../../informers/cache/view.ts';
+import type { LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
-import type { Metrics } from '../../telemetry/metrics.ts';
+import { needed, type Part, type TenantContext } from '../descriptor.ts';
 import { claimsLoadBalancer, trimService, type TenantService } from './tenant-service.ts';
 
 /** The tenant's Services beside their load balancers. A load balancer's name is the key of both controllers. */
 export class Services {
-  readonly informer: Informer<TenantService, 'loadBalancer'>;
+  readonly cache: Source<TenantService, 'loadBalancer'>;
   readonly loadBalancers: LoadBalancers;
 
-  constructor(loadBalancers: LoadBalancers, common: { api: Api; clock: Clock; log: Log }) {
-    this.loadBalancers = loadBalancers;
+  constructor({ cloud, watch }: TenantContext) {
+    this.loadBalancers = needed(cloud.loadBalancers, 'readLoadBalancers');
     const indexes = { loadBalancer: (service: TenantService) => this.keysOf(service) };
-    this.informer = new Informer({ ...common, resource: SERVICES, trim: trimService, indexes });
+    this.cache = watch({ resource: SERVICES, trim: trimService, indexes });
   }
 
   /** The name of the load balancer that a Service claims, if it does. */
@@ -24,32 +21,25 @@ export class Services {
   }
 
   keys(): string[] {
-    const claimed = this.informer.values().flatMap((service) => this.keysOf(service));
+    const claimed = this.cache.values().flatMap((service) => this.keysOf(service));
     return [...new Set([...claimed, ...this.loadBalancers.names()])];
   }
 
   claimant(loadBalancer: string): TenantService | undefined {
-    return this.informer.by('loadBalancer', loadBalancer)[0];
+    return this.cache.by('loadBalancer', loadBalancer)[0];
   }
 
   /** Each Service that wants a load balancer, with the state of it. */
   survey(): (LoadBalancerState & { service: TenantService })[] {
-    return this.informer
+    return this.cache
       .values()
       .flatMap((service) => (service.request ? { ...this.loadBalancers.inspect(service.request), service } : []));
   }
 
   /** Load balancers that no Service claims. A wrong kubeconfig or a restored backup looks the same, so they stay. */
   orphans(): string[] {
-    return this.informer.synced ? this.loadBalancers.names().filter((name) => !this.claimant(name)) : [];
-  }
-
-  collect(metrics: Metrics): void {
-    const states = this.survey();
-    const ready = states.filter(({ existing }) => existing?.ingress.length).length;
-    metrics.loadBalancers.set({ state: 'ready' }, ready);
-    metrics.loadBalancers.set({ state: 'pending' }, states.length - ready);
-    metrics.loadBalancersDiffering.set(states.filter(({ differences }) => differences.length > 0).length);
-    metrics.loadBalancersOrphaned.set(this.orphans().length);
+    return isFilled(this.cache) ? this.loadBalancers.names().filter((name) => !this.claimant(name)) : [];
   }
 }
+
+export const tenantServices: Part<Services> = (context) => new Services(context);

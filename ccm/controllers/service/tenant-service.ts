@@ -1,7 +1,6 @@
 import type { V1LoadBalancerIngress, V1Service } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify } from '../../../informers/cache/informer.ts';
-import type { LoadBalancerRequest } from '../../../providers/cloud.ts';
+import { identify, type Stored } from '../../../informers/cache/store.ts';
+import type { LoadBalancerRequest } from '../../../providers/load-balancers.ts';
 import { sharedSpec } from '../../../providers/service-spec.ts';
 
 export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';

@@ -1,6 +1,5 @@
 import type { V1EndpointSlice } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify } from '../../../informers/cache/informer.ts';
+import { identify, type Stored } from '../../../informers/cache/store.ts';
 import { bestOf, type Readiness } from '../../../providers/readiness.ts';
 import { SERVICE_NAME_LABEL } from '../../../providers/service-api.ts';
 

@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mergeMap, Subject, type Observable } from 'rxjs';
+import { ApiError, Away, hasCode, messageOf } from '../../../informers/api/errors.ts';
+import type { View } from '../../../informers/cache/view.ts';
 import { backoff, onAbort, type Clock } from '../../../informers/clock.ts';
-import { Away, hasCode, messageOf } from '../../../informers/api/errors.ts';
 import type { Log } from '../../../informers/log.ts';
-import type { Host, HostLookup } from '../../cloud.ts';
-import type { VmiCache } from './match.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { Host, HostLookup } from '../../instances.ts';
+import type { VmiIndex } from './match.ts';
 import type { Vmi } from './vmi.ts';
 
 const POLL_INTERVAL = 60_000;
@@ -26,7 +28,7 @@ interface Entry {
 }
 
 export interface HostPollerOptions {
-  vmis: VmiCache;
+  vmis: View<Vmi, VmiIndex>;
   isOurs: (vmi: Vmi) => boolean;
   /** Resolves with `undefined` for a host that does not exist. */
   read: (name: string) => Promise<Host | undefined>;
@@ -47,9 +49,10 @@ export class HostPoller {
   constructor(options: HostPollerOptions) {
     this.options = options;
     this.changes = this.changed.asObservable();
-    this.wanted.pipe(mergeMap(([name, entry]) => this.read(name, entry), READS_AT_ONCE)).subscribe();
-    options.vmis.changes.subscribe(({ before, after }) => {
-      if (after && (after.hostName !== before?.hostName || after.cluster !== before?.cluster)) this.landed(after);
+    const reads = this.wanted.pipe(mergeMap(([name, entry]) => this.read(name, entry), READS_AT_ONCE));
+    subscribeUntil(options.signal, reads, () => undefined);
+    subscribeUntil(options.signal, options.vmis.changes, ({ before, after }) => {
+      if (after && (after.host !== before?.host || after.cluster !== before?.cluster)) this.landed(after);
     });
     onAbort(options.signal, () => this.enable(false));
   }
@@ -63,7 +66,7 @@ export class HostPoller {
     this.enabled = on;
     for (const entry of this.entries.values()) entry.cancelTimer?.();
     this.entries.clear();
-    for (const vmi of this.options.vmis.values()) this.landed(vmi);
+    for (const vmi of on ? this.options.vmis.values() : []) this.landed(vmi);
   }
 
   all(): [string, Host][] {
@@ -79,11 +82,11 @@ export class HostPoller {
   }
 
   private landed(vmi: Vmi): void {
-    if (!this.enabled || !vmi.hostName || !this.options.isOurs(vmi)) return;
-    const entry = this.entries.get(vmi.hostName) ?? { awaited: true, reading: false, failures: 0 };
+    if (!this.enabled || !vmi.host || !this.options.isOurs(vmi)) return;
+    const entry = this.entries.get(vmi.host) ?? { awaited: true, reading: false, failures: 0 };
     entry.awaited = true;
-    this.entries.set(vmi.hostName, entry);
-    this.request(vmi.hostName, entry);
+    this.entries.set(vmi.host, entry);
+    this.request(vmi.host, entry);
   }
 
   private request(name: string, entry: Entry): void {
@@ -122,7 +125,11 @@ export class HostPoller {
         log.warn('Cannot read a host', { host: name, cause: fault ? messageOf(fault) : 'it does not exist' });
       }
       const meant = (!fault || hasCode(fault, 403)) && entry.failures > QUICK_RETRIES;
-      entry.cancelTimer = clock.after(meant ? POLL_INTERVAL : backoff(entry.failures, 100, RETRY_CAP), again);
+      const asked = fault instanceof ApiError ? (fault.retryAfter ?? 0) : 0;
+      entry.cancelTimer = clock.after(
+        meant ? POLL_INTERVAL : Math.max(asked, backoff(entry.failures, 100, RETRY_CAP)),
+        again,
+      );
     }
     const news = entry.awaited || !isDeepStrictEqual(before, this.lookup(name));
     entry.awaited = false;

@@ -1,11 +1,11 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { map, merge, type Observable } from 'rxjs';
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify, type Informer } from '../../../informers/cache/informer.ts';
-import { wakeUps } from '../../../informers/cache/wake-ups.ts';
-import type { Changed, Host, HostLookup } from '../../cloud.ts';
+import { identify, type Stored } from '../../../informers/cache/store.ts';
+import { isFresh, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { HostNeeds } from '../../cloud.ts';
+import type { Host, HostLookup } from '../../instances.ts';
 import { pickKeys } from '../../names.ts';
-import type { HostNeeds } from '../settings.ts';
 import type { HostPoller } from './host-poller.ts';
 
 export const HOSTS = { group: '', version: 'v1', plural: 'nodes' };
@@ -26,32 +26,34 @@ export function trimHost(raw: V1Node, needs: HostNeeds): StoredHost {
 export class Hosts {
   /** Names of hosts. */
   readonly changes: Observable<Changed>;
-  private readonly informer: Informer<StoredHost>;
+  private readonly cache: View<StoredHost>;
   private readonly poller: HostPoller;
 
-  constructor(informer: Informer<StoredHost>, poller: HostPoller) {
-    this.informer = informer;
+  constructor(cache: View<StoredHost>, poller: HostPoller, signal: AbortSignal) {
+    this.cache = cache;
     this.poller = poller;
-    informer.states.subscribe((state) => {
+    subscribeUntil(signal, cache.freshnesses, (freshness) => {
+      if (freshness.state === 'fresh') poller.enable(false);
       // Single reads also cover a first list that has failed, since the next may be slow.
-      if (state !== 'failing' || !informer.synced) poller.enable(state === 'forbidden' || state === 'failing');
+      else if (freshness.denied || (freshness.state === 'unknown' && freshness.cause)) poller.enable(true);
     });
     this.changes = merge(
-      wakeUps(informer, ({ name }) => [name]),
+      wakeUps(cache, ({ name }) => [name]),
       poller.changes.pipe(map((name) => [name])),
     );
   }
 
   all(): Map<string, Host> {
-    return new Map(this.poller.enabled ? this.poller.all() : this.informer.values().map((host) => [host.name, host]));
+    return new Map(this.poller.enabled ? this.poller.all() : this.cache.values().map((host) => [host.name, host]));
   }
 
   lookup(name: string): HostLookup {
     const polled = this.poller.enabled ? this.poller.lookup(name) : undefined;
     if (polled) return polled;
     // A server that refuses everything for a while refuses single reads too; what the watch last showed then stands.
-    const host = this.informer.get(name);
-    if (host) return { state: 'known', host, stale: this.informer.state !== 'live' };
-    return { state: this.informer.state === 'starting' ? 'pending' : 'unreadable' };
+    const host = this.cache.get(name);
+    if (host) return { state: 'known', host, stale: !isFresh(this.cache) };
+    const { freshness } = this.cache;
+    return { state: freshness.state === 'unknown' && !freshness.cause ? 'pending' : 'unreadable' };
   }
 }

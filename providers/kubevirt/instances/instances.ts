@@ -1,23 +1,32 @@
 import { EMPTY, map, merge, type Observable } from 'rxjs';
-import type { Change } from '../../../informers/cache/store.ts';
 import type { Client } from '../../../informers/api/client.ts';
-import type { Informer, InformerHealth, RawObject } from '../../../informers/cache/informer.ts';
 import type { Resource } from '../../../informers/api/resource.ts';
-import { wakeUps } from '../../../informers/cache/wake-ups.ts';
-import { Writer } from '../../../informers/cache/writer.ts';
-import type { Changed, Existence, Instance, InstanceLookup, Instances, NodeIdentity } from '../../cloud.ts';
+import { basedOn, type Evidence } from '../../../informers/cache/freshness.ts';
+import type { Change, RawObject } from '../../../informers/cache/store.ts';
+import {
+  isFresh,
+  wakeUps,
+  type CacheStatus,
+  type Changed,
+  type Source,
+  type View,
+} from '../../../informers/cache/view.ts';
+import { readLive, Writer } from '../../../informers/cache/writer.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { Existence, HostLookup, Instance, InstanceLookup, Instances, NodeIdentity } from '../../instances.ts';
 import { isObjectName } from '../../names.ts';
 import type { Hosts } from './hosts.ts';
-import { aliasesOf, isForeign, matchVmi, type VmiIndex } from './match.ts';
+import { aliasesOf, INSTANCE_ID_LABEL, isForeign, matchVmi, type VmiIndex } from './match.ts';
 import { alwaysRuns, SCHEME, trimVm, type Vm, type Vmi } from './vmi.ts';
 
 export interface InstancesOptions {
-  vmis: Informer<Vmi, VmiIndex>;
-  vms?: Informer<Vm>;
+  vmis: Source<Vmi, VmiIndex>;
+  vms?: View<Vm>;
   vmResource: Resource;
   hosts?: Hosts;
   client: Client;
   clusterName?: string;
+  signal: AbortSignal;
 }
 
 /** Forgetting a deleted machine only makes the removal of its Node more cautious. */
@@ -28,23 +37,24 @@ const aliasesOfVmi = (vmi: Vmi): string[] => (vmi.hostname ? [vmi.name, vmi.host
 /** VMI, VM and host, put together as an instance. */
 export class KubeVirtInstances implements Instances {
   readonly changes: Observable<Changed>;
+  readonly identityLabels = [INSTANCE_ID_LABEL];
   readonly aliasesOf = aliasesOf;
   private readonly options: InstancesOptions;
   private readonly writer: Writer<Vmi>;
-  /** By name, the server on which each was seen: a kubeconfig that now names another cluster deletes nothing. */
-  private readonly deleted = new Map<string, string>();
+  /** Names of machines that were there, and have gone since. */
+  private readonly deleted = new Set<string>();
 
   constructor(options: InstancesOptions) {
     const { vmis, vms, hosts } = options;
     this.options = options;
     this.writer = new Writer(vmis, options.client);
-    for (const informer of vms ? [vmis, vms] : [vmis]) {
-      (informer.changes as Observable<Change<Vm>>).subscribe(({ before, after }) => {
-        if (!before || after || isForeign(before, options.clusterName)) return;
-        this.deleted.set(before.name, informer.source);
-        if (this.deleted.size > REMEMBERED_DELETIONS) this.deleted.delete(this.deleted.keys().next().value ?? '');
-      });
-    }
+    subscribeUntil<Change<Vm>>(options.signal, merge(vmis.changes, vms?.changes ?? EMPTY), ({ before, after, via }) => {
+      if (!before || after || isForeign(before, options.clusterName)) return;
+      // A kubeconfig that now names another cluster deletes nothing.
+      if (via === 'new-history') this.deleted.delete(before.name);
+      else this.deleted.add(before.name);
+      if (this.deleted.size > REMEMBERED_DELETIONS) this.deleted.delete(this.deleted.keys().next().value ?? '');
+    });
     const onHosts = (names: Changed): Changed =>
       names === 'all' ? names : names.flatMap((name) => vmis.by('host', name)).flatMap(aliasesOfVmi);
     this.changes = merge(
@@ -54,7 +64,7 @@ export class KubeVirtInstances implements Instances {
     );
   }
 
-  get informer(): InformerHealth {
+  get cache(): CacheStatus {
     return this.options.vmis;
   }
 
@@ -67,45 +77,51 @@ export class KubeVirtInstances implements Instances {
   }
 
   lookup(node: NodeIdentity): InstanceLookup {
-    const { vmis, hosts, clusterName } = this.options;
+    const { vmis, clusterName } = this.options;
     const match = matchVmi(node, vmis, clusterName);
-    if (typeof match === 'string')
-      return { state: 'missing', reason: vmis.state === 'live' ? match : 'CacheNotSynced' };
-    const host = match.hostName && hosts ? hosts.lookup(match.hostName) : ({ state: 'pending' } as const);
-    return { state: 'found', instance: match, host, stale: vmis.state !== 'live' };
+    if (typeof match === 'string') return { state: 'missing', reason: isFresh(vmis) ? match : 'CacheNotSynced' };
+    const host = match.host ? this.host(match.host) : ({ state: 'pending' } as const);
+    return { state: 'found', instance: match, host, stale: !isFresh(vmis) };
+  }
+
+  host(name: string): HostLookup {
+    return this.options.hosts?.lookup(name) ?? { state: 'pending' };
   }
 
   existence(providerID: string): Existence {
-    const { vmis, vms, clusterName } = this.options;
+    const { clusterName } = this.options;
+    const [vmis, vms] = [this.options.vmis.fresh(), this.options.vms?.fresh()];
     const name = providerID.slice(SCHEME.length);
     // No VMI can have such a name, so its absence proves nothing: the ID follows some other convention.
-    if (!isObjectName(name) || vmis.state !== 'live') return { state: 'unknown' };
+    if (!isObjectName(name) || !vmis) return { state: 'unknown' };
     const vmi = vmis.get(name);
     if (vmi) {
       if (isForeign(vmi, clusterName)) return { state: 'foreign' };
       return { state: vmi.power === 'stopped' ? 'down' : vmi.power === 'unknown' ? 'unknown' : 'up' };
     }
-    if (vms?.state !== 'live') return { state: 'unknown' };
+    if (!vms) return { state: 'unknown' };
     const vm = vms.get(name);
     if (vm && isForeign(vm, clusterName)) return { state: 'foreign' };
-    return vm && !vm.deleting
-      ? { state: 'down' }
-      : { state: 'gone', seen: vm !== undefined || this.deleted.get(name) === vms.source };
+    return vm && !vm.deleting ? { state: 'down' } : { state: 'gone', seen: vm !== undefined || this.deleted.has(name) };
   }
 
-  async confirmGone(providerID: string, signal: AbortSignal): Promise<boolean> {
+  async confirmGone(providerID: string, signal: AbortSignal): Promise<Evidence | undefined> {
     const { client, vmResource } = this.options;
     const name = providerID.slice(SCHEME.length);
     const [vmi, vm] = await Promise.all([
       this.writer.read({ name }, signal),
-      client.get<RawObject>(vmResource, name, signal),
+      readLive(client, vmResource, name, signal),
     ]);
-    return !vmi && (!vm || trimVm(vm).deleting);
+    return !vmi.found && (!vm.found || trimVm(vm.found).deleting) ? basedOn([vmi, vm], {}) : undefined;
   }
 
-  async restartElsewhere({ name }: Instance, signal: AbortSignal): Promise<{ done: boolean; refusal?: string }> {
+  async restartElsewhere(
+    { name }: Instance,
+    drained: Evidence,
+    signal: AbortSignal,
+  ): Promise<{ done: boolean; refusal?: string }> {
     const { vmis, client, vmResource, clusterName } = this.options;
-    const vmi = vmis.get(name);
+    const vmi = vmis.fresh()?.get(name);
     if (vmi?.eviction !== 'stops' || vmi.deleting) return { done: false };
     if (clusterName === undefined || vmi.cluster !== clusterName) {
       return { done: false, refusal: 'it is not labelled with the name given as --cluster-name' };
@@ -115,6 +131,6 @@ export class KubeVirtInstances implements Instances {
       return { done: false, refusal: 'it has no VM that is set to always run, so it would not come back' };
     }
     // The UID and version in the request make it fail if any of the above has changed on the VMI.
-    return { done: await this.writer.remove(vmi, signal) };
+    return { done: await this.writer.remove(vmi, drained, signal) };
   }
 }

@@ -1,15 +1,14 @@
-import type { Cache, Indexes } from '../../../informers/cache/store.ts';
-import type { MissReason, NodeIdentity } from '../../cloud.ts';
+import type { Indexes, Reader } from '../../../informers/cache/store.ts';
+import type { MissReason, NodeIdentity } from '../../instances.ts';
 import { SCHEME, type Vmi } from './vmi.ts';
 
-const INSTANCE_ID_LABEL = 'node.kubernetes.io/instance-id';
+export const INSTANCE_ID_LABEL = 'node.kubernetes.io/instance-id';
 
 export type VmiIndex = 'hostname' | 'host' | 'worker';
-export type VmiCache = Cache<Vmi, VmiIndex>;
 
 export const VMI_INDEXES: Indexes<Vmi, VmiIndex> = {
   hostname: (vmi) => (vmi.hostname ? [vmi.hostname] : []),
-  host: (vmi) => (vmi.hostName ? [vmi.hostName] : []),
+  host: (vmi) => (vmi.host ? [vmi.host] : []),
   worker: (vmi) => (vmi.worker && vmi.cluster ? [vmi.cluster] : []),
 };
 
@@ -31,7 +30,11 @@ export function isForeign({ cluster }: { cluster?: string }, clusterName: string
 }
 
 /** The VMI behind a Node, by the first route that finds one of this cluster's. */
-export function matchVmi(node: NodeIdentity, vmis: VmiCache, clusterName: string | undefined): Vmi | MissReason {
+export function matchVmi(
+  node: NodeIdentity,
+  vmis: Reader<Vmi, VmiIndex>,
+  clusterName: string | undefined,
+): Vmi | MissReason {
   const guessing = statedName(node) === undefined;
   let reason: MissReason = 'VMINotFound';
   for (const alias of aliasesOf(node)) {

@@ -1,7 +1,6 @@
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify, type RawObject } from '../../../informers/cache/informer.ts';
+import { identify, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import { addressIn, canonical, isCIDR, isInCIDR, usableAddresses } from '../../address.ts';
-import type { Instance } from '../../cloud.ts';
+import type { Instance } from '../../instances.ts';
 import { CLUSTER_LABEL, ROLE_LABEL, type AddressSettings } from '../settings.ts';
 
 export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachineinstances' };
@@ -91,8 +90,9 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }, s
   const { labels, annotations } = raw.metadata ?? {};
   const [spec, status] = [fields(raw.spec), fields(raw.status)];
   // Not `migrationState`: it names the target while the guest is still on the source, and after a failure too.
-  const hostName = text(status.nodeName);
-  const evicted = hostName !== undefined && status.evacuationNodeName === hostName;
+  const host = text(status.nodeName);
+  const evicted = host !== undefined && status.evacuationNodeName === host;
+  const { targetNode, completed, failed } = fields(status.migrationState);
   return {
     ...common,
     ...addressesOf(spec, status, settings),
@@ -101,7 +101,8 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }, s
       text(annotations?.['kubevirt.io/instancetype-name']) ??
       text(annotations?.['kubevirt.io/cluster-instancetype-name']),
     power: POWER.get(status.phase) ?? 'unknown',
-    hostName,
+    host,
+    targetHost: completed || failed || targetNode === host ? undefined : text(targetNode),
     eviction: evicted ? (spec.evictionStrategy === 'External' ? 'stops' : 'migrates') : undefined,
     worker: labels?.[ROLE_LABEL] === 'worker',
     hostname: text(spec.hostname),

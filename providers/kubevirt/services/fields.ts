@@ -1,11 +1,13 @@
-// A Service as a flat map of fields, so that one merge serves annotations, labels and spec alike.
 import type { Patch } from '../../../informers/cache/writer.ts';
-import type { Labels, LoadBalancerRequest } from '../../cloud.ts';
+import type { LoadBalancerRequest } from '../../load-balancers.ts';
 import { keyMatcher, OWN_PREFIX } from '../../names.ts';
 import type { SharedSpec } from '../../service-spec.ts';
+import type { Labels } from '../../terms.ts';
 import { CLUSTER_LABEL, ROLE_LABEL, type ServiceSettings } from '../settings.ts';
 import type { FieldRules, FieldValues } from './baseline.ts';
 import { TENANT_NAME_LABEL, TENANT_NAMESPACE_LABEL, type InfraService } from './infra-service.ts';
+
+// A Service as a flat map of fields, so that one merge serves annotations, labels and spec alike.
 
 const ANNOTATION = 'annotations.';
 const LABEL = 'labels.';

@@ -1,9 +1,8 @@
 import type { V1LoadBalancerIngress, V1Service, V1ServicePort } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify } from '../../../informers/cache/informer.ts';
-import type { Labels } from '../../cloud.ts';
+import { identify, type Stored } from '../../../informers/cache/store.ts';
 import { OWN_PREFIX, pickKeys } from '../../names.ts';
 import { sharedSpec, type SharedSpec } from '../../service-spec.ts';
+import type { Labels } from '../../terms.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
 
 export const TENANT_NAME_LABEL = 'cluster.x-k8s.io/tenant-service-name';

@@ -1,12 +1,12 @@
 import type { Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
-import type { Clock } from '../../../informers/clock.ts';
 import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
-import type { Informer } from '../../../informers/cache/informer.ts';
-import type { Log } from '../../../informers/log.ts';
-import { wakeUps } from '../../../informers/cache/wake-ups.ts';
+import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
+import { wakeUps, type CacheStatus, type Changed, type Source } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
-import type { Changed, LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../cloud.ts';
+import type { Clock } from '../../../informers/clock.ts';
+import type { Log } from '../../../informers/log.ts';
+import type { LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../load-balancers.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
 import type { ServicePatch } from './fields.ts';
 import { clusterLabelOf, loadBalancerName, type InfraService } from './infra-service.ts';
@@ -15,7 +15,7 @@ import { planService } from './service-plan.ts';
 
 export interface LoadBalancersOptions {
   /** Only those labelled as this cluster's. */
-  services: Informer<InfraService>;
+  services: Source<InfraService>;
   client: Client;
   settings: ServiceSettings;
   clock: Clock;
@@ -27,7 +27,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
   readonly changes: Observable<Changed>;
   readonly nameOf = loadBalancerName;
   private readonly options: LoadBalancersOptions;
-  private readonly services: Informer<InfraService>;
+  private readonly services: Source<InfraService>;
   private readonly writer: Writer<InfraService>;
   private readonly settings: ServiceSettings;
 
@@ -39,8 +39,8 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     this.changes = wakeUps(options.services, ({ name }) => [name]);
   }
 
-  get live(): boolean {
-    return this.services.state === 'live';
+  get cache(): CacheStatus {
+    return this.services;
   }
 
   names(): string[] {
@@ -93,10 +93,8 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
   ): Promise<void> {
     const create = (ipFamilies?: readonly string[]): Promise<void> => {
       const spec = { ...write.spec, type: 'LoadBalancer', ipFamilies };
-      return this.writer.create(
-        { apiVersion: 'v1', kind: 'Service', metadata: { ...write.metadata, name }, spec },
-        signal,
-      );
+      const body = { apiVersion: 'v1', kind: 'Service', metadata: { ...write.metadata, name }, spec };
+      return this.writer.create(body, signal);
     };
     try {
       // Only a refusal tells which families the infra cluster has; it then gets to choose.
@@ -106,23 +104,24 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
       });
     } catch (error) {
       if (!hasCode(error, 409)) throw error;
-      const found = await this.writer.read({ name }, signal);
+      const { found } = await this.writer.read({ name }, signal);
       if (!found || this.isOurs(found)) throw error;
       const message = `the infra Service ${name} exists and is not labelled ${CLUSTER_LABEL}=${clusterLabelOf(this.settings)}`;
       throw new ApiError(403, { message });
     }
   }
 
-  async remove(service: { uid: string }, signal: AbortSignal): Promise<boolean> {
+  async remove(service: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined> {
     const target = { name: this.nameOf(service) };
-    let found = await this.writer.read(target, signal);
-    if (found && this.isOurs(found) && !found.deleting) {
-      await this.writer.remove(found, signal);
-      found = await this.writer.read(target, signal);
+    let read = await this.writer.read(target, signal);
+    if (read.found && this.isOurs(read.found) && !read.found.deleting) {
+      await this.writer.remove(read.found, service, signal);
+      read = await this.writer.read(target, signal);
     }
-    if (!found || this.isOurs(found)) return !found;
-    this.options.log.warn("An infra Service has another cluster's label; leaving it", { service: found.name });
-    return true;
+    if (!read.found) return read;
+    if (this.isOurs(read.found)) return undefined;
+    this.options.log.warn("An infra Service has another cluster's label; leaving it", { service: target.name });
+    return read;
   }
 
   private isOurs(service: InfraService): boolean {

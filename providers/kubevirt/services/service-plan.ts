@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1ServicePort } from '@kubernetes/client-node';
-import type { LoadBalancerRequest, Notice } from '../../cloud.ts';
+import type { LoadBalancerRequest } from '../../load-balancers.ts';
+import type { Notice } from '../../terms.ts';
 import type { ServiceSettings } from '../settings.ts';
 import { adopt, BASELINE_ANNOTATION, EMPTY_BASELINE, formatBaseline, mergeFields, parseBaseline } from './baseline.ts';
 import { actualFields, fieldRules, partOf, patchFrom, wantedFields, type ServicePatch } from './fields.ts';

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DiscoveryV1EndpointPort, V1Endpoint, V1EndpointSlice } from '@kubernetes/client-node';
-import type { Stored } from '../../../informers/cache/store.ts';
-import { identify } from '../../../informers/cache/informer.ts';
+import { identify, type Stored } from '../../../informers/cache/store.ts';
 import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
 import { familyOf } from '../../address.ts';
-import type { Labels } from '../../cloud.ts';
 import type { Readiness } from '../../readiness.ts';
 import { SERVICE_NAME_LABEL } from '../../service-api.ts';
+import type { Labels } from '../../terms.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { InfraService } from './infra-service.ts';
 
@@ -35,40 +34,40 @@ export function trimInfraSlice(raw: V1EndpointSlice): InfraSlice {
 }
 
 /** A VMI that should get traffic, and the state of the tenant's endpoints on it. */
-export interface Target extends Readiness {
+export interface Destination extends Readiness {
   vmi: Vmi;
 }
 
 /** In this order: an endpoint is in its new slice before it leaves its old one. */
-export interface SlicePlan {
-  create: object[];
-  update: { slice: InfraSlice; patch: Patch }[];
-  remove: InfraSlice[];
+export interface SlicePlan<S> {
+  create: (V1EndpointSlice & { metadata: { name: string } })[];
+  update: { slice: S; patch: Patch }[];
+  remove: S[];
 }
 
 /** Finds the VMI that an existing endpoint stands for. The Go controller's have no `targetRef`. */
-function claimant(targets: readonly Target[]): (endpoint: V1Endpoint) => Vmi | undefined {
-  const vmis = targets.map(({ vmi }) => vmi);
+function claimant(destinations: readonly Destination[]): (endpoint: V1Endpoint) => Vmi | undefined {
+  const vmis = destinations.map(({ vmi }) => vmi);
   const byUid = new Map(vmis.map((vmi) => [vmi.uid, vmi]));
   const byAddress = new Map(vmis.flatMap((vmi) => vmi.addresses.map((address) => [address, vmi] as const)));
-  const silentByHost = new Map(vmis.filter((vmi) => vmi.addresses.length === 0).map((vmi) => [vmi.hostName, vmi]));
+  const silentByHost = new Map(vmis.filter((vmi) => vmi.addresses.length === 0).map((vmi) => [vmi.host, vmi]));
   return ({ targetRef, nodeName, addresses: [address = ''] }) =>
     targetRef ? byUid.get(targetRef.uid ?? '') : (byAddress.get(address) ?? silentByHost.get(nodeName));
 }
 
 function endpointsFor(
-  targets: readonly Target[],
+  destinations: readonly Destination[],
   family: string,
   known: Map<Vmi | undefined, V1Endpoint>,
 ): Map<Vmi, V1Endpoint> {
   const endpoints = new Map<Vmi, V1Endpoint>();
-  for (const { vmi, ready, serving, terminating } of targets) {
+  for (const { vmi, ready, serving, terminating } of destinations) {
     // A VMI can report no address for a while, around a migration above all. Its last one is still the best guess.
     const address =
       vmi.addresses.length > 0
         ? vmi.addresses.find((entry) => familyOf(entry) === family)
         : known.get(vmi)?.addresses[0];
-    if (!address || !vmi.hostName) continue;
+    if (!address || !vmi.host) continue;
     const running = vmi.power === 'running';
     endpoints.set(vmi, {
       addresses: [address],
@@ -77,7 +76,7 @@ function endpointsFor(
         serving: serving && running,
         terminating: terminating || vmi.power === 'stopped',
       },
-      nodeName: vmi.hostName,
+      nodeName: vmi.host,
       // No name: the Go controller would not recognise the endpoint by it, and crashes on a slice of none that it knows.
       targetRef: { kind: 'VirtualMachineInstance', uid: vmi.uid },
     });
@@ -85,28 +84,28 @@ function endpointsFor(
   return endpoints;
 }
 
-/** The fewest writes that give a selectorless Service these targets: each endpoint stays in the slice that it is in. */
-export function planSlices(
+/** The fewest writes that give a selectorless Service these destinations: each endpoint stays in the slice that it is in. */
+export function planSlices<S extends InfraSlice>(
   service: InfraService,
-  targets: readonly Target[],
-  slices: readonly InfraSlice[],
-): SlicePlan {
+  destinations: readonly Destination[],
+  slices: readonly S[],
+): SlicePlan<S> {
   const families = service.selector && !service.selectorLeaving ? [] : service.ipFamilies;
   const isKept = (slice: InfraSlice): boolean => slice.ownerUid === service.uid && families.includes(slice.family);
-  const plan: SlicePlan = { create: [], update: [], remove: slices.filter((slice) => !isKept(slice)) };
+  const plan: SlicePlan<S> = { create: [], update: [], remove: slices.filter((slice) => !isKept(slice)) };
   const labels = { ...service.labels, [SERVICE_NAME_LABEL]: service.name, [MANAGED_BY_LABEL]: MANAGER };
   const ports = service.ports.map(({ name = '', protocol, port, targetPort }) => ({
     name,
     protocol,
     port: typeof targetPort === 'number' ? targetPort : port,
   }));
-  const vmiOf = claimant(targets);
+  const vmiOf = claimant(destinations);
   const names = new Set(slices.map((slice) => slice.name));
 
   for (const family of families) {
     const existing = slices.filter((slice) => isKept(slice) && slice.family === family);
     const known = new Map(existing.flatMap((slice) => slice.endpoints).map((endpoint) => [vmiOf(endpoint), endpoint]));
-    const unplaced = endpointsFor(targets, family, known);
+    const unplaced = endpointsFor(destinations, family, known);
     const drafts = existing.map((slice) => {
       const endpoints = slice.endpoints.slice(0, SLICE_SIZE).flatMap((old) => {
         const vmi = vmiOf(old);

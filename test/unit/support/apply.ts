@@ -1,11 +1,10 @@
 import { planMaintenance } from '../../../ccm/controllers/maintenance/plan.ts';
 import { planNode } from '../../../ccm/controllers/node/plan.ts';
-import { trimNode } from '../../../ccm/controllers/node/tenant-node.ts';
-import { configOf, policyOf } from './builders.ts';
+import { configOf, policyOf, trimmed } from './builders.ts';
 import { mergePatch } from './merge-patch.ts';
 
 export const planFor = (node, lookup, settings = {}, overdue = false) =>
-  planNode(trimNode(node), lookup, policyOf(settings), overdue);
+  planNode(trimmed(node, settings), lookup, policyOf(settings), overdue);
 
 /** The Node after the node controller's plan. */
 export function synced(node, lookup, settings = {}, overdue = false) {
@@ -14,7 +13,7 @@ export function synced(node, lookup, settings = {}, overdue = false) {
 }
 
 export const maintenanceFor = (node, lookup, maintenance) =>
-  planMaintenance(trimNode(node), lookup, configOf({ maintenance }).maintenance);
+  planMaintenance(trimmed(node), lookup, configOf({ maintenance }).maintenance);
 
 /** The Node after the maintenance controller's patch. */
 export const maintained = (node, lookup, maintenance) =>

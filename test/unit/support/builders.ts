@@ -1,7 +1,8 @@
 import { parseConfig } from '../../../ccm/config/load.ts';
-import { nodePolicy } from '../../../ccm/controllers/node/policy.ts';
-import { UNINITIALIZED_TAINT } from '../../../ccm/controllers/node/tenant-node.ts';
-import type { Host, Instance, InstanceLookup } from '../../../providers/cloud.ts';
+import { labelsInUse, nodePolicy } from '../../../ccm/controllers/node/policy.ts';
+import { trimNode, UNINITIALIZED_TAINT } from '../../../ccm/controllers/node/tenant-node.ts';
+import { ApiError } from '../../../informers/api/errors.ts';
+import type { Host, Instance, InstanceLookup } from '../../../providers/instances.ts';
 import { EPOCH } from './clock.ts';
 
 export const ZONE = 'topology.kubernetes.io/zone';
@@ -12,6 +13,8 @@ export const TAINT = { key: UNINITIALIZED_TAINT, value: 'true', effect: 'NoSched
 
 export const configOf = (settings = {}) => parseConfig(JSON.stringify(settings)).config;
 export const policyOf = (settings = {}) => nodePolicy(configOf(settings));
+
+export const trimmed = (node, settings = {}) => trimNode(node, labelsInUse(policyOf(settings), []));
 
 export function aNode({ name = 'w1', labels = {}, annotations = {}, ips = [], ready = true, ...spec } = {}) {
   return {
@@ -39,7 +42,7 @@ export function placed(labels = {}, instance: Partial<Instance> = {}, host: Part
     state: 'found',
     host: { state: 'known', host: { labels, taints: [], cordoned: false, ...host } },
     instance: {
-      ...{ name: 'w1', providerID: 'kubevirt://w1', power: 'running', hostName: 'h1' },
+      ...{ name: 'w1', providerID: 'kubevirt://w1', power: 'running', host: 'h1' },
       ...{ addresses, reportedAddresses: addresses, hiddenAddresses: [] },
       ...instance,
     },
@@ -48,3 +51,10 @@ export function placed(labels = {}, instance: Partial<Instance> = {}, host: Part
 
 export const onHostThatIs = (state: 'pending' | 'unreadable') => ({ ...placed(), host: { state } }) as InstanceLookup;
 export const MISSING: InstanceLookup = { state: 'missing', reason: 'VMINotFound' };
+
+/** Makes a fake server refuse each request whose method and path match. */
+export const refuse =
+  (code: number, pattern = /./) =>
+  ({ method, path }) => {
+    if (pattern.test(`${method} ${path}`)) throw new ApiError(code, {});
+  };

@@ -1,31 +1,62 @@
-import type { Api, ApiRequest, WatchRequest } from '../../../informers/api/api.ts';
-import { onAbort } from '../../../informers/clock.ts';
-import { ApiError } from '../../../informers/api/errors.ts';
+import type { Api, ApiRequest, WatchEnd, WatchRequest } from '../../../informers/api/api.ts';
+import { ApiError, Away, TooLarge } from '../../../informers/api/errors.ts';
+import { every, onAbort, type Clock } from '../../../informers/clock.ts';
 import { mergePatch } from './merge-patch.ts';
 
 const parse = (path: string) => {
   const url = new URL(path, 'https://fake');
-  const [, plural = '', name] = /\/v1(?:\/namespaces\/[^/]+)?\/([^/]+)(?:\/([^/]+))?/.exec(url.pathname) ?? [];
-  return { plural, name, query: url.searchParams };
+  const [, plural = '', name, subresource] =
+    /\/v1(?:\/namespaces\/[^/]+)?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?/.exec(url.pathname) ?? [];
+  return { plural, name, subresource, query: url.searchParams };
 };
 
+function isSelected(object, query: URLSearchParams) {
+  const terms = (parameter: string) => query.get(parameter)?.split(',') ?? [];
+  const holds = (term: string, read: (key: string) => unknown) => {
+    const [, key, wanted] = /^([\w./-]+)(?:=([^=]*))?$/.exec(term) ?? [];
+    if (!key) throw new Error(`the fake server cannot select by ${term}`);
+    return wanted === undefined ? read(key) !== undefined : read(key) === wanted;
+  };
+  const field = (path: string) => path.split('.').reduce((value, key) => value?.[key], object);
+  return (
+    terms('labelSelector').every((term) => holds(term, (key) => object.metadata.labels?.[key])) &&
+    terms('fieldSelector').every((term) => holds(term, field))
+  );
+}
+
+/** All that we ask of a strategic patch: conditions merge by type. */
+function withConditionsMerged(old, patch) {
+  const given = patch.status.conditions;
+  const kept = old.status.conditions.filter(({ type }) => !given.some((condition) => condition.type === type));
+  return { ...patch, status: { conditions: [...kept, ...given.filter(({ $patch }) => $patch !== 'delete')] } };
+}
+
 /**
- * Just enough of an API server for tests on a virtual clock, which a real one cannot share: versions, pages, watches,
- * merge patches and conflicts. Selectors and namespaces are ignored.
+ * Just enough of an API server for tests on a virtual clock, which a real one cannot share: versions, pages, selectors,
+ * watches, bookmarks, merge patches, conflicts, outages and restores. It has one namespace, of any name.
  */
 export class FakeApi implements Api {
   server = 'https://fake';
   lastContact = 0;
+  fault?: string;
+  /** How far its clock is ahead of ours. */
+  skew = 0;
+  /** With this, a watch that asks for no time limit has one, as over HTTP/1.1. */
+  watchSeconds?: number;
   readonly requests: { method: string; path: string }[] = [];
   /** May throw, or hang, in place of the server. */
   intercept: (request: { method: string; path: string }) => unknown = () => undefined;
-  watches: { plural: string; line(text: string): void; end(error?: unknown): void }[] = [];
+  watches: { plural: string; query: URLSearchParams; line(text: string): void; end(error?: unknown): void }[] = [];
   private version = 0;
-  private readonly objects = new Map();
+  private objects = new Map();
   private history = [];
   private compacted = 0;
+  private back?: Promise<void>;
 
-  constructor(readonly name = 'fake') {}
+  constructor(
+    private readonly clock: Clock,
+    readonly name = 'fake',
+  ) {}
 
   /** Requests other than watches. */
   get calls() {
@@ -42,7 +73,7 @@ export class FakeApi implements Api {
     const metadata = { uid: old?.metadata.uid ?? `uid-${this.version}`, ...object.metadata };
     const stored = { ...object, metadata: { ...metadata, resourceVersion: String(++this.version) } };
     this.objects.set(`${plural}/${name}`, stored);
-    this.emit(plural, old ? 'MODIFIED' : 'ADDED', stored);
+    this.emit(plural, old, stored);
     return stored;
   }
 
@@ -53,7 +84,7 @@ export class FakeApi implements Api {
   delete(plural: string, name: string) {
     const old = this.get(plural, name);
     this.objects.delete(`${plural}/${name}`);
-    if (old) this.emit(plural, 'DELETED', mergePatch(old, { metadata: { resourceVersion: String(++this.version) } }));
+    if (old) this.emit(plural, mergePatch(old, { metadata: { resourceVersion: String(++this.version) } }), undefined);
   }
 
   compact() {
@@ -61,55 +92,78 @@ export class FakeApi implements Api {
     this.history = [];
   }
 
-  cutWatches(error: unknown = new Error('cut')) {
-    for (const watch of this.watches) watch.end(error);
+  /** Returns the function that restores the backup. Watches stay open, and silent, unless they are cut. */
+  backUp() {
+    const [objects, version] = [new Map(this.objects), this.version];
+    return () => Object.assign(this, { objects, version, history: [], compacted: 0 });
   }
 
-  async available() {}
+  /** An outage, as a connection shows it. Returns the function that ends it. */
+  goAway() {
+    let end: () => void;
+    this.back = new Promise<void>((resolve) => (end = resolve));
+    this.fault = 'away';
+    this.cutWatches(new Away(this.fault, this.back));
+    return () => {
+      this.back = this.fault = undefined;
+      end();
+    };
+  }
 
-  async request<T>({ method, path, body, signal }: ApiRequest): Promise<T> {
-    signal.throwIfAborted();
-    this.requests.push({ method, path });
-    const answer = await this.intercept({ method, path });
+  cutWatches(error: unknown = new Error('cut'), plural?: string) {
+    for (const watch of this.watches) if (!plural || watch.plural === plural) watch.end(error);
+  }
+
+  async available() {
+    await this.back;
+  }
+
+  serverTime() {
+    return this.clock.wall() + this.skew;
+  }
+
+  async request<T>({ method, path, body, contentType, longestAnswer = Infinity, signal }: ApiRequest): Promise<T> {
+    const answer = await this.receive(method, path, signal);
     if (answer) return answer as T;
     const sent = body && JSON.parse(JSON.stringify(body));
-    const { plural, name, query } = parse(path);
-    if (method === 'POST') {
+    const { plural, name, subresource, query } = parse(path);
+    if (method === 'POST' && !subresource) {
       if (this.get(plural, sent.metadata.name)) throw new ApiError(409, { message: 'already exists' });
       return this.put(plural, sent);
     }
-    if (!name) {
-      const all = [...this.objects].flatMap(([key, object]) => (key.startsWith(`${plural}/`) ? object : []));
-      const [from, limit] = [Number(query.get('continue')), Number(query.get('limit'))];
-      const metadata = {
-        resourceVersion: String(this.version),
-        continue: from + limit < all.length ? String(from + limit) : '',
-      };
-      return { metadata, items: all.slice(from, from + limit) } as T;
-    }
+    if (!name) return this.list(plural, query, longestAnswer) as T;
     const old = this.get(plural, name);
     if (!old) throw new ApiError(404, { details: { name } });
     if (method === 'GET') return old;
-    const { resourceVersion } = sent.metadata ?? sent.preconditions;
+    const { resourceVersion = old.metadata.resourceVersion } = sent.metadata ?? sent.preconditions ?? {};
     if (resourceVersion !== old.metadata.resourceVersion) throw new ApiError(409, { message: 'conflict' });
-    if (method === 'DELETE') this.delete(plural, name);
-    return method === 'DELETE' ? old : this.put(plural, method === 'PUT' ? sent : mergePatch(old, sent));
+    if (method === 'DELETE' || subresource === 'eviction') {
+      this.delete(plural, name);
+      return old;
+    }
+    const patch = contentType?.includes('strategic') ? withConditionsMerged(old, sent) : sent;
+    return this.put(plural, method === 'PUT' ? sent : mergePatch(old, patch));
   }
 
-  async watch({ path, signal, opened, line }: WatchRequest) {
-    this.requests.push({ method: 'GET', path });
-    if (await this.intercept({ method: 'GET', path })) return;
+  async watch({ path, signal, opened, line, seconds = this.watchSeconds }: WatchRequest): Promise<WatchEnd> {
+    if (await this.receive('GET', path, signal)) return 'ended';
     const { plural, query } = parse(path);
     const from = Number(query.get('resourceVersion'));
     opened();
     if (from < this.compacted) line(JSON.stringify({ type: 'ERROR', object: { code: 410 } }));
-    await new Promise<void>((resolve, reject) => {
+    return new Promise((resolve, reject) => {
+      const open = new AbortController();
+      const close = () => {
+        this.watches = this.watches.filter((other) => other !== watch);
+        open.abort();
+      };
       const watch = {
         plural,
-        end: (error?: unknown) => {
-          this.watches = this.watches.filter((other) => other !== watch);
+        query,
+        end(error?: unknown) {
+          close();
           if (error) reject(error);
-          else resolve();
+          else resolve('ended');
         },
         line(text: string) {
           try {
@@ -119,15 +173,53 @@ export class FakeApi implements Api {
           }
         },
       };
+      const expire = () => {
+        close();
+        resolve('expired');
+      };
+      if (seconds !== undefined) onAbort(open.signal, this.clock.after(seconds * 1000, expire));
+      every(this.clock, 60_000, open.signal, () => {
+        const object = { metadata: { resourceVersion: String(this.version) } };
+        if (this.watches.includes(watch) && this.version >= from)
+          watch.line(JSON.stringify({ type: 'BOOKMARK', object }));
+      });
       this.watches.push(watch);
-      onAbort(signal, () => watch.end(signal.reason));
-      for (const event of this.history) if (event.plural === plural && event.version > from) watch.line(event.text);
+      onAbort(
+        open.signal,
+        onAbort(signal, () => watch.end(signal.reason)),
+      );
+      for (const event of this.history) this.deliver(watch, event);
     });
   }
 
-  private emit(plural: string, type: string, object: object) {
-    const text = JSON.stringify({ type, object });
-    this.history.push({ plural, version: this.version, text });
-    for (const watch of this.watches) if (watch.plural === plural) watch.line(text);
+  private async receive(method: string, path: string, signal: AbortSignal) {
+    signal.throwIfAborted();
+    if (this.back) throw new Away(this.fault, this.back);
+    this.requests.push({ method, path });
+    return this.intercept({ method, path });
+  }
+
+  private list(plural: string, query: URLSearchParams, longest: number) {
+    const all = [...this.objects].flatMap(([key, object]) =>
+      key.startsWith(`${plural}/`) && isSelected(object, query) ? object : [],
+    );
+    const [from, limit] = [Number(query.get('continue')), Number(query.get('limit') ?? Infinity)];
+    const items = all.slice(from, from + limit);
+    if (JSON.stringify(items).length > longest) throw new TooLarge('the answer is too large');
+    const next = from + limit < all.length ? String(from + limit) : '';
+    return { metadata: { resourceVersion: String(this.version), continue: next }, items };
+  }
+
+  private emit(plural: string, before, after) {
+    const event = { plural, version: this.version, before, after };
+    this.history.push(event);
+    for (const watch of this.watches) this.deliver(watch, event);
+  }
+
+  private deliver(watch, { plural, version, before, after }) {
+    if (watch.plural !== plural || version <= Number(watch.query.get('resourceVersion'))) return;
+    const [was, is] = [before, after].map((object) => object && isSelected(object, watch.query));
+    const type = !is ? 'DELETED' : was ? 'MODIFIED' : 'ADDED';
+    if (was || is) watch.line(JSON.stringify({ type, object: after ?? before }));
   }
 }

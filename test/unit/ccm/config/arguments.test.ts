@@ -1,10 +1,10 @@
 import { expect } from 'chai';
 import { parseArguments } from '../../../../ccm/config/arguments.ts';
-import { featuresOf } from '../../../../ccm/features.ts';
-import { settingsFrom } from '../../../../ccm/config/settings.ts';
+import { settingsFrom, tenantSettingsFrom } from '../../../../ccm/config/settings.ts';
+import { CONTROLLER_NAMES, controllersOn } from '../../../../ccm/controllers/all.ts';
 import { configOf } from '../../support/builders.ts';
 
-const parse = (line: string) => parseArguments(line.split(' '), () => undefined);
+const parse = (line: string) => parseArguments(line.split(' '), CONTROLLER_NAMES, () => undefined);
 
 describe('the command line', () => {
   for (const [line, flag, value] of [
@@ -46,6 +46,11 @@ describe('the command line', () => {
     ]);
   });
 
+  it('takes the flags of newer cloud-provider libraries', () => {
+    const line = '--concurrent-node-status-updates 4 --webhook-disable-http2-serving --tls-curve-preferences=29,23';
+    expect(parse(line).ignored).to.have.length(3);
+  });
+
   for (const [line, message] of [
     ['--kubeconfg=x', /unknown option '--kubeconfg'.*--kubeconfig/],
     ['--kubeconfig', '--kubeconfig needs a value'],
@@ -65,17 +70,17 @@ describe('the command line', () => {
 
   it('selects controllers by name and by config', () => {
     const on = (selection: string, settings = {}) =>
-      Object.entries(featuresOf(selection.split(','), configOf(settings))).flatMap(([name, runs]) =>
-        runs ? name : [],
+      controllersOn(tenantSettingsFrom(parse(`--controllers=${selection}`).flags, configOf(settings))).map(
+        ({ name }) => name,
       );
-    expect(on('*,-cloud-node-controller')).to.eql(['lifecycle', 'maintenance', 'services']);
-    expect(on('kubevirt_eps_controller', { loadBalancer: { enableEPSController: true } })).to.eql(['endpoints']);
-    expect(on('*', { instancesV2: { enabled: false } })).to.eql(['services']);
+    expect(on('*,-cloud-node-controller')).to.eql(['lifecycle', 'maintenance', 'service']);
+    expect(on('kubevirt_eps_controller', { loadBalancer: { enableEPSController: true } })).to.eql(['endpointslice']);
+    expect(on('*', { instancesV2: { enabled: false } })).to.eql(['service']);
   });
 
   it('lets status use $KUBECONFIG, and never the controller itself', () => {
     const env = { KUBECONFIG: '/a:/b' };
-    expect(settingsFrom(parse('status --infra-context=i'), env).infra).to.eql({
+    expect(settingsFrom(parse('status --infra-context=i'), env).credentials.infra).to.eql({
       kind: 'kubeconfig',
       paths: ['/a', '/b'],
       context: 'i',
@@ -84,7 +89,9 @@ describe('the command line', () => {
   });
 
   it("uses the Pod's credentials for the infra cluster when the config names none", () => {
-    const { infra } = settingsFrom(parse('--cloud-config=/dev/null --kubeconfig=/t'), { KUBERNETES_SERVICE_HOST: 'x' });
+    const { infra } = settingsFrom(parse('--cloud-config=/dev/null --kubeconfig=/t'), {
+      KUBERNETES_SERVICE_HOST: 'x',
+    }).credentials;
     expect(infra.kind).to.equal('in-cluster');
   });
 });

@@ -98,7 +98,7 @@ describe('the lifecycle of a Node', () => {
     const { infra, clock, start, fate, metric, events } = setUp({ neighbour: false });
     await start();
     await clock.tick(60_000);
-    expect([await metric('kubevirt_ccm_node_deletions_held'), events.length]).to.eql([1, 1]);
+    expect([await metric('kubevirt_ccm_node_deletions_held'), events().length]).to.eql([1, 1]);
     infra.put(VMIS, aVmi({ name: 'w2' }));
     await clock.tick(13_000);
     expect([fate(), await metric('kubevirt_ccm_node_deletions_total')]).to.eql(['deleted', 1]);

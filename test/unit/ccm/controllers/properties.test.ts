@@ -52,7 +52,7 @@ const unknown = fc.constantFrom(
   MISSING,
   onHostThatIs('pending'),
   onHostThatIs('unreadable'),
-  placed({}, { hostName: undefined }),
+  placed({}, { host: undefined }),
 );
 const lookups = fc.oneof(known, known, unknown);
 const settings = fc.record({

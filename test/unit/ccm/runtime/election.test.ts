@@ -6,7 +6,7 @@ import { FakeApi } from '../../support/fake-api.ts';
 
 function setUp() {
   const context = testContext();
-  const api = new FakeApi();
+  const api = new FakeApi(context.clock);
   const stand = (identity: string) => {
     const timing = { leaseDuration: 15_000, renewDeadline: 10_000, retryPeriod: 2000 };
     const election = new Election({ ...context, ...timing, api, identity, namespace: 'ns', name: 'lock' });

@@ -15,7 +15,7 @@ function setUp(answer: (request) => unknown = () => ({})) {
       return answer(request);
     },
   };
-  const metrics = new Metrics('test').queue('events');
+  const metrics = new Metrics({ version: 'test', metrics: [] }).queue('events');
   const recorder = new EventRecorder({ ...context, client: new Client({ ...context, api }), identity: 'me', metrics });
   const warn = async () => {
     recorder.warning({ name: 'w1', uid: 'u' }, { reason: 'VMINotFound', message: 'm' });

@@ -1,8 +1,9 @@
 import { expect } from 'chai';
+import { done } from '../../../../ccm/runtime/outcome.ts';
 import { WorkQueue } from '../../../../ccm/runtime/work-queue.ts';
 import { Metrics } from '../../../../ccm/telemetry/metrics.ts';
-import { sleep } from '../../../../informers/clock.ts';
 import { Away } from '../../../../informers/api/errors.ts';
+import { sleep } from '../../../../informers/clock.ts';
 import { testContext } from '../../support/context.ts';
 
 /** Each reconcile takes 100 ms, and then does what `outcome` does. */
@@ -13,12 +14,12 @@ function setUp(workers: number, outcome: (key: string) => number | undefined = (
     ...context,
     name: 'test',
     workers,
-    metrics: new Metrics('test').queue('test'),
+    metrics: new Metrics({ version: 'test', metrics: [] }).queue('test'),
     isUrgent: (key) => key.startsWith('!'),
     async reconcile(key) {
       started.push(key);
       await sleep(context.clock, 100, context.signal);
-      return outcome(key);
+      return done(outcome(key));
     },
   });
   const add = (...keys: string[]) => keys.forEach((key) => queue.add(key));

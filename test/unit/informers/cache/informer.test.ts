@@ -1,6 +1,7 @@
 import { expect } from 'chai';
-import { ApiError } from '../../../../informers/api/errors.ts';
-import { identify, Informer } from '../../../../informers/cache/informer.ts';
+import { Informer } from '../../../../informers/cache/informer.ts';
+import { identify } from '../../../../informers/cache/store.ts';
+import { refuse } from '../../support/builders.ts';
 import { testContext } from '../../support/context.ts';
 import { FakeApi } from '../../support/fake-api.ts';
 
@@ -8,8 +9,8 @@ const thing = (name: string, colour: unknown = 'red') => ({ metadata: { name }, 
 
 function setUp(options = {}) {
   const context = testContext();
-  const api = new FakeApi();
-  const informer = new Informer({
+  const api = new FakeApi(context.clock);
+  const owner = new Informer({
     ...context,
     api,
     resource: { group: '', version: 'v1', plural: 'things' },
@@ -17,21 +18,16 @@ function setUp(options = {}) {
     indexes: { colour: ({ colour }) => [colour] },
     ...options,
   });
+  const informer = owner.view();
   const woken: string[] = [];
   informer.changes.subscribe(({ key }) => woken.push(key));
   const start = () => {
-    informer.start(context.signal);
+    owner.start(context.signal);
     return context.clock.tick();
   };
   const count = (part: string) => api.requests.filter(({ path }) => path.includes(part)).length;
-  return { ...context, api, informer, woken, start, lists: () => count('limit='), watches: () => count('watch=') };
+  return { ...context, api, informer, woken, start, lists: () => count('limit=500'), watches: () => count('watch=') };
 }
-
-const refuse =
-  (code: number, part = '') =>
-  ({ path }) => {
-    if (path.includes(part)) throw new ApiError(code, {});
-  };
 
 describe('an informer', () => {
   it('lists in pages and then follows by one watch', async () => {
@@ -39,7 +35,7 @@ describe('an informer', () => {
     for (let index = 0; index < 600; index++) api.put('things', thing(`t${index}`));
     await start();
     api.delete('things', 't0');
-    expect([informer.keys().length, lists(), watches(), informer.state]).to.eql([599, 2, 1, 'live']);
+    expect([informer.keys().length, lists(), watches(), informer.freshness.state]).to.eql([599, 2, 1, 'fresh']);
   });
 
   it('announces nothing for a change to a field that it does not keep, but keeps the version', async () => {
@@ -100,7 +96,7 @@ describe('an informer', () => {
   });
 
   for (const [how, intercept] of Object.entries({
-    refused: refuse(403, 'watch='),
+    refused: refuse(403, /watch=/),
     'closed at once': ({ path }) => path.includes('watch='),
   })) {
     it(`backs off from a watch that is ${how} again and again, and is back soon after`, async () => {
@@ -111,8 +107,8 @@ describe('an informer', () => {
       expect(watches()).to.be.within(20, 46);
       expect(warnings()).to.have.length(1);
       api.intercept = () => undefined;
-      await clock.tick(3250);
-      expect([informer.state, api.watches.length]).to.eql(['live', 1]);
+      await clock.tick(4250);
+      expect([informer.freshness.state, api.watches.length]).to.eql(['fresh', 1]);
     });
   }
 
@@ -120,18 +116,18 @@ describe('an informer', () => {
     const { api, informer, clock, start, lists } = setUp();
     await start();
     const states = [];
-    informer.states.subscribe((state) => states.push(state));
+    informer.freshnesses.subscribe(({ state }) => states.push(state));
     api.watches = [];
     api.put('things', thing('a'));
     await clock.tick(90_000);
-    expect([informer.keys(), lists(), states]).to.eql([['a'], 1, ['live']]);
+    expect([informer.keys(), lists(), states]).to.eql([['a'], 1, ['fresh']]);
   });
 
   it('does not take a stray answer for an empty list', async () => {
     const { api, informer, start } = setUp();
     api.intercept = () => ({ kind: 'Status', metadata: {} });
     await start();
-    expect([informer.synced, informer.fault]).to.eql([false, 'the answer is not a list']);
+    expect(informer.freshness).to.include({ state: 'unknown', cause: 'the answer is not a list' });
   });
 
   it('keeps what it knew of a malformed object, and goes on to the others', async () => {
@@ -159,11 +155,11 @@ describe('an informer', () => {
       api.intercept = (request) => (request.method === 'POST' ? { status: { allowed } } : refuse(403)(request));
       await start();
       await clock.tick(60_000);
-      expect(informer.state).to.equal('forbidden');
+      expect(informer.polled).to.equal(true);
       expect(lists()).to.be.within(...(allowed ? [6, 7] : [1, 1]));
       api.intercept = () => undefined;
       await clock.tick(600_000);
-      expect(informer.state).to.equal('live');
+      expect(informer.freshness.state).to.equal('fresh');
     });
   }
 });

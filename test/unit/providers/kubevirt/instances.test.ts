@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Cache } from '../../../../informers/cache/store.ts';
+import { Store } from '../../../../informers/cache/store.ts';
 import { aliasesOf, matchVmi, VMI_INDEXES } from '../../../../providers/kubevirt/instances/match.ts';
 import { alwaysRuns, trimVmi } from '../../../../providers/kubevirt/instances/vmi.ts';
 import { aVmi, CLUSTER } from '../../support/builders.ts';
@@ -7,7 +7,7 @@ import { aVmi, CLUSTER } from '../../support/builders.ts';
 const read = (fields = {}, settings = {}) => trimVmi(aVmi(fields), { interfaces: [], excludeCIDRs: [], ...settings });
 
 describe('matching a Node to a VMI', () => {
-  const vmis = new Cache(VMI_INDEXES);
+  const vmis = new Store(VMI_INDEXES);
   for (const [name, hostname, cluster] of [
     ['w1'],
     ['w2', undefined, 'blue'],
@@ -107,7 +107,7 @@ describe('reading a VMI', () => {
       interfaces: [null, 'x', { name: 'default', ipAddresses: [1, 'nonsense'] }],
       spec: 'x',
     });
-    expect(vmi).to.deep.include({ power: 'unknown', hostName: undefined, addresses: [] });
+    expect(vmi).to.deep.include({ power: 'unknown', host: undefined, addresses: [] });
   });
 
   it('sees an eviction only while the VMI is still on the evacuated host', () => {

@@ -1,6 +1,5 @@
 import { expect } from 'chai';
-import { ApiError } from '../../../../../informers/api/errors.ts';
-import { aNode, aVmi, BETA_ZONE, TAINT, ZONE } from '../../../support/builders.ts';
+import { aNode, aVmi, BETA_ZONE, refuse, REGION, TAINT, ZONE } from '../../../support/builders.ts';
 import { virtualTenant } from '../../../support/tenant.ts';
 
 const VMIS = 'virtualmachineinstances';
@@ -14,11 +13,6 @@ function setUp(settings = {}, options = {}) {
   return { ...world, node, tainted: () => node().spec.taints.length > 0, zone: () => node().metadata.labels[ZONE] };
 }
 
-const refuse =
-  (code: number, pattern: RegExp) =>
-  ({ method, path }) => {
-    if (pattern.test(`${method} ${path}`)) throw new ApiError(code, {});
-  };
 /** Credentials that may not list hosts, and may `get` them if `mayGet` says so. */
 const withoutList = (mayGet: () => boolean) => (request) =>
   request.method === 'POST' ? { status: { allowed: false } } : refuse(403, mayGet() ? /\/nodes\?/ : /\/nodes/)(request);
@@ -35,7 +29,11 @@ describe('the node controller over time', () => {
     infra.put('nodes', aNode({ name: 'h1', labels: { [ZONE]: 'a' } }));
     await clock.tick();
     expect([zone(), await metric('kubevirt_ccm_topology_drift_nodes')]).to.eql(['a', 0]);
-    expect(events.map(({ reason }) => reason).slice(0, 2)).to.eql(['HostUnreadable', 'InitializedWithoutHost']);
+    expect(
+      events()
+        .map(({ reason }) => reason)
+        .slice(0, 2),
+    ).to.eql(['HostUnreadable', 'InitializedWithoutHost']);
   });
 
   it('does not let an old Node go without its zone because hosts arrive just after VMIs', async () => {
@@ -56,9 +54,9 @@ describe('the node controller over time', () => {
     infra.delete(VMIS, 'w1');
     await start();
     await clock.tick(4900);
-    expect(events).to.eql([]);
+    expect(events()).to.eql([]);
     await clock.tick(55_100);
-    expect(events.map(({ reason }) => reason)).to.eql(['VMINotFound']);
+    expect(events().map(({ reason }) => reason)).to.eql(['VMINotFound']);
     expect(await metric('kubevirt_ccm_oldest_uninitialized_node_age_seconds')).to.equal(60);
     infra.put(VMIS, aVmi());
     await clock.tick(899_000);
@@ -215,7 +213,7 @@ describe('the node controller over time', () => {
         await clock.tick(1000);
       }
       expect([rounds, await metric('kubevirt_ccm_topology_drift_nodes')]).to.eql([key === ZONE ? 11 : 6, 1]);
-      expect(events.map(({ reason }) => reason)).to.include('LabelsContested');
+      expect(events().map(({ reason }) => reason)).to.include('LabelsContested');
     });
   }
 
@@ -227,6 +225,7 @@ describe('the node controller over time', () => {
       tenant.put('nodes', aNode({ name }));
     }
     await start();
+    await clock.tick(60_000);
     const woken = async (change) => {
       const adds = () => metric('workqueue_adds_total{name="node"}');
       const before = await adds();
@@ -234,7 +233,8 @@ describe('the node controller over time', () => {
       await clock.tick();
       return (await adds()) - before;
     };
-    expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { uncopied: 'x' } } }))).to.equal(2);
+    expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { uncopied: 'x' } } }))).to.equal(0);
+    expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { [REGION]: 'x' } } }))).to.equal(4);
     expect(await woken(() => infra.edit(VMIS, 'w2', { status: { phase: 'Failed' } }))).to.equal(1);
   });
 

@@ -26,7 +26,7 @@ describe('the plan for a new Node', () => {
 
   for (const [reason, lookup] of Object.entries({
     VMINotFound: MISSING,
-    VMINotPlaced: placed({}, { hostName: undefined }),
+    VMINotPlaced: placed({}, { host: undefined }),
     CacheNotSynced: onHostThatIs('pending'),
     HostUnreadable: onHostThatIs('unreadable'),
   })) {
@@ -52,7 +52,7 @@ describe('the plan for a new Node', () => {
 
   it('shortens names that no label could hold, and keeps them apart', () => {
     const [one, two] = ['1', '2'].map((end) => {
-      const lookup = placed({}, { type: 'x'.repeat(80) + end, hostName: 'h.'.repeat(60) + end });
+      const lookup = placed({}, { type: 'x'.repeat(80) + end, host: 'h.'.repeat(60) + end });
       return Object.values(joined(lookup, { host: { exposeName: true } }).metadata.labels);
     });
     expect(one.map(({ length }) => length)).to.eql([63, 63, 63]);

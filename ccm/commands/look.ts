@@ -1,0 +1,74 @@
+import { filter, firstValueFrom } from 'rxjs';
+import manifest from '../../package.json' with { type: 'json' };
+import type { CacheStatus } from '../../informers/cache/view.ts';
+import { childOf, sleep, type Clock } from '../../informers/clock.ts';
+import type { Settings } from '../config/settings.ts';
+import { odditiesOf } from '../controllers/all.ts';
+import { Metrics } from '../telemetry/metrics.ts';
+import type { Environment } from '../tenant/connect.ts';
+import { singleTenant } from '../tenant/single.ts';
+import { TENANT_METRICS, type Tenant } from '../tenant/tenant.ts';
+
+/** One look at a tenant and its infra side, through the controller's own caches. */
+export interface Look {
+  tenant: Tenant;
+  /** What is odd about the config without being wrong. */
+  warnings: readonly string[];
+  timeout: number;
+  clock: Clock;
+}
+
+/** Gives a command its look at the one tenant that the settings describe, and closes it afterwards. */
+export async function withLook<T>(
+  settings: Settings,
+  environment: Environment,
+  use: (look: Look) => Promise<T>,
+): Promise<T> {
+  const looking = childOf(new AbortController().signal);
+  const { signal } = looking;
+  try {
+    const meter = new Metrics({ version: manifest.version, metrics: TENANT_METRICS });
+    const tenant = singleTenant(settings, { ...environment, meter, signal });
+    tenant.infra.start(signal, true);
+    const warnings = [...settings.warnings, ...odditiesOf(settings.tenant)];
+    return await use({ tenant, warnings, timeout: settings.timeout, clock: environment.clock });
+  } finally {
+    looking.abort();
+  }
+}
+
+/** Lists each of the tenant's caches, and waits until every cache has been filled or has failed once, or the time is up. */
+export async function fillCaches({ tenant, timeout, clock }: Look): Promise<void> {
+  tenant.parts.start(true);
+  const done = childOf(new AbortController().signal);
+  const unreachable = async (api: CacheStatus['api']): Promise<void> => {
+    while (api.fault === undefined && !done.signal.aborted) await sleep(clock, 50, done.signal);
+  };
+  const settled = ({ api, freshnesses }: CacheStatus): Promise<unknown> =>
+    Promise.race([
+      firstValueFrom(
+        freshnesses.pipe(filter((freshness) => freshness.state === 'fresh' || freshness.cause !== undefined)),
+      ),
+      unreachable(api),
+    ]);
+  const filled = Promise.all(tenant.caches.map(settled)).then(() => tenant.cloud.hostsRead());
+  await Promise.race([filled, sleep(clock, timeout, done.signal)]);
+  done.abort();
+}
+
+/** Why a cache is not filled, if it is not. */
+export function faultOf({ timeout }: Look, { api, resource, freshness, polled }: CacheStatus): string | undefined {
+  if (freshness.state !== 'unknown' || polled) return undefined;
+  const cause = api.fault ?? freshness.cause ?? `timed out after ${timeout / 1000} s (--timeout)`;
+  const hint = cause.startsWith('HTTP 404')
+    ? `; is ${resource.group} installed there, and is that the right cluster?`
+    : '';
+  return `cannot list ${resource.plural} on the ${api.name} API server${api.server && ` ${api.server}`}: ${cause}${hint}`;
+}
+
+/** What happens when a context is forgotten: the hosts are then taken for the tenant's Nodes. */
+export function sameServer({ api, infra }: Tenant): string | undefined {
+  return api.server && api.server === infra.api.server
+    ? `the tenant and the infra cluster are both ${api.server}`
+    : undefined;
+}

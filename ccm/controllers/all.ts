@@ -1,0 +1,44 @@
+import { merged } from '../../informers/api/access.ts';
+import { allNeeds } from '../../providers/cloud.ts';
+import type { TenantSettings } from '../config/settings.ts';
+import { leasePermissions } from '../runtime/election.ts';
+import type { ControllerDescriptor, Needs } from './descriptor.ts';
+import { LIFECYCLE_CONTROLLER } from './lifecycle/descriptor.ts';
+import { MAINTENANCE_CONTROLLER } from './maintenance/descriptor.ts';
+import { NODE_CONTROLLER } from './node/descriptor.ts';
+import { ENDPOINTS_CONTROLLER, SERVICE_CONTROLLER } from './service/descriptors.ts';
+
+export const CONTROLLERS: readonly ControllerDescriptor[] = [
+  NODE_CONTROLLER,
+  LIFECYCLE_CONTROLLER,
+  MAINTENANCE_CONTROLLER,
+  SERVICE_CONTROLLER,
+  ENDPOINTS_CONTROLLER,
+];
+
+/** What `--controllers` takes. KubeVirt has no routes, so the last does nothing. */
+export const CONTROLLER_NAMES = [...CONTROLLERS.map(({ aliases }) => aliases), ['node-route-controller', 'route']];
+
+/** By Kubernetes' rule: the first entry that names a controller decides, and otherwise `*` does. */
+export function isSelected({ aliases }: ControllerDescriptor, selection: readonly string[]): boolean {
+  const entry = selection.find((each) => aliases.includes(each.replace(/^-/, '')));
+  return entry === undefined ? selection.includes('*') : !entry.startsWith('-');
+}
+
+export function controllersOn({ config, controllers }: TenantSettings): ControllerDescriptor[] {
+  return CONTROLLERS.filter((controller) => controller.isOn(config) && isSelected(controller, controllers));
+}
+
+/** All that a tenant's controllers and its election need. */
+export function needsOf(settings: TenantSettings): Needs {
+  const each = controllersOn(settings).map((controller) => controller.needs(settings.config));
+  const lease = settings.election.elect ? leasePermissions(settings.election) : [];
+  return {
+    parts: each.flatMap(({ parts }) => parts),
+    cloud: allNeeds(each.map(({ cloud }) => cloud)),
+    permissions: merged([...each.flatMap(({ permissions }) => permissions), ...lease]),
+  };
+}
+
+export const odditiesOf = (settings: TenantSettings): string[] =>
+  CONTROLLERS.flatMap((controller) => controller.oddities?.(settings) ?? []);

@@ -1,0 +1,20 @@
+import { EDIT } from '../../../informers/api/access.ts';
+import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import type { ControllerDescriptor } from '../descriptor.ts';
+import { NODES, tenantNodes } from '../node/nodes.ts';
+import { LIFECYCLE_METRICS, LifecycleController } from './controller.ts';
+
+export const LIFECYCLE_CONTROLLER: ControllerDescriptor = {
+  name: 'lifecycle',
+  aliases: ['cloud-node-lifecycle-controller', 'cloud-node-lifecycle'],
+  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  needsLease: true,
+  workers: 'nodes',
+  needs: () => ({
+    parts: [tenantNodes],
+    cloud: { instances: true, machines: true },
+    permissions: [{ ...NODES, verbs: [...EDIT, 'delete'] }, EVENT_PERMISSION],
+  }),
+  metrics: Object.values(LIFECYCLE_METRICS),
+  create: (context) => new LifecycleController(context),
+};

@@ -1,0 +1,57 @@
+import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
+import type { HostNeeds } from '../../../providers/cloud.ts';
+import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import { gauge } from '../../telemetry/meter.ts';
+import type { ControllerDescriptor } from '../descriptor.ts';
+import { NODES, tenantNodes } from '../node/nodes.ts';
+import { MaintenanceController } from './controller.ts';
+import { PODS } from './drain.ts';
+import { MAINTENANCE_REASONS } from './plan.ts';
+
+const IN_MAINTENANCE = gauge('kubevirt_ccm_maintenance_nodes', 'Nodes in host maintenance.', 'reason');
+const BLOCKED = gauge('kubevirt_ccm_drains_blocked', 'Nodes whose drain is blocked by a Pod.');
+const CORDONS: HostNeeds = { label: () => false, taint: () => false, spec: true };
+
+export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
+  name: 'maintenance',
+  aliases: ['host-maintenance-controller'],
+  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  needsLease: true,
+  workers: 'nodes',
+  needs({ maintenance: { action, triggers, deleteVMIAfterDrain } }) {
+    const forDrains = [
+      { ...PODS, verbs: FOLLOW },
+      { ...PODS, subresource: 'eviction', verbs: ['create'] },
+    ];
+    return {
+      parts: [tenantNodes],
+      cloud: {
+        instances: true,
+        restarts: action === 'drain' && deleteVMIAfterDrain,
+        hosts: action !== 'none' && triggers.includes('cordon') ? CORDONS : undefined,
+      },
+      permissions: [
+        { ...NODES, verbs: EDIT },
+        { ...NODES, subresource: 'status', verbs: ['patch'] },
+        EVENT_PERMISSION,
+        ...(action === 'drain' ? forDrains : []),
+      ],
+    };
+  },
+  metrics: [IN_MAINTENANCE, BLOCKED],
+  oddities({ config: { maintenance }, clusterName }) {
+    if (!maintenance.deleteVMIAfterDrain) return [];
+    const lacking = [maintenance.action !== 'drain' && 'action: drain', !clusterName && '--cluster-name'];
+    return lacking.flatMap((what) => (what ? `maintenance.deleteVMIAfterDrain does nothing without ${what}` : []));
+  },
+  measure(built, set) {
+    const reasons = built(tenantNodes)
+      ?.all()
+      .flatMap(({ maintenance }) => maintenance?.reason ?? []);
+    if (!reasons) return;
+    const count = (reason: string): number => reasons.filter((each) => each === reason).length;
+    for (const reason of MAINTENANCE_REASONS) set(IN_MAINTENANCE, count(reason), { reason });
+    set(BLOCKED, count('DrainBlocked'));
+  },
+  create: (context) => new MaintenanceController(context),
+};

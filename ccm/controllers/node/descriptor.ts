@@ -1,0 +1,36 @@
+import { EDIT } from '../../../informers/api/access.ts';
+import type { HostNeeds } from '../../../providers/cloud.ts';
+import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import type { ControllerDescriptor } from '../descriptor.ts';
+import { NodeController } from './controller.ts';
+import { NODE_METRICS } from './metrics.ts';
+import { NODES, tenantNodes } from './nodes.ts';
+import { neverCrosses, nodePolicy, REGION, ZONE } from './policy.ts';
+
+export const NODE_CONTROLLER: ControllerDescriptor = {
+  name: 'node',
+  aliases: ['cloud-node-controller', 'cloud-node'],
+  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  // A standby clears a taint that the leader is late with.
+  needsLease: false,
+  workers: 'nodes',
+  needs(config) {
+    const policy = nodePolicy(config);
+    const hosts: HostNeeds = {
+      label: (key) => key === ZONE[0] || key === REGION[0] || policy.copiesLabel(key),
+      taint: policy.copiesTaint,
+      spec: config.host.taints.length > 0,
+    };
+    return {
+      parts: [tenantNodes],
+      cloud: { instances: true, hosts: policy.needsHost ? hosts : undefined },
+      permissions: [{ ...NODES, verbs: EDIT }, { ...NODES, subresource: 'status', verbs: ['patch'] }, EVENT_PERMISSION],
+    };
+  },
+  metrics: Object.values(NODE_METRICS),
+  oddities({ config: { host } }) {
+    const blocked = [...host.labels, ...host.taints].filter((key) => neverCrosses(key)).join(', ');
+    return blocked ? [`host.labels or host.taints lists keys that are never copied: ${blocked}`] : [];
+  },
+  create: (context) => new NodeController(context),
+};

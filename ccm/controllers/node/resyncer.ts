@@ -1,0 +1,117 @@
+import { hasCode } from '../../../informers/api/errors.ts';
+import { Contested } from '../../../informers/cache/contests.ts';
+import { Writer } from '../../../informers/cache/writer.ts';
+import type { Notice } from '../../../providers/terms.ts';
+import type { Attempt } from '../../runtime/controller.ts';
+import type { Deed } from '../../runtime/effects.ts';
+import type { Terms } from '../../runtime/election.ts';
+import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
+import type { SetGauge } from '../../telemetry/meter.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { isInternal } from './addresses.ts';
+import { NODE_METRICS } from './metrics.ts';
+import { tenantNodes, type Nodes } from './nodes.ts';
+import {
+  ADDRESSES_CONTESTED,
+  ADDRESSES_PUT_BACK,
+  describeChange,
+  labelsContested,
+  standingNotices,
+  topologyChange,
+} from './notices.ts';
+import { planGivingUp, planNode, type SyncPlan } from './plan.ts';
+import { WAIT_REASONS } from './reasons.ts';
+import type { TenantNode } from './tenant-node.ts';
+
+const offerOf = ({ uid }: TenantNode, { addresses }: SyncPlan): string =>
+  JSON.stringify([uid, addresses?.filter(isInternal)]);
+
+/** Keeps an initialised Node true to its instance. A standby only counts what has drifted. */
+export class Resyncer {
+  private readonly terms: Terms;
+  private readonly nodes: Nodes;
+  private readonly writer: Writer<TenantNode>;
+  private readonly drifted = new Set<string>();
+  /** Where the kubelet may be the author of a Node's addresses, we offer ours once. */
+  private readonly offers = new Map<string, string>();
+
+  constructor({ client, terms, use }: ControllerContext) {
+    this.terms = terms;
+    this.nodes = use(tenantNodes);
+    this.writer = new Writer(this.nodes.cache, client);
+  }
+
+  forget(name: string): void {
+    this.drifted.delete(name);
+    this.offers.delete(name);
+  }
+
+  measure(set: SetGauge): void {
+    set(NODE_METRICS.drift, this.drifted.size);
+  }
+
+  async resync(node: TenantNode, attempt: Attempt): Promise<Outcome> {
+    const plan = planNode(node, this.nodes.instances.lookup(node), this.nodes.policy);
+    const term = this.terms.value;
+    if (plan.kind === 'wait') {
+      if (term) attempt.warn(node, [{ reason: plan.reason, message: WAIT_REASONS[plan.reason] }]);
+      return waitingFor(plan.reason);
+    }
+    // While a Node's place is unknown, so is whether it has drifted: the last verdict stands.
+    if (plan.drift.length > 0 || plan.withoutHost) this.drifted.add(node.name);
+    else if (!plan.unknown) this.drifted.delete(node.name);
+    if (!term) return done();
+
+    const declined = plan.addresses !== undefined && this.offers.get(node.name) === offerOf(node, plan);
+    const notices = [...standingNotices(plan), ...(declined ? [ADDRESSES_PUT_BACK] : [])];
+    const toWrite = declined ? { ...plan, addresses: undefined } : plan;
+    try {
+      return await this.write(node, toWrite, { ...attempt, signal: term }, notices);
+    } finally {
+      if (!term.aborted && (notices.length > 0 || !plan.unknown)) attempt.warn(node, notices);
+    }
+  }
+
+  /** Adds a notice for each write that is held back because something keeps undoing it. */
+  private async write(node: TenantNode, plan: SyncPlan, attempt: Attempt, notices: Notice[]): Promise<Outcome> {
+    const { signal } = attempt;
+    const { patch, changes } = plan;
+    let { addresses } = plan;
+    let current = node;
+    let again: number | undefined;
+    try {
+      if (addresses) current = await this.writer.patch(node, { status: { addresses } }, signal, { status: true });
+    } catch (error) {
+      addresses = undefined;
+      if (error instanceof Contested) {
+        notices.push(ADDRESSES_CONTESTED);
+        again = error.retryAfter;
+        // An address must not hold back the zone. The patch wakes the Node, which then retries it.
+      } else if (!patch || hasCode(error, 409)) throw error;
+    }
+    if (addresses && !plan.ours) attempt.did({ remember: () => this.offers.set(node.name, offerOf(node, plan)) });
+    try {
+      const meaning = changes.length > 0 ? changes.map(({ key, wanted }) => [key, wanted]) : patch;
+      if (patch) await this.writer.patch(current, patch, signal, { meaning });
+    } catch (error) {
+      if (changes.length > 0 && !hasCode(error, 409)) this.drifted.add(node.name);
+      if (!(error instanceof Contested)) throw error;
+      notices.push(labelsContested(changes));
+      const givingUp = planGivingUp(current, changes);
+      if (givingUp) await this.writer.patch(current, givingUp, signal);
+      return done(error.retryAfter);
+    }
+    if (addresses ?? patch) attempt.did(updated(node, { ...plan, addresses }));
+    return done(again);
+  }
+}
+
+function updated(node: TenantNode, { addresses, changes, ours }: SyncPlan): Deed {
+  const moved = topologyChange(changes, ours);
+  const fields = {
+    node: node.name,
+    addresses: addresses?.map(({ address }) => address).join(),
+    changes: changes.map(describeChange).join('; ') || undefined,
+  };
+  return { log: ['Updated Node', fields], count: NODE_METRICS.resyncs, normal: moved && { subject: node, ...moved } };
+}

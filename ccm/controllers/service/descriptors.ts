@@ -1,0 +1,61 @@
+import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
+import { ENDPOINT_SLICES, SERVICES } from '../../../providers/service-api.ts';
+import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import { gauge } from '../../telemetry/meter.ts';
+import type { ControllerDescriptor } from '../descriptor.ts';
+import { NODES } from '../node/nodes.ts';
+import { tenantBackends } from './backends.ts';
+import { ServiceController } from './controller.ts';
+import { EndpointsController } from './endpoints-controller.ts';
+import { tenantServices } from './services.ts';
+
+const STATES = gauge('kubevirt_ccm_load_balancers', 'LoadBalancer Services.', 'state');
+const DIFFERING = gauge(
+  'kubevirt_ccm_load_balancers_differing',
+  "Infra Services that keep a value other than the tenant's.",
+);
+const ORPHANED = gauge('kubevirt_ccm_load_balancers_orphaned', 'Infra Services that no tenant Service claims.');
+
+export const SERVICE_CONTROLLER: ControllerDescriptor = {
+  name: 'service',
+  aliases: ['service-lb-controller', 'service'],
+  isOn: ({ loadBalancer }) => loadBalancer.enabled,
+  needsLease: true,
+  workers: 'services',
+  needs: () => ({
+    parts: [tenantServices],
+    cloud: { readLoadBalancers: true, loadBalancers: true },
+    permissions: [
+      { ...SERVICES, verbs: EDIT },
+      { ...SERVICES, subresource: 'status', verbs: ['patch'] },
+      EVENT_PERMISSION,
+    ],
+  }),
+  metrics: [STATES, DIFFERING, ORPHANED],
+  measure(built, set) {
+    const services = built(tenantServices);
+    if (!services) return;
+    const states = services.survey();
+    const ready = states.filter(({ existing }) => existing?.ingress.length).length;
+    set(STATES, ready, { state: 'ready' });
+    set(STATES, states.length - ready, { state: 'pending' });
+    set(DIFFERING, states.filter(({ differences }) => differences.length > 0).length);
+    set(ORPHANED, services.orphans().length);
+  },
+  create: (context) => new ServiceController(context),
+};
+
+export const ENDPOINTS_CONTROLLER: ControllerDescriptor = {
+  name: 'endpointslice',
+  aliases: ['kubevirt_eps_controller'],
+  isOn: ({ loadBalancer }) => loadBalancer.enabled && loadBalancer.enableEPSController,
+  needsLease: true,
+  workers: 'services',
+  needs: () => ({
+    parts: [tenantBackends],
+    cloud: { instances: true, readLoadBalancers: true, endpoints: true },
+    permissions: [NODES, SERVICES, ENDPOINT_SLICES].map((resource) => ({ ...resource, verbs: FOLLOW })),
+  }),
+  metrics: [],
+  create: (context) => new EndpointsController(context),
+};

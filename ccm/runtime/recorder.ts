@@ -1,0 +1,35 @@
+import type { Stored } from '../../informers/cache/store.ts';
+import type { Notice } from '../../providers/terms.ts';
+
+/** What an Event is about. Without a `kind` it is a Node or, with a namespace, a Service. */
+export interface Subject extends Pick<Stored, 'name' | 'namespace' | 'uid'> {
+  kind?: string;
+  apiVersion?: string;
+}
+
+export interface Recorder {
+  normal(subject: Subject, notice: Notice): void;
+  warning(subject: Subject, notice: Notice): void;
+}
+
+/** Warnings about a state that lasts. Each is recorded when it begins, so an unchanged state makes no request. */
+export class StandingWarnings {
+  private readonly recorder: Recorder;
+  private readonly standing = new Map<string, string[]>();
+
+  constructor(recorder: Recorder) {
+    this.recorder = recorder;
+  }
+
+  set(subject: Subject, notices: readonly Notice[], key = subject.name): void {
+    const before = this.standing.get(key);
+    const idOf = ({ reason, message }: Notice): string => `${subject.uid} ${reason} ${message}`;
+    for (const notice of notices) if (!before?.includes(idOf(notice))) this.recorder.warning(subject, notice);
+    if (notices.length > 0) this.standing.set(key, notices.map(idOf));
+    else this.clear(key);
+  }
+
+  clear(key: string): void {
+    this.standing.delete(key);
+  }
+}

@@ -1,0 +1,48 @@
+import { Informer, type Startable } from '../../informers/cache/informer.ts';
+import type { CacheStatus } from '../../informers/cache/view.ts';
+import type { Part, TenantContext } from '../controllers/descriptor.ts';
+
+/** The parts and caches that one tenant's controllers share. */
+export class Parts {
+  readonly context: TenantContext;
+  private readonly parts = new Map<Part<unknown>, unknown>();
+  private readonly informers: Startable[] = [];
+
+  constructor(base: Omit<TenantContext, 'watch' | 'watchUntil' | 'use'>, wanted: readonly Part<unknown>[]) {
+    const { api, clock, log } = base;
+    this.context = {
+      ...base,
+      watch: (options) => {
+        const informer = new Informer({ ...options, api, clock, log });
+        this.informers.push(informer);
+        return informer.view();
+      },
+      watchUntil: (signal, options) => {
+        const informer = new Informer({ ...options, api, clock, log });
+        informer.start(signal);
+        return informer.view();
+      },
+      use: (part) => this.use(part),
+    };
+    for (const part of wanted) this.use(part);
+  }
+
+  get caches(): CacheStatus[] {
+    return this.informers.map(({ status }) => status);
+  }
+
+  /** A part, if a controller that is on needs it. */
+  built<T>(part: Part<T>): T | undefined {
+    return this.parts.get(part) as T | undefined;
+  }
+
+  /** With `once`, the caches list and do not watch. */
+  start(once = false): void {
+    for (const informer of this.informers) informer.start(this.context.signal, once);
+  }
+
+  private use<T>(part: Part<T>): T {
+    if (!this.parts.has(part)) this.parts.set(part, part(this.context));
+    return this.parts.get(part) as T;
+  }
+}

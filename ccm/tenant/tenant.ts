@@ -1,0 +1,149 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { BehaviorSubject } from 'rxjs';
+import type { Api, ApiRequest } from '../../informers/api/api.ts';
+import { Client, type Rate } from '../../informers/api/client.ts';
+import type { CacheStatus } from '../../informers/cache/view.ts';
+import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
+import type { Log } from '../../informers/log.ts';
+import { subscribeUntil } from '../../informers/until.ts';
+import type { Cloud } from '../../providers/cloud.ts';
+import type { TenantSettings } from '../config/settings.ts';
+import { CONTROLLERS, controllersOn, needsOf } from '../controllers/all.ts';
+import type { ControllerDescriptor } from '../controllers/descriptor.ts';
+import { runController } from '../runtime/controller.ts';
+import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
+import { Election, LEADER, type Terms } from '../runtime/election.ts';
+import { IDENTITY_MARK } from '../runtime/lease.ts';
+import { API_METRICS, measureApi } from '../telemetry/api-metrics.ts';
+import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
+import type { Infra } from './infra.ts';
+import { Parts } from './parts.ts';
+
+/** All that a tenant and its infra side may report. */
+export const TENANT_METRICS: readonly Metric[] = [
+  ...CONTROLLERS.flatMap(({ metrics }) => metrics),
+  LEADER,
+  ...Object.values(API_METRICS),
+];
+
+const RELEASE_DEADLINE = 3000;
+
+export interface TenantOptions {
+  settings: TenantSettings;
+  infra: Infra;
+  /** Its infra namespace, where the infra side spans several. */
+  namespace?: string;
+  /** Opens the connection to the tenant, which must close when this signal aborts. */
+  connect: (signal: AbortSignal) => Api;
+  meter: Meter;
+  clock: Clock;
+  log: Log;
+  /** Ends the tenant, and all that it has started. */
+  signal: AbortSignal;
+}
+
+/** One tenant: its connection, caches, Lease and controllers. A command that only looks starts `parts` and never serves. */
+export class Tenant {
+  readonly settings: TenantSettings;
+  readonly infra: Infra;
+  readonly api: Api;
+  readonly cloud: Cloud;
+  readonly parts: Parts;
+  readonly controllers: readonly ControllerDescriptor[];
+  readonly terms: Terms;
+  private readonly options: TenantOptions;
+  private readonly election?: Election;
+  private readonly effects: Effects;
+  /** The connection outlives the tenant's signal for as long as it takes to release the Lease. */
+  private readonly connected = childOf(new AbortController().signal);
+  private serving = false;
+
+  constructor(options: TenantOptions) {
+    const { settings, infra, namespace, meter, clock, log, signal } = options;
+    const identity = `${hostname()}${IDENTITY_MARK}${randomUUID()}`;
+    const api = options.connect(this.connected.signal);
+    this.options = options;
+    this.settings = settings;
+    this.infra = infra;
+    this.api = api;
+    this.controllers = controllersOn(settings);
+    onAbort(signal, () => {
+      if (!this.serving) this.connected.abort();
+    });
+
+    const elects = settings.election.elect && !settings.dryRun;
+    this.election = elects ? new Election({ ...settings.election, api, identity, clock, log }) : undefined;
+    this.terms = this.election?.terms ?? new BehaviorSubject<AbortSignal | undefined>(signal);
+    const client = new Client({ api, clock, rate: settings.tenantRate });
+    this.effects = (settings.dryRun ? dryEffects : realEffects)({ client, identity, meter, clock, log, signal });
+
+    const clients = { machines: this.clientOf(infra.api), services: this.clientOf(infra.api, settings.infraRate) };
+    this.cloud = infra.cloudFor({ settings, namespace, clients, log, signal });
+    this.parts = new Parts({ settings, cloud: this.cloud, api, clock, log, signal }, needsOf(settings).parts);
+  }
+
+  /** The infra namespace; known once the infra connection is available. */
+  get namespace(): string {
+    return this.options.namespace ?? this.infra.namespace ?? '';
+  }
+
+  /** Its own caches, and the infra side's. */
+  get caches(): CacheStatus[] {
+    return [...this.parts.caches, ...this.infra.caches];
+  }
+
+  /** Runs the controllers until the tenant's signal aborts, then releases the Lease. */
+  async serve(): Promise<void> {
+    const { clock, meter, signal } = this.options;
+    const { controllers, election } = this;
+    this.serving = true;
+    try {
+      for (const controller of controllers) if (!controller.needsLease) this.start(controller, signal);
+      subscribeUntil(signal, this.terms, (term) => {
+        for (const controller of controllers) if (term && controller.needsLease) this.start(controller, term);
+      });
+      meter.onScrape(signal, (set) => this.measure(set));
+      this.parts.start();
+      if (!election) return await new Promise<void>((resolve) => onAbort(signal, resolve));
+      await election.run(signal);
+      const { signal: connected } = this.connected;
+      await Promise.race([election.release(connected), sleep(clock, RELEASE_DEADLINE, connected)]);
+    } finally {
+      this.connected.abort();
+    }
+  }
+
+  private start(descriptor: ControllerDescriptor, signal: AbortSignal): void {
+    const { settings, meter, clock, log } = this.options;
+    const { api, effects, terms } = this;
+    const controller = descriptor.create({
+      ...this.parts.context,
+      client: this.clientOf(api, settings.tenantRate),
+      urgentClient: this.clientOf(api, settings.tenantRate, true),
+      terms,
+      meter,
+      did: (deed) => effects.did(deed),
+      signal,
+    });
+    const workers = settings.workers[descriptor.workers];
+    runController(controller, { name: descriptor.name, workers, effects, meter, clock, log, signal });
+  }
+
+  /** Its requests obey a dry run, and none is sent in a term that is past its deadline. */
+  private clientOf(api: Api, rate?: Rate, urgent = false): Client {
+    const through = this.effects.through(api);
+    const request = <T>(request: ApiRequest): Promise<T> => {
+      this.election?.checkTerm();
+      request.signal.throwIfAborted();
+      return through.request(request);
+    };
+    return new Client({ api: { request }, clock: this.options.clock, rate, urgent });
+  }
+
+  private measure(set: SetGauge): void {
+    set(LEADER, Number(this.terms.value !== undefined), { name: this.settings.election.name });
+    measureApi(set, this.api, this.parts.caches, this.options.clock.wall());
+    for (const controller of CONTROLLERS) controller.measure?.((part) => this.parts.built(part), set);
+  }
+}

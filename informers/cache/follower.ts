@@ -1,0 +1,270 @@
+import type { V1Status } from '@kubernetes/client-node';
+import { BehaviorSubject, type Observable } from 'rxjs';
+import { mayI } from '../api/access.ts';
+import type { Api, WatchEnd } from '../api/api.ts';
+import { ApiError, Away, hasCode, messageOf } from '../api/errors.ts';
+import { backoff, childOf, every, onAbort, sleep, type Clock } from '../clock.ts';
+import type { Log } from '../log.ts';
+import type { Freshness } from './freshness.ts';
+import { Lister } from './lister.ts';
+import { requestFor, type Query } from './query.ts';
+import { isNewer, type RawObject, type Via } from './store.ts';
+
+export interface FollowerOptions extends Query {
+  api: Api;
+  clock: Clock;
+  log: Log;
+  /** Its user has another way to read, so after a 403 it tries again only now and then. */
+  optional?: boolean;
+}
+
+/** Takes what a follower learns. */
+export interface Sink<R> {
+  /** Nothing of a list counts until `finish` is called. */
+  beginList(): { add(raw: R): void; finish(via: Via): void };
+  event(type: string, raw: R): void;
+}
+
+/**
+ * `check`: the watch broke, so the server is asked if its versions still continue ours. `catch-up`: a short watch replays
+ * what was missed; nothing marks the end of a replay, but reaching the version `until` does, and so does a clean end.
+ */
+type Step = { do: 'list' | 'check' | 'watch' } | { do: 'catch-up'; until: string };
+
+/** Where the next watch starts. A version means nothing to another server, or to one that has gone backwards. */
+interface Position {
+  server: string;
+  version: string;
+  rewound?: boolean;
+}
+
+/** Low, because a Node may be waiting for the end of a fault that only a retry can see. */
+const RETRY_CAP = 3000;
+const DENIED_RECHECK = 600_000;
+const SHORTEST_GOOD_WATCH = 1000;
+const CATCH_UP_SECONDS = 1;
+/** A cache stays fresh for this long between the planned end of one watch and the start of the next. */
+const HANDOVER = 3000;
+/** A server sends a bookmark about once a minute. */
+const QUIET_LIMIT = 90_000;
+/** A server accepts a watch from a version that it has yet to reach, and says nothing. Longer than an HTTP/1.1 watch. */
+const UNPROVEN_LIMIT = 10_000;
+/** In a longer outage the server may have been restored, and its versions have overtaken ours again. */
+const RESUME_LIMIT = 2000;
+const RENEWED = new Error('the watch is being renewed');
+
+class EndedEarly extends Error {}
+/** A resumed watch could bring the same line again. */
+class Unreadable extends Error {}
+
+/** Keeps up with one collection, and knows at every moment whether it does. */
+export class Follower<R extends RawObject> {
+  readonly freshnesses: Observable<Freshness>;
+  private readonly options: FollowerOptions;
+  private readonly sink: Sink<R>;
+  private readonly lister: Lister<R>;
+  private readonly subject: BehaviorSubject<Freshness>;
+  private position?: Position;
+  private open?: { heardAt: number; renew: () => void };
+  /** When the last watch broke. A list or a watch that works clears it. */
+  private brokeAt?: number;
+  /** Since when watches have been resumed with nothing to show that the server knows our version. */
+  private unprovenSince?: number;
+  private failures = 0;
+  /** The cause last warned of, while the failures last. */
+  private warned?: string;
+
+  constructor(options: FollowerOptions, sink: Sink<R>) {
+    this.options = options;
+    this.sink = sink;
+    this.lister = new Lister(options.api, options);
+    this.subject = new BehaviorSubject<Freshness>({ state: 'unknown', since: options.clock.wall() });
+    this.freshnesses = this.subject.asObservable();
+  }
+
+  get freshness(): Freshness {
+    return this.subject.value;
+  }
+
+  /** Whether an answer of this version is news. If the watch is past it, it may have seen the object deleted since. */
+  isBehind(version: string): boolean {
+    return isNewer(version, this.position?.version);
+  }
+
+  /** A proxy that speaks HTTP/2 answers pings itself, so only a new request shows that the server is still behind it. */
+  renewIfQuiet(ms: number): void {
+    if (this.open && this.options.clock.now() - this.open.heardAt >= ms) this.open.renew();
+  }
+
+  /** `once` is for a command that looks and exits: to it a list is a live read, and no watch is needed. */
+  async run(signal: AbortSignal, once: boolean): Promise<void> {
+    const { api } = this.options;
+    const running = (): boolean => !signal.aborted;
+    let step: Step = { do: 'list' };
+    while (running()) {
+      try {
+        if (api.fault !== undefined) this.distrust(api.fault);
+        await api.available();
+        signal.throwIfAborted();
+        if (this.position?.server !== api.server || this.position.rewound) step = { do: 'list' };
+        step = await this.take(step, signal);
+        if (once) return this.trust();
+      } catch (error) {
+        if (running()) step = await this.recover(error, step, signal);
+      }
+    }
+  }
+
+  private async take(step: Step, signal: AbortSignal): Promise<Step> {
+    const { position } = this;
+    if (step.do === 'list' || !position) return this.list(signal);
+    if (step.do !== 'check') return this.watch(position, step.do === 'catch-up' ? step.until : undefined, signal);
+    const until = await this.check(position, signal);
+    const tooLate = this.options.clock.now() - (this.brokeAt ?? Infinity) > RESUME_LIMIT;
+    return tooLate ? { do: 'list' } : { do: 'catch-up', until };
+  }
+
+  private async list(signal: AbortSignal): Promise<Step> {
+    const { server } = this.options.api;
+    const before = this.position;
+    const list = this.sink.beginList();
+    const version = await this.lister.list(signal, (raw) => list.add(raw));
+    const continues = !before || (before.server === server && !before.rewound && !isNewer(before.version, version));
+    this.position = { server, version };
+    this.brokeAt = this.unprovenSince = undefined;
+    list.finish(continues ? 'list' : 'new-history');
+    return { do: 'watch' };
+  }
+
+  /** Resolves with the server's version, and rejects if that is below ours. */
+  private async check(position: Position, signal: AbortSignal): Promise<string> {
+    const ours = position.version;
+    const theirs = await this.lister.version(signal);
+    if (isNewer(ours, theirs)) {
+      position.rewound = true;
+      throw new Error(`the server's versions have gone back from ${ours} to ${theirs}, as after a restore`);
+    }
+    this.unprovenSince = undefined;
+    return theirs;
+  }
+
+  private async watch(position: Position, until: string | undefined, signal: AbortSignal): Promise<Step> {
+    const { api, clock } = this.options;
+    const watching = childOf(signal);
+    const after = (ms: number, call: () => void): (() => void) => {
+      const cancel = clock.after(ms, call);
+      onAbort(watching.signal, cancel);
+      return cancel;
+    };
+    const [startedAt, startVersion] = [clock.now(), position.version];
+    const open = { heardAt: startedAt, renew: () => watching.abort(RENEWED) };
+    const cancelHandover = after(HANDOVER, () => this.distrust('the watch has not been answered'));
+    const prove = (): void => {
+      if (this.unprovenSince === undefined) return;
+      this.check(position, watching.signal).catch((error: unknown) => watching.abort(error));
+    };
+
+    let end: WatchEnd | 'renewed';
+    try {
+      end = await api.watch({
+        ...requestFor(this.options, { watch: 'true', allowWatchBookmarks: 'true', resourceVersion: startVersion }),
+        seconds: until === undefined ? undefined : CATCH_UP_SECONDS,
+        signal: watching.signal,
+        opened: () => {
+          cancelHandover();
+          if (until !== undefined) return;
+          this.open = open;
+          this.trust();
+          every(clock, QUIET_LIMIT / 6, watching.signal, () => this.renewIfQuiet(QUIET_LIMIT));
+          if (this.unprovenSince !== undefined) after(this.unprovenSince + UNPROVEN_LIMIT - clock.now(), prove);
+        },
+        line: (line) => {
+          open.heardAt = clock.now();
+          position.version = this.apply(line) ?? position.version;
+          this.unprovenSince = undefined;
+          if (until !== undefined && !isNewer(until, position.version)) this.trust();
+        },
+      });
+    } catch (error) {
+      if (error !== RENEWED) throw error;
+      end = 'renewed';
+    } finally {
+      watching.abort();
+      this.open = undefined;
+      if (position.version !== startVersion || clock.now() - startedAt >= SHORTEST_GOOD_WATCH) this.failures = 0;
+    }
+    if (end === 'ended') throw new EndedEarly('the server ended the watch early');
+    if (until === undefined) this.unprovenSince ??= clock.now();
+    return { do: 'watch' };
+  }
+
+  /** Applies one watch event, and returns the version to resume from. */
+  private apply(line: string): string | undefined {
+    let event: { type: string; object: R };
+    try {
+      event = JSON.parse(line) as typeof event;
+    } catch {
+      throw new Unreadable('a watch event is not JSON');
+    }
+    if (event.type === 'ERROR') {
+      const status = event.object as V1Status;
+      throw new ApiError(status.code ?? 500, status);
+    }
+    if (event.type !== 'BOOKMARK') this.sink.event(event.type, event.object);
+    return event.object.metadata?.resourceVersion;
+  }
+
+  private async recover(error: unknown, step: Step, signal: AbortSignal): Promise<Step> {
+    const { clock, log, optional } = this.options;
+    const cause = messageOf(error);
+    const before = this.freshness;
+    const denied = hasCode(error, 403);
+    this.distrust(cause, denied);
+    const tooNew = hasCode(error, 504) && /too large resource version/i.test(cause);
+    const cannotResume = step.do === 'list' || tooNew || hasCode(error, 410) || error instanceof Unreadable;
+
+    if (denied && optional) {
+      if (before.state === 'fresh' || !before.denied)
+        log.info('No permission to watch; polling instead', this.fields());
+      await this.awaitPermission(step, signal);
+      return { do: 'list' };
+    }
+    // The connection reports an outage once for everyone, and a 410 is routine.
+    const repeated = this.failures > 0 && this.warned === cause;
+    const routine = error instanceof Away || hasCode(error, 410) || (error instanceof EndedEarly && !this.failures);
+    if (!routine) this.warned = cause;
+    log[routine || repeated ? 'debug' : 'warn']('Cannot follow a resource; retrying', { ...this.fields(), cause });
+    if (error instanceof Away) await error.back;
+    else {
+      const asked = error instanceof ApiError ? (error.retryAfter ?? 0) : 0;
+      await sleep(clock, Math.max(asked, backoff(++this.failures, 100, RETRY_CAP)), signal);
+    }
+    return { do: cannotResume ? 'list' : 'check' };
+  }
+
+  /** Only the server can say if a role lacks the verb, or all is refused for a while. */
+  private async awaitPermission(step: Step, signal: AbortSignal): Promise<void> {
+    const { api, clock, resource, name } = this.options;
+    const verb = step.do === 'list' || step.do === 'check' ? 'list' : 'watch';
+    const allowed = await mayI(api, { ...resource, verb, name }, signal).catch(() => true);
+    await sleep(clock, allowed ? backoff(++this.failures, 1000, DENIED_RECHECK) : DENIED_RECHECK, signal);
+  }
+
+  private trust(): void {
+    this.brokeAt = undefined;
+    if (this.freshness.state !== 'fresh') this.subject.next({ state: 'fresh' });
+  }
+
+  private distrust(cause: string, denied = false): void {
+    const { clock } = this.options;
+    const before = this.freshness;
+    if (before.state === 'fresh') this.brokeAt = clock.now();
+    else if (before.cause === cause && (before.state === 'stale' || !this.position)) return;
+    const since = before.state === 'fresh' ? clock.wall() : before.since;
+    this.subject.next({ state: this.position ? 'stale' : 'unknown', since, cause, denied });
+  }
+
+  private fields(): { api: string; resource: string } {
+    return { api: this.options.api.name, resource: this.options.resource.plural };
+  }
+}

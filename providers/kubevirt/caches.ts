@@ -1,0 +1,90 @@
+import type { V1EndpointSlice, V1Node, V1Service } from '@kubernetes/client-node';
+import type { Api } from '../../informers/api/api.ts';
+import type { Resource } from '../../informers/api/resource.ts';
+import type { FollowerOptions } from '../../informers/cache/follower.ts';
+import { Informer, type Startable } from '../../informers/cache/informer.ts';
+import type { RawObject } from '../../informers/cache/store.ts';
+import type { Clock } from '../../informers/clock.ts';
+import type { Log } from '../../informers/log.ts';
+import type { CloudNeeds } from '../cloud.ts';
+import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
+import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
+import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
+import { trimVm, trimVmi, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
+import { serviceNameOf } from './services/endpoints.ts';
+import { trimInfraService, type InfraService } from './services/infra-service.ts';
+import { MANAGED_BY_LABEL, MANAGER, trimInfraSlice, type InfraSlice } from './services/slice-plan.ts';
+import { CLUSTER_LABEL, type AddressSettings } from './settings.ts';
+
+export interface InfraCachesOptions {
+  api: Api;
+  /** All that any tenant needs. */
+  needs: CloudNeeds;
+  addresses: AddressSettings;
+  /**
+   * For a process with one tenant; without it, every namespace and cluster is watched. `namespace` is called only once
+   * `api` is available: it may come from a kubeconfig that arrives late.
+   */
+  only?: { namespace: () => string; clusterLabel: string };
+  clock: Clock;
+  log: Log;
+}
+
+/** The infra cluster's caches, which all of a process's tenants share. */
+export interface InfraCaches {
+  vmis: Informer<RawObject, Vmi, VmiIndex>;
+  vms: Informer<RawObject, Vm>;
+  hosts?: Informer<V1Node, StoredHost>;
+  services: Informer<V1Service, InfraService>;
+  slices: Informer<V1EndpointSlice, InfraSlice, 'service'>;
+  /** The ones for the caller to start. The others stay `unknown`. */
+  needed: readonly Startable[];
+}
+
+export function infraCaches({ api, needs, addresses, only, clock, log }: InfraCachesOptions): InfraCaches {
+  const common = { api, clock, log };
+  const namespaced = (kind: Resource): FollowerOptions & { byNamespace: boolean } => ({
+    ...common,
+    byNamespace: !only,
+    resource: {
+      ...kind,
+      get namespace() {
+        return only?.namespace();
+      },
+    },
+  });
+  const labels = { [CLUSTER_LABEL]: only?.clusterLabel ?? true } as const;
+
+  const vmis = new Informer({
+    ...namespaced(VMIS),
+    trim: (raw: RawObject) => trimVmi(raw, addresses),
+    indexes: VMI_INDEXES,
+  });
+  const vms = new Informer({ ...namespaced(VMS), trim: trimVm, metadataOnly: true });
+  const services = new Informer({ ...namespaced(SERVICES), labels, trim: trimInfraService });
+  const slices = new Informer({
+    ...namespaced(ENDPOINT_SLICES),
+    labels: { ...labels, [MANAGED_BY_LABEL]: MANAGER },
+    trim: trimInfraSlice,
+    indexes: { service: serviceNameOf },
+  });
+  const hostNeeds = needs.hosts;
+  const hosts =
+    hostNeeds &&
+    new Informer({
+      ...common,
+      resource: HOSTS,
+      trim: (raw: V1Node) => trimHost(raw, hostNeeds),
+      metadataOnly: !hostNeeds.spec,
+      optional: true,
+    });
+
+  const needed = [
+    needs.instances && vmis,
+    hosts,
+    needs.machines && vms,
+    needs.readLoadBalancers && services,
+    needs.endpoints && slices,
+  ];
+  return { vmis, vms, hosts, services, slices, needed: needed.filter((cache) => typeof cache === 'object') };
+}
