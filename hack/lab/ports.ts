@@ -3,6 +3,9 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
 
 export const LOOPBACK = '127.0.0.1';
+const PORTS = 4000;
+/** Each worker of a parallel test run has a range of its own, so that none takes the port of another's stopped server. */
+const FIRST_PORT = 15_000 + (Number(process.env.MOCHA_WORKER_ID ?? 3) % 4) * PORTS;
 
 /**
  * Listens on a random loopback port below the ephemeral range, where no outgoing connection can take the port while
@@ -10,7 +13,7 @@ export const LOOPBACK = '127.0.0.1';
  */
 export async function listen(server: Server): Promise<number> {
   for (let attempt = 1; ; attempt++) {
-    const port = randomInt(15_000, 30_000);
+    const port = randomInt(FIRST_PORT, FIRST_PORT + PORTS);
     try {
       await once(server.listen(port, LOOPBACK), 'listening');
       return port;
