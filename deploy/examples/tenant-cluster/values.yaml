@@ -6,12 +6,16 @@ cloudProvider:
   # Gives the kubelets --cloud-provider=external. Changing it replaces every worker. Run `doctor` first.
   externalKubelet: false
 
+# v1beta2 needs Cluster API v1.11. auto takes it, unless Helm sees that the cluster serves only v1beta1.
+# Changing it replaces no worker.
+clusterAPI: auto
+
 kubernetesVersion: v1.32.1
 podCIDR: 10.244.0.0/16
 serviceCIDR: 10.128.0.0/16
 
 controlPlane:
-  # controlplane.cluster.x-k8s.io/v1alpha1 for older releases of Kamaji's Cluster API provider.
+  # controlplane.cluster.x-k8s.io/v1alpha1 for Kamaji's Cluster API provider before v0.20.
   apiVersion: controlplane.cluster.x-k8s.io/v1alpha2
   replicas: 2
   dataStoreName: default

@@ -34,12 +34,26 @@ describe('the tenant-cluster example', () => {
     });
   }
 
+  it('falls back to v1beta1 where only that is served, with the same template names, so that no worker is replaced', async () => {
+    const values = { cloudProvider: { enabled: true, externalKubelet: true } };
+    const serving = (...versions: string[]) =>
+      render(values, { ...release, args: versions.map((version) => `--api-versions=cluster.x-k8s.io/${version}`) });
+    const [old, current] = await Promise.all([serving('v1beta1'), serving('v1beta1', 'v1beta2')]);
+    expect(await render({ ...values, clusterAPI: 'v1beta1' }, release)).to.eql(old);
+    expect(one(current, 'Cluster').apiVersion).to.equal('cluster.x-k8s.io/v1beta2');
+    expect(JSON.stringify(old)).not.to.match(/v1beta2|"apiGroup":"[a-z]+\.cluster/);
+    expect(one(old, 'KubeadmConfigTemplate')).to.deep.nested.include({
+      'spec.template.spec.joinConfiguration.nodeRegistration.kubeletExtraArgs': { 'cloud-provider': 'external' },
+    });
+    expect(current.map(({ metadata }) => metadata.name)).to.eql(old.map(({ metadata }) => metadata.name));
+  });
+
   for (const [bootstrap, kind, path, setting] of [
     [
       'kubeadm',
       'KubeadmConfigTemplate',
       'joinConfiguration.nodeRegistration.kubeletExtraArgs',
-      { 'cloud-provider': 'external' },
+      [{ name: 'cloud-provider', value: 'external' }],
     ],
     ['talos', 'TalosConfigTemplate', 'strategicPatches', ['cluster:\n  externalCloudProvider:\n    enabled: true']],
   ] as const) {

@@ -28,6 +28,24 @@ spec:
 {{- end -}}
 {{- end }}
 
+{{/* Takes the v1beta1 template. v1beta2 has arguments as a list, and refuses empty lists and objects. */}}
+{{- define "tenant-cluster.kubeadmV1beta2" -}}
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+kind: KubeadmConfigTemplate
+spec:
+  template:
+    spec:
+      format: cloud-config
+      {{- with .spec.template.spec.joinConfiguration.nodeRegistration.kubeletExtraArgs }}
+      joinConfiguration:
+        nodeRegistration:
+          kubeletExtraArgs:
+            {{- range $name, $value := . }}
+            - { name: {{ quote $name }}, value: {{ quote $value }} }
+            {{- end }}
+      {{- end }}
+{{- end }}
+
 {{- define "tenant-cluster.machine" -}}
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: KubevirtMachineTemplate

@@ -2,7 +2,7 @@
 name: {{ .Release.Name | quote }}
 namespace: {{ .Release.Namespace | quote }}
 {{- end -}}
-apiVersion: cluster.x-k8s.io/v1beta1
+apiVersion: cluster.x-k8s.io/{{ include "tenant-cluster.clusterAPI" . }}
 kind: Cluster
 metadata:
   {{- include "tenant-cluster.metadata" . | nindent 2 }}
@@ -13,13 +13,9 @@ spec:
     services:
       cidrBlocks: [{{ .Values.serviceCIDR | quote }}]
   controlPlaneRef:
-    apiVersion: {{ .Values.controlPlane.apiVersion }}
-    kind: KamajiControlPlane
-    {{- include "tenant-cluster.metadata" . | nindent 4 }}
+    {{- include "tenant-cluster.ref" (list . .Values.controlPlane.apiVersion "KamajiControlPlane" .Release.Name) | nindent 4 }}
   infrastructureRef:
-    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
-    kind: KubevirtCluster
-    {{- include "tenant-cluster.metadata" . | nindent 4 }}
+    {{- include "tenant-cluster.ref" (list . "infrastructure.cluster.x-k8s.io/v1alpha1" "KubevirtCluster" .Release.Name) | nindent 4 }}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: KubevirtCluster

@@ -14,7 +14,11 @@
 {{- range $part := list "bootstrap" "machine" }}
 {{- $template := include (printf "tenant-cluster.%s" $part) $ | fromYaml }}
 {{- $name := printf "%s-workers-%s" $.Release.Name (toJson $template | sha256sum | trunc 8) }}
-{{- $_ := set $refs $part (dict "apiVersion" $template.apiVersion "kind" $template.kind "name" $name) }}
+{{- /* After the name is taken, so that a move to v1beta2 keeps it. */}}
+{{- if and (eq $template.kind "KubeadmConfigTemplate") (eq (include "tenant-cluster.clusterAPI" $) "v1beta2") }}
+{{- $template = include "tenant-cluster.kubeadmV1beta2" $template | fromYaml }}
+{{- end }}
+{{- $_ := set $refs $part (include "tenant-cluster.ref" (list $ $template.apiVersion $template.kind $name)) }}
 ---
 apiVersion: {{ $template.apiVersion }}
 kind: {{ $template.kind }}
@@ -28,7 +32,7 @@ spec:
   {{- toYaml $template.spec | nindent 2 }}
 {{- end }}
 ---
-apiVersion: cluster.x-k8s.io/v1beta1
+apiVersion: cluster.x-k8s.io/{{ include "tenant-cluster.clusterAPI" . }}
 kind: MachineDeployment
 metadata:
   name: {{ printf "%s-workers" .Release.Name | quote }}
@@ -44,6 +48,6 @@ spec:
       version: {{ .Values.kubernetesVersion | quote }}
       bootstrap:
         configRef:
-          {{- toYaml $refs.bootstrap | nindent 10 }}
+          {{- $refs.bootstrap | nindent 10 }}
       infrastructureRef:
-        {{- toYaml $refs.machine | nindent 8 }}
+        {{- $refs.machine | nindent 8 }}

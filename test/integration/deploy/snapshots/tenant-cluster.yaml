@@ -1,4 +1,4 @@
-apiVersion: cluster.x-k8s.io/v1beta1
+apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:
   name: blue
@@ -12,15 +12,13 @@ spec:
       cidrBlocks:
         - 10.128.0.0/16
   controlPlaneRef:
-    apiVersion: controlplane.cluster.x-k8s.io/v1alpha2
+    apiGroup: controlplane.cluster.x-k8s.io
     kind: KamajiControlPlane
     name: blue
-    namespace: tenant-blue
   infrastructureRef:
-    apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+    apiGroup: infrastructure.cluster.x-k8s.io
     kind: KubevirtCluster
     name: blue
-    namespace: tenant-blue
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1alpha2
 kind: KamajiControlPlane
@@ -41,7 +39,7 @@ spec:
     coreDNS: {}
     kubeProxy: {}
 ---
-apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
   name: blue-workers-8df05e41
@@ -51,9 +49,7 @@ metadata:
 spec:
   template:
     spec:
-      joinConfiguration:
-        nodeRegistration:
-          kubeletExtraArgs: {}
+      format: cloud-config
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: KubevirtCluster
@@ -98,7 +94,7 @@ spec:
                     image: worker-disk:v1.32.1
                   name: system
 ---
-apiVersion: cluster.x-k8s.io/v1beta1
+apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: blue-workers
@@ -114,10 +110,10 @@ spec:
       version: v1.32.1
       bootstrap:
         configRef:
-          apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+          apiGroup: bootstrap.cluster.x-k8s.io
           kind: KubeadmConfigTemplate
           name: blue-workers-8df05e41
       infrastructureRef:
-        apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+        apiGroup: infrastructure.cluster.x-k8s.io
         kind: KubevirtMachineTemplate
         name: blue-workers-9e7448ba
