@@ -12,6 +12,7 @@ mode: replace
 controllers: []
 
 # The cloud config (docs/configuration.md). The roles follow what it switches on.
+# The values under infraLabels and infraAnnotations may be templates.
 config:
   loadBalancer:
     # A tenant that may set externalIPs can capture traffic for any address in the infra cluster.
@@ -108,6 +109,8 @@ securityContext:
 alerts:
   # Needs the CRDs of the operator below.
   enabled: false
+  # true renders the scrape without rules, for clusters that have deploy/monitoring.
+  scrapeOnly: false
   # prometheus: PodMonitor and PrometheusRule. victoriametrics: VMPodScrape and VMRule.
   operator: prometheus
   # Below 5m, or Prometheus drops the series between scrapes.
@@ -122,15 +125,18 @@ alerts:
   rules:
     KubeVirtCCMNodeUninitialized: { enabled: true, severity: critical, threshold: 120, for: 0s }
     KubeVirtCCMTaintClearingSlow: { enabled: true, severity: warning, threshold: 10, for: 0s }
-    KubeVirtCCMDown: { enabled: true, severity: critical, for: 5m }
+    # With seenWithin, such as 7d, it fires only in a storage that has a target of this release, or a sample that recent.
+    KubeVirtCCMDown: { enabled: true, severity: critical, for: 5m, seenWithin: '' }
     KubeVirtCCMNodesUnwatched: { enabled: true, severity: critical, threshold: 60, for: 5m }
     KubeVirtCCMNoLeader: { enabled: true, severity: warning, for: 5m }
     KubeVirtCCMAPIServerOutOfContact: { enabled: true, severity: warning, threshold: 60, for: 5m }
     KubeVirtCCMTopologyDrift: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMDeletionsHeld: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMDrainBlocked: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMLoadBalancerPending: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMWorkloadsStranded: { enabled: true, severity: warning, threshold: 0, for: 5m }
 
-# One dashboard shows every release, so turn it on in one of them.
+# One dashboard shows every release, so turn it on in one of them. deploy/monitoring has it too.
 dashboard:
   enabled: false
   labels:

@@ -1,13 +1,13 @@
 # A Cozystack Kubernetes application. clusterName is its Helm release: kubernetes-<application name>.
-# Add `mode: beside` to keep Cozystack's own controller for Services.
+# Cozystack's chart always runs its own controller, and must be changed first: see docs/platforms.md.
 tenantKubeconfig:
   secretName: '{{ include "kubevirt-ccm.clusterName" . }}-admin-kubeconfig'
   key: super-admin.svc
 config:
-  # Cozystack also sets apps.cozystack.io/application.name, to the name of the application.
   infraLabels:
     apps.cozystack.io/application.group: apps.cozystack.io
     apps.cozystack.io/application.kind: Kubernetes
+    apps.cozystack.io/application.name: '{{ include "kubevirt-ccm.clusterName" . | trimPrefix "kubernetes-" }}'
     internal.cozystack.io/tenantresource: 'true'
   loadBalancer:
     creationPollTimeout: 60
@@ -19,3 +19,6 @@ podLabels:
   policy.cozystack.io/allow-to-apiserver: 'true'
 alerts:
   operator: victoriametrics
+  rules:
+    # Every tenant's vmalert loads this rule, and most have never stored the controller's metrics.
+    KubeVirtCCMDown: { seenWithin: 7d }

@@ -48,6 +48,13 @@ eps: {{ and $balancers $on.eps (dig "loadBalancer" "enableEPSController" false $
 
 {{- define "kubevirt-ccm.config" -}}
 {{- $config := deepCopy (.Values.config | default dict) -}}
+{{- range $key, $value := $config.infraLabels -}}
+  {{- $_ := set $config.infraLabels $key (tpl $value $) -}}
+  {{- include "kubevirt-ccm.checkLabelValue" (list (printf "config.infraLabels.%s" $key) (get $config.infraLabels $key)) -}}
+{{- end -}}
+{{- range $key, $value := $config.infraAnnotations -}}
+  {{- $_ := set $config.infraAnnotations $key (tpl $value $) -}}
+{{- end -}}
 {{- if .Values.infraKubeconfig.secretName -}}
   {{- $_ := set $config "kubeconfig" "/etc/kubernetes/infra/kubeconfig" -}}
 {{- else if not (or $config.namespace $config.kubeconfig) -}}

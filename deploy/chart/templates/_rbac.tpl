@@ -28,3 +28,13 @@ subjects:
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/* Only where OpenShift needs it: whoever installs the chart must hold each right that it grants. */}}
+{{- define "kubevirt-ccm.restrictedSlicesRule" }}
+{{- $wanted := dig "restrictedEndpointSlices" "auto" .Values.rbac | toString }}
+{{- if or (eq $wanted "true") (and (eq $wanted "auto") (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices/restricted]
+  verbs: [create]
+{{- end }}
+{{- end }}

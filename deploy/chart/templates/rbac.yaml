@@ -19,13 +19,7 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [get, list, watch, create, patch, delete]
-{{- /* Only where it is needed: whoever installs the chart must hold each right that it grants. */}}
-{{- $restricted := dig "restrictedEndpointSlices" "auto" .Values.rbac | toString }}
-{{- if or (eq $restricted "true") (and (eq $restricted "auto") (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
-- apiGroups: [discovery.k8s.io]
-  resources: [endpointslices/restricted]
-  verbs: [create]
-{{- end }}
+{{- include "kubevirt-ccm.restrictedSlicesRule" . }}
 {{- end }}
 {{- end }}
 

@@ -18,7 +18,7 @@
 {{- end }}
 {{- if $on.zones }}
 - apiGroups: [""]
-  resources: [persistentvolumes, persistentvolumeclaims]
+  resources: [persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [namespaces]

@@ -1,6 +1,5 @@
-# Cases for `promtool test rules`. alerts.test.ts renders the rules for the release blue in the namespace t.
+# Cases in the format of `promtool test rules`, for the release blue in the namespace t. rules.test.ts runs them.
 # Another tenant, red, must neither mask nor set off blue's alerts.
-rule_files: [rules.json]
 tests:
   - name: a Node waits, seen by both replicas, until its VMI arrives
     interval: 1m
@@ -200,3 +199,44 @@ tests:
               summary: Pods in the tenant are holding up a host's drain.
               description: Evictions are being refused on 1 Node(s).
       - { alertname: KubeVirtCCMDrainBlocked, eval_time: 16m }
+
+  - name: a Service waits for an address, beside others that have one
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_load_balancers{job="t/blue-kubevirt-ccm",state="pending"}
+        values: 2x15 0x20
+      - series: kubevirt_ccm_load_balancers{job="t/blue-kubevirt-ccm",state="ready"}
+        values: 5x36
+      - series: kubevirt_ccm_load_balancers{job="t/red-kubevirt-ccm",state="pending"}
+        values: 9x36
+    alert_rule_test:
+      - { alertname: KubeVirtCCMLoadBalancerPending, eval_time: 14m }
+      - alertname: KubeVirtCCMLoadBalancerPending
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations:
+              summary: LoadBalancer Services have no address.
+              description: The infra cluster has given no address to 2 Service(s) of the tenant.
+      - { alertname: KubeVirtCCMLoadBalancerPending, eval_time: 16m }
+
+  - name: a move strands Pods, and a later one strands volumes alone
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_stranded_pods{job="t/blue-kubevirt-ccm"}
+        values: 3x5 0x9
+      - series: kubevirt_ccm_stranded_volumes{job="t/blue-kubevirt-ccm"}
+        values: 0x7 3x7
+      - series: kubevirt_ccm_stranded_pods{job="t/red-kubevirt-ccm"}
+        values: 9x15
+    alert_rule_test:
+      - { alertname: KubeVirtCCMWorkloadsStranded, eval_time: 4m }
+      - alertname: KubeVirtCCMWorkloadsStranded
+        eval_time: 5m
+        exp_alerts: &stranded
+          - exp_labels: *warning
+            exp_annotations:
+              summary: Pods or volumes no longer fit where their Node runs.
+              description: A VM has moved, and at least 3 Pod(s) or volume(s) cannot start there again.
+      - { alertname: KubeVirtCCMWorkloadsStranded, eval_time: 6m }
+      - { alertname: KubeVirtCCMWorkloadsStranded, eval_time: 13m, exp_alerts: *stranded }

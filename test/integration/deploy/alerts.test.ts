@@ -1,12 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { parse } from 'yaml';
 import { QUEUED, WAIT_REASONS } from '../../../ccm/controllers/node/reasons.ts';
-import { Sandbox } from '../../../hack/lab/sandbox.ts';
-import { CHART, matchSnapshot, needs, one, render, ROOT, rulesOf } from './helm.ts';
+import { CHART, kinds, matchSnapshot, MONITORING, needs, one, render, ROOT, rulesOf } from './helm.ts';
 
-const cases = readFileSync(new URL('alerts.cases.yaml', import.meta.url), 'utf8');
 const runbook = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8');
 const alerts = async (values: object = {}) =>
   rulesOf(await render({ alerts: { enabled: true, ...values } })).groups[0].rules;
@@ -16,7 +13,10 @@ describe('the alerts', () => {
 
   it('render as in the snapshots, with the same rules for both operators', async () => {
     const values = { alerts: { enabled: true, labels: { release: 'monitoring' } } };
-    const [prometheus, victoria] = await Promise.all([render(values), render(values, { platform: 'cozystack' })]);
+    const [prometheus, victoria] = await Promise.all([
+      render(values),
+      render({ alerts: { ...values.alerts, operator: 'victoriametrics' } }),
+    ]);
     expect(one(victoria, 'VMRule').spec).to.eql(rulesOf(prometheus));
     const objects = [one(prometheus, 'PodMonitor'), one(prometheus, 'PrometheusRule'), one(victoria, 'VMPodScrape')];
     matchSnapshot('alerts', objects);
@@ -35,47 +35,38 @@ describe('the alerts', () => {
 
   it('each link to a section of the runbook', async () => {
     const sections = runbook.match(/(?<=^## ).*/gm);
-    const rules = await alerts({ runbookURL: 'runbook' });
+    const { rules } = rulesOf(await render({ alerts: { runbookURL: 'runbook' } }, { chart: MONITORING })).groups[0];
     expect(rules.map(({ alert }) => alert)).to.have.members(sections!);
-    for (const { alert, annotations } of rules) {
+    for (const { alert, annotations } of [...rules, ...(await alerts({ runbookURL: 'runbook' }))]) {
       expect(annotations).to.include({ runbook_url: `runbook#${alert.toLowerCase()}` });
     }
   });
 
-  it('name no wait reason that the runbook does not explain', () => {
-    expect(runbook.match(/(?<=^\| `)[A-Z]\w+(?=` +\|)/gm)).to.have.members([...Object.keys(WAIT_REASONS), QUEUED]);
+  it('name no reason that the runbook does not explain', () => {
+    const explained = (alert: string) =>
+      runbook
+        .split(`## ${alert}\n`)[1]
+        .split('\n## ')[0]
+        .match(/(?<=^\| `)[A-Z]\w+(?=` +\|)/gm);
+    expect(explained('KubeVirtCCMNodeUninitialized')).to.have.members([...Object.keys(WAIT_REASONS), QUEUED]);
+    const { rules } = JSON.parse(readFileSync(join(MONITORING, 'values.schema.json'), 'utf8')).properties.alerts
+      .properties;
+    const states = rules.properties.KubeVirtCCMTenantUnserved.properties.ignoreReasons.items.enum;
+    expect(explained('KubeVirtCCMTenantUnserved')).to.have.members(states);
   });
 
-  it('each have a case that fires and one that does not', async () => {
-    const checks: { alertname: string; exp_alerts?: object }[] = parse(cases).tests.flatMap(
-      (test: Record<string, unknown>) => test.alert_rule_test ?? [],
+  it('can be left to the monitoring chart, while the scrape stays', async () => {
+    const [own, bare] = await Promise.all(
+      [false, true].map((scrapeOnly) => render({ alerts: { enabled: true, scrapeOnly } })),
     );
-    for (const { alert } of await alerts()) {
-      const outcomes = checks.filter(({ alertname }) => alertname === alert).map((check) => 'exp_alerts' in check);
-      expect(outcomes, alert).to.include.members([true, false]);
-    }
+    expect(kinds(bare)).not.to.include('PrometheusRule');
+    expect(one(bare, 'PodMonitor')).to.eql(one(own, 'PodMonitor'));
   });
 
   it('come with the dashboard on request', async () => {
     const objects = await render({ dashboard: { enabled: true } });
     expect(objects.find(({ metadata }) => metadata.labels?.grafana_dashboard === '1')?.data).to.eql({
       'kubevirt-ccm.json': readFileSync(join(CHART, 'dashboards/kubevirt-ccm.json'), 'utf8'),
-    });
-  });
-
-  describe('under promtool', () => {
-    const programs = needs('promtool');
-
-    it('pass their cases', async () => {
-      const rules = rulesOf(await render({ alerts: { enabled: true } }, { namespace: 't' }));
-      const sandbox = new Sandbox();
-      try {
-        const file = sandbox.write('rules.json', JSON.stringify(rules));
-        await sandbox.spawn(programs.promtool, ['check', 'rules', file]).output();
-        await sandbox.spawn(programs.promtool, ['test', 'rules', sandbox.write('cases.yaml', cases)]).output();
-      } finally {
-        await sandbox.close();
-      }
     });
   });
 });

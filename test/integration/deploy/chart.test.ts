@@ -37,6 +37,8 @@ describe('the chart', () => {
     ['a prefix that fits every providerID', { config: { nodes: { otherProviderIDs: [''] } } }, 'otherProviderIDs'],
     ['an annotation that is not text', { config: { infraAnnotations: { internal: true } } }, 'infraAnnotations'],
     ['a class that Kubernetes refuses', { config: { loadBalancer: { infraClass: 'a b' } } }, 'infraClass'],
+    ['a templated label that is no label value', { config: { infraLabels: { a: '{{ "b c" }}' } } }, 'infraLabels.a'],
+    ["a label with a fleet's placeholder", { config: { infraLabels: { a: '{cluster}' } } }, 'no label value'],
     ['a misspelt network peer', { networkPolicy: { from: [{ namespace: 'monitoring' }] } }, 'networkPolicy'],
     ['an unknown controller', { controllers: ['nodes'] }, 'controllers'],
     ['Services in beside mode', { mode: 'beside', controllers: ['*'] }, 'mode beside leaves'],
@@ -109,6 +111,29 @@ describe('the chart', () => {
       parse(one(await render({ config: { loadBalancer } }), 'ConfigMap').data!['cloud-config']).loadBalancer;
     expect(await settings({ selectorless: true })).to.eql({ selectorless: true, allowExternalIPs: false });
     expect(await settings({ allowExternalIPs: true })).to.eql({ allowExternalIPs: true });
+  });
+
+  it("fills in templates for infra Services, such as the name of Cozystack's application", async () => {
+    const config = async (values: object) =>
+      parse(
+        one(await render({ clusterName: 'kubernetes-shop', config: values }, { platform: 'cozystack' }), 'ConfigMap')
+          .data!['cloud-config'],
+      );
+    const name = 'apps.cozystack.io/application.name';
+    const filled = await config({ infraAnnotations: { owner: '{{ .Release.Namespace }}' } });
+    expect(filled.infraLabels).to.include({ [name]: 'shop' });
+    expect(filled.infraAnnotations).to.eql({ owner: 'tenant-blue' });
+    expect((await config({ infraLabels: { [name]: '007' } })).infraLabels).to.include({ [name]: '007' });
+  });
+
+  it('needs none of the newer values, which `helm upgrade --reuse-values` leaves out', async () => {
+    const rules = { KubeVirtCCMDown: { seenWithin: null }, KubeVirtCCMWorkloadsStranded: null };
+    const objects = await render({
+      networkPolicy: null,
+      rbac: { undoKeepZone: null, restrictedEndpointSlices: null },
+      alerts: { enabled: true, scrapeOnly: null, rules },
+    });
+    expect(kinds(objects)).to.eql(kinds(await render({ alerts: { enabled: true } })));
   });
 
   it('rolls the Pods when the config changes, and not when the alerts do', async () => {

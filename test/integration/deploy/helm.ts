@@ -10,6 +10,8 @@ import { need, programs } from '../../support/programs.ts';
 
 export const ROOT = fileURLToPath(new URL('../../../', import.meta.url));
 export const CHART = join(ROOT, 'deploy/chart');
+export const FLEET = join(ROOT, 'deploy/fleet');
+export const MONITORING = join(ROOT, 'deploy/monitoring');
 export const EXAMPLE = join(ROOT, 'deploy/examples/tenant-cluster');
 /** `default` stands for no values file. */
 export const PLATFORMS = ['default', ...readdirSync(join(CHART, 'platforms')).map((f) => f.replace('.yaml', ''))];
@@ -43,7 +45,7 @@ export function needs<P extends Program>(...wanted: P[]): Record<P, string> {
 /** The objects of a real `helm template`. An undefined value leaves its key out. */
 export async function render(values: object = {}, release: Release = {}): Promise<Manifest[]> {
   const { name = 'blue', namespace = 'tenant-blue', chart = CHART, platform = 'default', args = [] } = release;
-  const files = [...(platform === 'default' ? [] : [join(CHART, `platforms/${platform}.yaml`)]), '-'];
+  const files = [...(platform === 'default' ? [] : [join(chart, `platforms/${platform}.yaml`)]), '-'];
   const command = ['template', name, chart, `--namespace=${namespace}`, '--kube-version=1.34.0'];
   const helm = await programs.require('helm');
   const text = await new Promise<string>((resolve, reject) => {

@@ -1,42 +1,18 @@
 import { dirname, join } from 'node:path';
-import type { V1PodTemplateSpec, V1Probe } from '@kubernetes/client-node';
+import type { V1Probe } from '@kubernetes/client-node';
 import { expect } from 'chai';
-import type { Api } from '../../../hack/lab/api.ts';
 import { addressOf, infraName, loadBalancer } from '../../../hack/lab/balancers.ts';
 import { BIN, Controller } from '../../../hack/lab/controller.ts';
 import { ZONE } from '../../../hack/lab/hosts.ts';
 import { User } from '../../../hack/lab/user.ts';
 import { until } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
-import { needs, one, PLATFORMS, podOf, render, type Manifest } from './helm.ts';
+import { needs, one, PLATFORMS, podOf, render } from './helm.ts';
+import { admit, apply, tokenOf } from './install.ts';
 
 describe('a release', () => {
   needs('helm');
   const world = useWorld();
-
-  async function apply(api: Api, objects: Manifest[]) {
-    for (const object of objects) {
-      const collection = api.of(object.apiVersion, object.kind, object.metadata.namespace);
-      await api.request('POST', `${collection.path}?fieldValidation=Strict`, object);
-      world.defer(() => collection.delete(object.metadata.name));
-    }
-  }
-
-  async function admit(template: V1PodTemplateSpec) {
-    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
-    await world.infra.namespaces.patch(world.namespace, { metadata: { labels } });
-    const pod = { apiVersion: 'v1', kind: 'Pod', ...template, metadata: { ...template.metadata, name: 'ccm' } };
-    const create = (spec: object) =>
-      world.infra.request('POST', `${world.infra.pods(world.namespace).path}?dryRun=All`, { ...pod, spec });
-    // The refusal of a laxer Pod shows that the level is in force.
-    await until(() =>
-      create({ ...pod.spec, securityContext: {} }).then(
-        () => false,
-        (error: Error) => error.message.includes('violates PodSecurity'),
-      ),
-    );
-    await create(pod.spec!);
-  }
 
   /**
    * Installs both sides' objects and runs the Pod's arguments, with its mounts under a folder. Added flags keep it on
@@ -48,17 +24,15 @@ describe('a release', () => {
     const user = await User.create(world.lab.tenant);
     const tenantRBAC = { render: true, subjects: [{ kind: 'User', name: user.username }] };
     const objects = await render(common, release);
-    await apply(world.tenant, await render({ ...common, tenantRBAC }, release));
-    await apply(world.infra, objects);
+    await apply(world, world.tenant, await render({ ...common, tenantRBAC }, release));
+    await apply(world, world.infra, objects);
 
     const { serviceAccountName, containers, volumes } = podOf(objects).spec!;
     const [container] = containers;
-    const { status } = await world.infra.request<{ status: { token: string } }>(
-      'POST',
-      `/api/v1/namespaces/${world.namespace}/serviceaccounts/${serviceAccountName}/token`,
-      { spec: {} },
+    const infra = world.file(
+      'infra',
+      world.lab.infra.kubeconfig({ user: { token: await tokenOf(world, serviceAccountName!) } }),
     );
-    const infra = world.file('infra', world.lab.infra.kubeconfig({ user: { token: status.token } }));
     const mount = (volume: string) => container.volumeMounts!.find(({ name }) => name === volume)!.mountPath;
     for (const [key, text] of Object.entries(one(objects, 'ConfigMap').data!)) {
       world.file(join(mount('config'), key), text);
@@ -85,9 +59,12 @@ describe('a release', () => {
 
   for (const platform of PLATFORMS) {
     it(`for ${platform} is accepted, with its Pod, at the restricted level`, async () => {
-      const objects = await render({ dashboard: { enabled: true } }, { platform, namespace: world.namespace });
-      await apply(world.infra, objects);
-      await admit(podOf(objects));
+      const objects = await render(
+        { dashboard: { enabled: true }, networkPolicy: { enabled: true } },
+        { platform, namespace: world.namespace },
+      );
+      await apply(world, world.infra, objects);
+      await admit(world, podOf(objects));
     });
 
     it(`for ${platform} waits for its Secret, then serves a Node and a Service`, async () => {

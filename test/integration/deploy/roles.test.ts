@@ -15,7 +15,7 @@ const READ = 'get list watch';
 const MANAGE = 'create delete get list patch watch';
 const PLACEMENT = {
   pods: 'list watch',
-  'persistentvolumes,persistentvolumeclaims': 'list watch',
+  persistentvolumes: 'list watch',
   namespaces: 'list',
   poddisruptionbudgets: 'list',
 };

@@ -18,8 +18,17 @@ spec:
       interval: 30s
       relabelings:
         - action: replace
+          targetLabel: app_kubernetes_io_name
+          replacement: kubevirt-ccm
+        - action: replace
           targetLabel: job
           replacement: tenant-blue/blue-kubevirt-ccm
+        - action: replace
+          targetLabel: tenant_cluster
+          replacement: blue
+        - action: replace
+          targetLabel: tenant_namespace
+          replacement: tenant-blue
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -73,6 +82,17 @@ spec:
             description: Evictions are being refused on {{ $value }} Node(s).
             summary: Pods in the tenant are holding up a host's drain.
           expr: max(kubevirt_ccm_drains_blocked{job="tenant-blue/blue-kubevirt-ccm"}) > 0
+          for: 15m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMLoadBalancerPending
+          annotations:
+            description: The infra cluster has given no address to {{ $value }} Service(s) of the tenant.
+            summary: LoadBalancer Services have no address.
+          expr: max(kubevirt_ccm_load_balancers{job="tenant-blue/blue-kubevirt-ccm",state="pending"}) > 0
           for: 15m
           labels:
             job: tenant-blue/blue-kubevirt-ccm
@@ -134,6 +154,17 @@ spec:
             namespace: tenant-blue
             severity: warning
             tenant_cluster: blue
+        - alert: KubeVirtCCMWorkloadsStranded
+          annotations:
+            description: A VM has moved, and at least {{ $value }} Pod(s) or volume(s) cannot start there again.
+            summary: Pods or volumes no longer fit where their Node runs.
+          expr: max({job="tenant-blue/blue-kubevirt-ccm",__name__=~"kubevirt_ccm_stranded_(pods|volumes)"}) > 0
+          for: 5m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
 ---
 apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMPodScrape
@@ -155,5 +186,14 @@ spec:
       interval: 30s
       relabelConfigs:
         - action: replace
+          targetLabel: app_kubernetes_io_name
+          replacement: kubevirt-ccm
+        - action: replace
           targetLabel: job
           replacement: tenant-blue/blue-kubevirt-ccm
+        - action: replace
+          targetLabel: tenant_cluster
+          replacement: blue
+        - action: replace
+          targetLabel: tenant_namespace
+          replacement: tenant-blue

@@ -45,6 +45,7 @@ data:
     infraLabels:
       apps.cozystack.io/application.group: apps.cozystack.io
       apps.cozystack.io/application.kind: Kubernetes
+      apps.cozystack.io/application.name: blue
       internal.cozystack.io/tenantresource: "true"
     loadBalancer:
       allowExternalIPs: false
@@ -79,7 +80,7 @@ spec:
         app.kubernetes.io/name: kubevirt-ccm
         policy.cozystack.io/allow-to-apiserver: "true"
       annotations:
-        checksum/config: 09299370991961ab806f84d209b163fbfb3990b6c7a3a33fde130077945fccc2
+        checksum/config: c689f5d43322ffd5014fd7b502020b70ff266c6bbfe89c55c1b984342b1240c8
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true
@@ -166,16 +167,16 @@ spec:
               mountPath: /etc/kubernetes/tenant
               readOnly: true
       volumes:
-        - name: config
-          configMap:
+        - configMap:
             name: blue-kubevirt-ccm
+          name: config
         - name: tenant
           secret:
-            secretName: blue-admin-kubeconfig
-            optional: true
             items:
               - key: super-admin.svc
                 path: kubeconfig
+            optional: true
+            secretName: blue-admin-kubeconfig
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

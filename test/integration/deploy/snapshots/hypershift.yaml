@@ -128,16 +128,16 @@ spec:
               mountPath: /etc/kubernetes/tenant
               readOnly: true
       volumes:
-        - name: config
-          configMap:
+        - configMap:
             name: blue-kubevirt-ccm
+          name: config
         - name: tenant
           secret:
-            secretName: service-network-admin-kubeconfig
-            optional: true
             items:
               - key: kubeconfig
                 path: kubeconfig
+            optional: true
+            secretName: service-network-admin-kubeconfig
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

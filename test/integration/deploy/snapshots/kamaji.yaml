@@ -160,16 +160,16 @@ spec:
               mountPath: /etc/kubernetes/tenant
               readOnly: true
       volumes:
-        - name: config
-          configMap:
+        - configMap:
             name: blue-kubevirt-ccm
+          name: config
         - name: tenant
           secret:
-            secretName: blue-admin-kubeconfig
-            optional: true
             items:
               - key: admin.svc
                 path: kubeconfig
+            optional: true
+            secretName: blue-admin-kubeconfig
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

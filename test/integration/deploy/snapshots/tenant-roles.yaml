@@ -34,7 +34,6 @@ rules:
       - ""
     resources:
       - persistentvolumes
-      - persistentvolumeclaims
     verbs:
       - list
       - watch

@@ -1,0 +1,1 @@
+{{- include "kubevirt-ccm.networkPolicy" . }}

@@ -1,0 +1,3 @@
+{{- if .Values.alerts.enabled }}
+{{- include "kubevirt-ccm.rules" (dict "root" .) }}
+{{- end }}

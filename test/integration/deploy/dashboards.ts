@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { MONITORING } from './helm.ts';
+
+interface Dashboard {
+  panels: { targets?: { expr: string }[] }[];
+  templating: { list: { type: string; query: string }[] };
+}
+
+/** Every query of both dashboards' panels and variables, with the variables filled in. */
+export function dashboardQueries(variables: { job: string; namespace: string; cluster: string }): string[] {
+  const values: Record<string, string> = { ...variables, __rate_interval: '1m' };
+  return ['kubevirt-ccm', 'kubevirt-ccm-overview']
+    .map((name): Dashboard => JSON.parse(readFileSync(join(MONITORING, `dashboards/${name}.json`), 'utf8')))
+    .flatMap(({ panels, templating }) => [
+      ...panels.flatMap(({ targets = [] }) => targets.map(({ expr }) => expr)),
+      ...templating.list
+        .filter(({ type }) => type === 'query')
+        .map(({ query }) => query.replace(/^label_values\((.*), (\w+)\)$/, '$1 and on ($2) {$2!=""}')),
+    ])
+    .map((text) => text.replace(/\$(\w+)/g, (_, name) => values[name]));
+}
