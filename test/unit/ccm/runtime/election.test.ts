@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { Election } from '../../../../ccm/runtime/election.ts';
-import { childOf } from '../../../../informers/clock.ts';
+import { childOf, sleep } from '../../../../informers/clock.ts';
+import { refuse } from '../../support/builders.ts';
 import { testContext } from '../../support/context.ts';
 import { FakeApi } from '../../support/fake-api.ts';
 
@@ -51,6 +52,41 @@ describe('leader election', () => {
     api.intercept = () => undefined;
     await clock.tick(2000);
     expect(a.leads()).to.equal(true);
+  });
+
+  it('counts a term from the start of the request that won it, however late the answer', async () => {
+    const { api, clock, signal, stand } = setUp();
+    api.intercept = ({ method }) =>
+      method === 'POST' ? sleep(clock, 4000, signal) : refuse(500, /^PUT/)({ method, path: '' });
+    const a = stand('a');
+    await clock.tick(9990);
+    expect(a.leads()).to.equal(true);
+    await clock.tick(20);
+    expect(a.leads()).to.equal(false);
+  });
+
+  it('leads again after a restore has taken the Lease back to an older version', async () => {
+    const { api, clock, stand, spec } = setUp();
+    const a = stand('a');
+    await clock.tick();
+    const restore = api.backUp();
+    await clock.tick(60_000);
+    restore();
+    api.cutWatches();
+    await clock.tick(5000);
+    expect(a.leads()).to.equal(true);
+    expect(clock.wall() - Date.parse(spec().renewTime)).to.be.at.most(2000);
+  });
+
+  it('does not release a Lease that was taken without its hearing of it', async () => {
+    const { api, clock, signal, stand, hold, spec } = setUp();
+    const a = stand('a');
+    await clock.tick();
+    api.watches = [];
+    hold({ holderIdentity: 'go' });
+    a.life.abort();
+    await a.election.release(signal);
+    expect(spec().holderIdentity).to.equal('go');
   });
 
   it('ends the term at once when another holder shows up', async () => {

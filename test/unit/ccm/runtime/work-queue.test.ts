@@ -56,6 +56,15 @@ describe('the work queue', () => {
     expect(started).to.eql(['a', '!d', 'b', 'c']);
   });
 
+  it('has a worker for an urgent key while all others are busy', async () => {
+    const { clock, started, add } = setUp(1);
+    add('a');
+    await clock.tick(10);
+    add('!b');
+    await clock.tick();
+    expect(started).to.eql(['a', '!b']);
+  });
+
   it('backs off each failing key by itself, an urgent one less, and warns once for each', async () => {
     const { clock, add, runs, warnings } = setUp(4, (key) => {
       if (key !== 'fine') throw new Error('no');

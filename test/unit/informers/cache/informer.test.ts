@@ -1,6 +1,8 @@
 import { expect } from 'chai';
+import { Client } from '../../../../informers/api/client.ts';
 import { Informer } from '../../../../informers/cache/informer.ts';
 import { identify } from '../../../../informers/cache/store.ts';
+import { Writer } from '../../../../informers/cache/writer.ts';
 import { refuse } from '../../support/builders.ts';
 import { testContext } from '../../support/context.ts';
 import { FakeApi } from '../../support/fake-api.ts';
@@ -147,6 +149,71 @@ describe('an informer', () => {
     informer.absorb(answer);
     informer.absorb({ ...thing('b'), metadata: { name: 'b', resourceVersion: '10' } });
     expect(informer.keys()).to.eql(['b']);
+  });
+
+  it("does not let a late watch event replace a write's newer answer", async () => {
+    const { api, informer, start } = setUp();
+    await start();
+    const [watch] = api.watches.splice(0);
+    const older = api.put('things', thing('a', 'red'));
+    informer.absorb(api.put('things', thing('a', 'blue')));
+    watch.line(JSON.stringify({ type: 'ADDED', object: older }));
+    expect(informer.get('a').colour).to.equal('BLUE');
+  });
+
+  it('is brought up to date by a conflict, so that the retry plans on the new version', async () => {
+    const { api, informer, clock, signal, start } = setUp();
+    api.put('things', thing('a'));
+    await start();
+    api.watches = [];
+    api.put('things', thing('a', 'blue'));
+    const writer = new Writer(informer, new Client({ api, clock }));
+    const error = await writer.patch(informer.get('a'), { size: 1 }, signal).catch((fault) => fault);
+    expect([error.code, informer.get('a').colour]).to.eql([409, 'BLUE']);
+  });
+
+  it('is stale from the moment that its watch breaks until it has caught up', async () => {
+    const { api, informer, clock, start } = setUp();
+    await start();
+    const comeBack = api.goAway();
+    await clock.tick(1000);
+    expect(informer.fresh()).to.equal(undefined);
+    expect(informer.freshness).to.include({ state: 'stale', cause: 'away', since: clock.wall() - 1000 });
+    api.put('things', thing('a'));
+    let heldWhenFresh;
+    informer.freshnesses.subscribe(({ state }) => state === 'fresh' && (heldWhenFresh ??= informer.keys()));
+    comeBack();
+    await clock.tick();
+    expect(heldWhenFresh).to.eql(['a']);
+  });
+
+  for (const [how, watchSeconds, cut] of [
+    ['its watch is cut', undefined, true],
+    ['its short watches just go on ending', 8, false],
+  ] as const) {
+    it(`follows a server whose versions have gone back, within 30 s, when ${how}`, async () => {
+      const { api, informer, clock, start } = setUp();
+      api.watchSeconds = watchSeconds;
+      const restore = api.backUp();
+      for (const name of ['lost-1', 'lost-2']) api.put('things', thing(name));
+      await start();
+      const ways = new Set();
+      informer.changes.subscribe(({ via }) => ways.add(via));
+      restore();
+      if (cut) api.cutWatches();
+      api.put('things', thing('new'));
+      await clock.tick(30_000);
+      expect([informer.keys(), informer.freshness.state, [...ways]]).to.eql([['new'], 'fresh', ['new-history']]);
+    });
+  }
+
+  it('asks for smaller pages while objects are large', async () => {
+    const { api, informer, start } = setUp();
+    const padding = 'x'.repeat(250_000);
+    for (let index = 0; index < 60; index++) api.put('things', { ...thing(`t${index}`), padding });
+    await start();
+    const limits = api.calls.map(({ path }) => /limit=(\d+)/.exec(path)[1]);
+    expect([informer.keys().length, limits]).to.eql([60, ['500', '100', '20', '20', '20']]);
   });
 
   for (const allowed of [false, true]) {
