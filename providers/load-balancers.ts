@@ -13,13 +13,24 @@ export interface LoadBalancerRequest extends SharedSpec {
   namespace: string;
   name: string;
   uid: string;
+  /** Its `loadBalancerClass`, which is one that we serve. */
+  class?: string;
   annotations: Labels;
-  ports: readonly { name?: string; protocol: string; port: number; nodePort?: number }[];
+  ports: readonly { name?: string; protocol: string; port: number; nodePort?: number; appProtocol?: string }[];
+}
+
+export interface LoadBalancer {
+  ingress: readonly V1LoadBalancerIngress[];
+  createdAt: number;
+  /** Its own class, which cannot change. */
+  class?: string;
+  /** The class of the tenant Service that it was made for. */
+  tenantClass?: string;
 }
 
 export interface LoadBalancerState {
   /** Absent while there is no load balancer. */
-  existing?: { ingress: readonly V1LoadBalancerIngress[]; createdAt: number };
+  existing?: LoadBalancer;
   /** Whether `ensure` has nothing to write. */
   settled: boolean;
   /** Fields whose value on the infra side is not the tenant's, and is left so. */
@@ -28,24 +39,41 @@ export interface LoadBalancerState {
   notices: readonly Notice[];
 }
 
+/** This cluster's load balancers. Those of another cluster in the same place do not exist for it. */
 export interface LoadBalancers {
   /** The cache behind the answers. */
   readonly cache: CacheStatus;
   /** Names of load balancers. */
   readonly changes: Observable<Changed>;
+  /** Fires when a load balancer has gone. */
+  readonly removals: Observable<unknown>;
   nameOf(service: { uid: string }): string;
-  /** Every load balancer of this cluster, wanted or not. */
+  /** Every load balancer, wanted or not. */
   names(): string[];
-  has(name: string): boolean;
+  get(name: string): LoadBalancer | undefined;
+  /** Other load balancers that were made for a Service of this name, or that hold an address which it asks for. */
+  rivals(request: LoadBalancerRequest): string[];
   inspect(request: LoadBalancerRequest): LoadBalancerState;
-  ensure(request: LoadBalancerRequest, signal: AbortSignal): Promise<void>;
+  /** Does nothing unless the provider's own cache is fresh. */
+  ensure(request: Current<LoadBalancerRequest>, signal: AbortSignal): Promise<void>;
   /** Resolves with evidence once the server itself says that the load balancer is gone. */
-  remove(service: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined>;
+  remove(ended: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined>;
 }
 
-/** The endpoints that one Node, or no Node, has for a tenant Service. */
+/** A Node that can take a tenant Service's traffic, and the state of the endpoints that it stands for. */
 export interface Backend extends Readiness {
-  node?: NodeIdentity;
+  node: NodeIdentity;
+  /** It stands in for endpoints that name no Node, which only a worker may. */
+  standIn: boolean;
+  /** It is to get traffic only if no other Node can. */
+  lastResort: boolean;
+}
+
+export interface EndpointsState {
+  /** The load balancer depends on our endpoints, and none of them is ready. */
+  leadsNowhere: boolean;
+  /** Milliseconds until a remembered address expires. */
+  expiresIn?: number;
 }
 
 export interface Endpoints {
@@ -55,9 +83,14 @@ export interface Endpoints {
   names(): string[];
   /** Whether the Node's instance is barred from being an endpoint, for lack of this cluster's label. */
   excludes(node: NodeIdentity): boolean;
-  /**
-   * `backends` is absent when no tenant Service claims the load balancer. Resolves with false, having done nothing, unless
-   * the provider's own caches are fresh.
-   */
-  sync(name: string, wanted: Current<{ backends?: readonly Backend[] }>, signal: AbortSignal): Promise<boolean>;
+  /** What `sync` would lead to. Like `sync` and `follow`, it gives nothing unless the provider's own caches are fresh. */
+  inspect(name: string, backends: readonly Backend[]): EndpointsState | undefined;
+  /** `backends` is absent when no tenant Service claims the load balancer. */
+  sync(
+    name: string,
+    wanted: Current<{ backends?: readonly Backend[] }>,
+    signal: AbortSignal,
+  ): Promise<EndpointsState | undefined>;
+  /** For when the backends are not known: the endpoints that exist stay, and follow their instances. */
+  follow(name: string, signal: AbortSignal): Promise<EndpointsState | undefined>;
 }

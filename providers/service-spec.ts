@@ -1,4 +1,5 @@
 import type { V1ServiceSpec } from '@kubernetes/client-node';
+import type { Labels } from './terms.ts';
 
 /** The settings that a tenant Service and its load balancer have in common, with defaults filled in. */
 export interface SharedSpec {
@@ -21,4 +22,13 @@ export function sharedSpec(spec: V1ServiceSpec): SharedSpec {
     externalIPs: spec.externalIPs ?? [],
     ipFamilies: spec.ipFamilies ?? [],
   };
+}
+
+/** The older way to give source ranges. Kubernetes reads it only while the field is empty. */
+export const RANGES_ANNOTATION = 'service.beta.kubernetes.io/load-balancer-source-ranges';
+/** It describes the tenant's object, and would mislead a `kubectl apply` on the infra side. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export function annotatedRanges(annotations: Labels): string[] {
+  return (annotations[RANGES_ANNOTATION] ?? '').split(',').flatMap((range) => range.trim() || []);
 }

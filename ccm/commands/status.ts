@@ -36,7 +36,10 @@ function serviceTable(services: ServiceRow[]): string[] {
     addresses.join(','),
     differences.length > 0 ? `${state}, differs in ${differences.join(', ')}` : state,
   ]);
-  return rows.length > 0 ? table(['SERVICE', 'INFRA SERVICE', 'ADDRESS', 'STATE'], rows) : [];
+  const obstacles = services.flatMap(({ name, obstacles = [] }) =>
+    obstacles.map(({ reason, message }) => `${name}: ${reason}: ${message}`),
+  );
+  return rows.length > 0 ? [...table(['SERVICE', 'INFRA SERVICE', 'ADDRESS', 'STATE'], rows), ...obstacles] : [];
 }
 
 /** Each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */

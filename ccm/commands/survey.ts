@@ -1,11 +1,14 @@
 import { keyOf } from '../../informers/cache/store.ts';
 import { isFresh } from '../../informers/cache/view.ts';
+import type { Notice } from '../../providers/terms.ts';
 import { tenantNodes, type Nodes } from '../controllers/node/nodes.ts';
 import { describeDifference } from '../controllers/node/notices.ts';
 import { planNode } from '../controllers/node/plan.ts';
 import { INSTANCE_TYPE, REGION, TOPOLOGY_LABELS, ZONE } from '../controllers/node/policy.ts';
 import { QUEUED } from '../controllers/node/reasons.ts';
 import type { TenantNode } from '../controllers/node/tenant-node.ts';
+import { tenantBackends } from '../controllers/service/backends.ts';
+import { obstaclesOf } from '../controllers/service/obstacles.ts';
 import { tenantServices } from '../controllers/service/services.ts';
 import type { Tenant } from '../tenant/tenant.ts';
 
@@ -29,6 +32,8 @@ export interface ServiceRow {
   addresses: string[];
   state: 'ready' | 'pending' | 'missing';
   differences: string[];
+  /** What keeps traffic from it, if anything does. */
+  obstacles?: Notice[];
 }
 
 function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow {
@@ -77,7 +82,9 @@ export function nodeRows(tenant: Tenant): NodeRow[] {
 export function serviceRows(tenant: Tenant): ServiceRow[] | undefined {
   const services = tenant.parts.built(tenantServices);
   if (!services || !isFresh(services.cache) || !isFresh(services.loadBalancers.cache)) return undefined;
-  const rows = services.survey().map(({ service, existing, differences }): ServiceRow => {
+  const parts = { backends: tenant.parts.built(tenantBackends), endpoints: tenant.cloud.endpoints };
+  const rows = services.survey().map(({ service, existing, differences, notices }): ServiceRow => {
+    const obstacles = obstaclesOf(service, notices, parts);
     const addresses = existing?.ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []) ?? [];
     const state = !existing ? 'missing' : addresses.length > 0 ? 'ready' : 'pending';
     return {
@@ -86,6 +93,7 @@ export function serviceRows(tenant: Tenant): ServiceRow[] | undefined {
       addresses,
       state,
       differences: [...differences],
+      ...(obstacles.length > 0 && { obstacles }),
     };
   });
   return rows.sort(byName);

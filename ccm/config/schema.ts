@@ -37,6 +37,8 @@ const labelValue = textThat('a label value: at most 63 letters, digits, "-", "_"
 const keyPatterns = listOf(
   textThat('a key, prefix/* or *', (text) => text === '*' || isLabelKey(text.replace(/\/\*$/, '/x'))),
 );
+const isAnnotationKey = (key: string): boolean => isLabelKey(key.toLowerCase()) && !key.startsWith(OWN_PREFIX);
+const A_CLASS = 'a loadBalancerClass, such as example.com/internal';
 /** Kubernetes' controllers own these, and would remove ours or have theirs removed. */
 const isReservedTaint = (key: string): boolean => /^node\.(cloudprovider\.)?kubernetes\.io\//.test(key);
 
@@ -50,6 +52,12 @@ export const configSchema = section({
   infraLabels: z
     .record(z.string().refine(isLabelKey), labelValue, {
       error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
+    })
+    .prefault({}),
+  infraAnnotations: z
+    .record(z.string().refine(isAnnotationKey), z.string({ error: 'expected text' }), {
+      error: ({ code }) =>
+        code === 'invalid_key' ? `not a valid annotation key outside ${OWN_PREFIX}` : 'expected a map of annotations',
     })
     .prefault({}),
   instancesV2: section({
@@ -91,6 +99,8 @@ export const configSchema = section({
     enableEPSController: flag.prefault('false'),
     allowedAnnotations: keyPatterns.prefault(['*']),
     allowExternalIPs: flag.prefault('true'),
+    classes: listOf(textThat(A_CLASS, isLabelKey)).prefault([]),
+    infraClass: textThat(A_CLASS, (text) => text === '' || isLabelKey(text)).prefault(''),
   }).prefault({}),
 });
 

@@ -33,7 +33,12 @@ function providerSettings(settings: TenantSettings): KubeVirtSettings {
   return {
     clusterName,
     addresses: config.addresses,
-    services: { ...config.loadBalancer, infraLabels: config.infraLabels, clusterName: clusterName ?? 'kubernetes' },
+    services: {
+      ...config.loadBalancer,
+      infraLabels: config.infraLabels,
+      infraAnnotations: config.infraAnnotations,
+      clusterName: clusterName ?? 'kubernetes',
+    },
     needs: needsOf(settings).cloud,
   };
 }

@@ -26,6 +26,11 @@ export class Contests {
     this.clock = clock;
   }
 
+  /** For when we undo our own write. */
+  forget(place: string): void {
+    this.last.delete(place);
+  }
+
   /** Makes the write, or throws `Contested`. Only a write that the server answers with an object counts as a round. */
   async attempt<T>(place: string, content: unknown, write: () => Promise<T | undefined>): Promise<T | undefined> {
     const now = this.clock.now();

@@ -83,6 +83,7 @@ export class Writer<T extends Stored> {
   /** Both the object and the grounds for deleting it must be current. Resolves with whether this call deleted it. */
   async remove(item: Current<T>, _because: Evidence, signal: AbortSignal): Promise<boolean> {
     const path = pathOf(this.resourceOf(item), item.name);
+    this.contests?.forget(item.name);
     const body = { preconditions: { uid: item.uid, resourceVersion: item.resourceVersion } };
     try {
       const answer = await this.guarded(item, signal, () =>

@@ -11,9 +11,8 @@ import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
 import { trimVm, trimVmi, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
-import { serviceNameOf } from './services/endpoints.ts';
-import { trimInfraService, type InfraService } from './services/infra-service.ts';
-import { MANAGED_BY_LABEL, MANAGER, trimInfraSlice, type InfraSlice } from './services/slice-plan.ts';
+import { holdingsOf, trimInfraService, type InfraService } from './services/infra-service.ts';
+import { MANAGED_BY_LABEL, MANAGER, serviceNameOf, trimInfraSlice, type InfraSlice } from './services/infra-slice.ts';
 import { CLUSTER_LABEL, type AddressSettings } from './settings.ts';
 
 export interface InfraCachesOptions {
@@ -35,7 +34,7 @@ export interface InfraCaches {
   vmis: Informer<RawObject, Vmi, VmiIndex>;
   vms: Informer<RawObject, Vm>;
   hosts?: Informer<V1Node, StoredHost>;
-  services: Informer<V1Service, InfraService>;
+  services: Informer<V1Service, InfraService, 'holds'>;
   slices: Informer<V1EndpointSlice, InfraSlice, 'service'>;
   /** The ones for the caller to start. The others stay `unknown`. */
   needed: readonly Startable[];
@@ -61,7 +60,12 @@ export function infraCaches({ api, needs, addresses, only, clock, log }: InfraCa
     indexes: VMI_INDEXES,
   });
   const vms = new Informer({ ...namespaced(VMS), trim: trimVm, metadataOnly: true });
-  const services = new Informer({ ...namespaced(SERVICES), labels, trim: trimInfraService });
+  const services = new Informer({
+    ...namespaced(SERVICES),
+    labels,
+    trim: trimInfraService,
+    indexes: { holds: holdingsOf },
+  });
   const slices = new Informer({
     ...namespaced(ENDPOINT_SLICES),
     labels: { ...labels, [MANAGED_BY_LABEL]: MANAGER },

@@ -14,8 +14,9 @@ import { KubeVirtInstances } from './instances/instances.ts';
 import { isForeign } from './instances/match.ts';
 import { permissionsFor } from './permissions.ts';
 import { KubeVirtEndpoints } from './services/endpoints.ts';
-import { clusterLabelOf } from './services/infra-service.ts';
+import { clusterLabelOf, isOwnService } from './services/infra-service.ts';
 import { KubeVirtLoadBalancers } from './services/load-balancers.ts';
+import { Workers } from './services/workers.ts';
 import { CLUSTER_LABEL, type KubeVirtSettings } from './settings.ts';
 
 export interface ProviderOptions {
@@ -46,7 +47,7 @@ export function kubeVirtCloud({
   const only = ({ labels }: { labels: Labels }): boolean => labels[CLUSTER_LABEL] === clusterLabelOf(settings.services);
   const vmis = caches.vmis.view({ namespace });
   const vms = caches.vms.view({ namespace });
-  const services = caches.services.view({ namespace, only });
+  const services = caches.services.view({ namespace, only: (service) => isOwnService(service, settings.services) });
   const slices = caches.slices.view({ namespace, only });
 
   const poller = new HostPoller({
@@ -75,7 +76,14 @@ export function kubeVirtCloud({
         })
       : undefined,
     loadBalancers: needs.readLoadBalancers
-      ? new KubeVirtLoadBalancers({ services, client: clients.services, settings: settings.services, clock, log })
+      ? new KubeVirtLoadBalancers({
+          services,
+          workers: new Workers(vmis, settings.services.clusterName, signal),
+          client: clients.services,
+          settings: settings.services,
+          clock,
+          log,
+        })
       : undefined,
     endpoints: needs.endpoints
       ? new KubeVirtEndpoints({ services, slices, vmis, client: clients.services, settings })

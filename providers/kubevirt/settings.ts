@@ -12,6 +12,9 @@ export interface ServiceSettings {
   /** The value of the cluster label on infra Services and in their selectors. */
   clusterName: string;
   infraLabels: Readonly<Record<string, string>>;
+  infraAnnotations: Readonly<Record<string, string>>;
+  /** The `loadBalancerClass` of new infra Services, or empty. */
+  infraClass: string;
   selectorless: boolean;
   enableEPSController: boolean;
   allowedAnnotations: readonly string[];

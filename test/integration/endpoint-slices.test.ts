@@ -19,7 +19,7 @@ describe('the infra EndpointSlices', () => {
 
   it("follow the tenant's endpoints, their readiness and the VMIs' state", async () => {
     await start();
-    const web = await lb.create('web');
+    const web = await lb.create('web', { selector: { app: 'web' } });
     await lb.backends('web', ['w1', 'w1']);
     await lb.hasEndpoints(web, ['10.1.0.1 a ready']);
     await lb.backends('web', ['w1', 'w2'], ['w1']);

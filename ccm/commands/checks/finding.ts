@@ -1,3 +1,5 @@
+import { someOf } from '../report.ts';
+
 /** One result of `doctor`. Only `fail` makes the exit status 1. */
 export type Finding =
   | { check: string; status: 'ok'; message: string }
@@ -6,3 +8,7 @@ export type Finding =
 export const ok = (check: string, message: string): Finding => ({ check, status: 'ok', message });
 export const warn = (check: string, message: string, fix: string): Finding => ({ check, status: 'warn', message, fix });
 export const fail = (check: string, message: string, fix: string): Finding => ({ check, status: 'fail', message, fix });
+
+/** The finding about some objects, if there are any. */
+export const about = (items: readonly { name: string }[], finding: (names: string) => Finding): Finding[] =>
+  items.length > 0 ? [finding(someOf(items.map(({ name }) => name)))] : [];

@@ -2,18 +2,11 @@ import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { tenantNodes } from '../../controllers/node/nodes.ts';
 import { nodePolicy, REGION, ZONE } from '../../controllers/node/policy.ts';
 import { WAIT_REASONS } from '../../controllers/node/reasons.ts';
-import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
-import { tenantServices } from '../../controllers/service/services.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
-import { someOf } from '../report.ts';
-import { nodeRows, serviceRows, type NodeRow } from '../survey.ts';
-import { fail, ok, warn, type Finding } from './finding.ts';
+import { nodeRows, type NodeRow } from '../survey.ts';
+import { about, fail, ok, warn, type Finding } from './finding.ts';
 
 // What doctor finds in the caches.
-
-/** The finding about some objects, if there are any. */
-const about = (items: readonly { name: string }[], finding: (names: string) => Finding): Finding[] =>
-  items.length > 0 ? [finding(someOf(items.map(({ name }) => name)))] : [];
 
 export function checkNodes(tenant: Tenant): Finding[] {
   const nodes = tenant.parts.built(tenantNodes);
@@ -105,53 +98,4 @@ export function checkHosts(tenant: Tenant): Finding[] {
     ),
   ];
   return findings.length > 0 ? findings : [ok('hosts', `every host read (${hosts.length}) has what the config needs`)];
-}
-
-export function checkServices(tenant: Tenant): Finding[] {
-  const rows = serviceRows(tenant);
-  if (!rows || !tenant.controllers.includes(SERVICE_CONTROLLER)) return [];
-  const orphans =
-    tenant.parts
-      .built(tenantServices)
-      ?.orphans()
-      .map((name) => ({ name })) ?? [];
-  const { cloud, parts } = tenant;
-  const nodes = parts.built(tenantNodes);
-  const findings = [
-    ...about(nodes?.all().filter((node) => cloud.endpoints?.excludes(node)) ?? [], (names) =>
-      fail(
-        'services',
-        `these would get no traffic, since their VMIs lack this cluster's label: ${names}`,
-        "Label each VMI, and its VM's template, cluster.x-k8s.io/cluster-name with the value of --cluster-name.",
-      ),
-    ),
-    ...rows
-      .filter(({ differences }) => differences.length > 0)
-      .map(({ name, infraService, differences }) =>
-        warn(
-          'services',
-          `${name} differs from infra Service ${infraService} in ${differences.join(', ')}`,
-          'The infra value stays. Edit the field on the tenant Service to send it, or on the infra Service to match.',
-        ),
-      ),
-    ...about(
-      rows.filter(({ state }) => state === 'missing'),
-      (names) =>
-        warn(
-          'services',
-          `no infra Service of this cluster for: ${names}`,
-          'One will be created. If it should exist already, check --cluster-name and the namespace first.',
-        ),
-    ),
-    ...about(orphans, (names) =>
-      warn(
-        'services',
-        `infra Services with no tenant Service: ${names}`,
-        "They are never deleted for you. Check the tenant's kubeconfig, then delete them by hand.",
-      ),
-    ),
-  ];
-  return findings.length > 0
-    ? findings
-    : [ok('services', `every LoadBalancer Service (${rows.length}) matches its infra Service`)];
 }

@@ -1,4 +1,5 @@
-import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
+import { FOLLOW } from '../../../informers/api/access.ts';
+import { isFilled } from '../../../informers/cache/view.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../../../providers/service-api.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import { gauge } from '../../telemetry/meter.ts';
@@ -26,7 +27,7 @@ export const SERVICE_CONTROLLER: ControllerDescriptor = {
     parts: [tenantServices],
     cloud: { readLoadBalancers: true, loadBalancers: true },
     permissions: [
-      { ...SERVICES, verbs: EDIT },
+      { ...SERVICES, verbs: [...FOLLOW, 'patch'] },
       { ...SERVICES, subresource: 'status', verbs: ['patch'] },
       EVENT_PERMISSION,
     ],
@@ -34,7 +35,8 @@ export const SERVICE_CONTROLLER: ControllerDescriptor = {
   metrics: [STATES, DIFFERING, ORPHANED],
   measure(built, set) {
     const services = built(tenantServices);
-    if (!services) return;
+    // Until both sides are known, every Service would count as pending.
+    if (!services || !isFilled(services.cache) || !isFilled(services.loadBalancers.cache)) return;
     const states = services.survey();
     const ready = states.filter(({ existing }) => existing?.ingress.length).length;
     set(STATES, ready, { state: 'ready' });

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
 import type { LoadBalancerState } from '../../../providers/load-balancers.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import { FINALIZER, type TenantService } from './tenant-service.ts';
+import { FINALIZER, hasFinalizer, type TenantService } from './tenant-service.ts';
 
 export interface ServicePlan {
   /** The new list, with ours added. It is written before the load balancer is. */
@@ -40,7 +40,7 @@ export function planTenantService(
   const overdue = left !== undefined && left <= 0;
   const message = `The infra cluster has given the load balancer no address in ${pendingTimeout / 1000} s. It is still waited for.`;
   return {
-    finalizers: service.finalizers.includes(FINALIZER) ? undefined : [...service.finalizers, FINALIZER],
+    finalizers: hasFinalizer(service) || (!existing && state.settled) ? undefined : [...service.finalizers, FINALIZER],
     // With no load balancer in sight the address stays: a wrong cluster name hides one that still works.
     ingress: !existing || sameIngress(service.ingress, ingress) ? undefined : ingress,
     ensure: !state.settled,

@@ -1,44 +1,91 @@
+import type { V1Service } from '@kubernetes/client-node';
 import { isFilled, type Source } from '../../../informers/cache/view.ts';
 import type { LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
 import { needed, type Part, type TenantContext } from '../descriptor.ts';
-import { claimsLoadBalancer, trimService, type TenantService } from './tenant-service.ts';
+import { Endings } from './endings.ts';
+import { tooLargeNotice } from './limits.ts';
+import { claimsLoadBalancer, disownedNotice, isDisowned, trimService, type TenantService } from './tenant-service.ts';
 
 /** The tenant's Services beside their load balancers. A load balancer's name is the key of both controllers. */
 export class Services {
-  readonly cache: Source<TenantService, 'loadBalancer'>;
+  readonly cache: Source<TenantService, 'loadBalancer' | 'claims'>;
   readonly loadBalancers: LoadBalancers;
+  readonly endings: Endings;
+  /** Ends with the tenant, and not with a term. */
+  readonly lifetime: AbortSignal;
 
-  constructor({ cloud, watch }: TenantContext) {
-    this.loadBalancers = needed(cloud.loadBalancers, 'readLoadBalancers');
-    const indexes = { loadBalancer: (service: TenantService) => this.keysOf(service) };
-    this.cache = watch({ resource: SERVICES, trim: trimService, indexes });
+  constructor({ cloud, settings, signal, watch }: TenantContext) {
+    const loadBalancers = needed(cloud.loadBalancers, 'readLoadBalancers');
+    this.loadBalancers = loadBalancers;
+    this.lifetime = signal;
+    this.cache = watch({
+      resource: SERVICES,
+      trim: (raw: V1Service) => trimService(raw, settings.config.loadBalancer.classes),
+      indexes: {
+        // Whatever its type: one that has lost our finalizer may still have a load balancer.
+        loadBalancer: (service: TenantService) => [loadBalancers.nameOf(service)],
+        claims: (service: TenantService) => (claimsLoadBalancer(service) ? [''] : []),
+      },
+    });
+    this.endings = new Endings(this.cache, loadBalancers, signal);
   }
 
-  /** The name of the load balancer that a Service claims, if it does. */
+  /** The name of the load balancer that a Service claims or has, if it does. */
   keysOf(service: TenantService | undefined): string[] {
-    return service && claimsLoadBalancer(service) ? [this.loadBalancers.nameOf(service)] : [];
+    if (!service) return [];
+    const name = this.loadBalancers.nameOf(service);
+    return claimsLoadBalancer(service) || this.loadBalancers.get(name) ? [name] : [];
   }
 
   keys(): string[] {
-    const claimed = this.cache.values().flatMap((service) => this.keysOf(service));
+    const claimed = this.claimants().map((service) => this.loadBalancers.nameOf(service));
     return [...new Set([...claimed, ...this.loadBalancers.names()])];
   }
 
+  claimants(): TenantService[] {
+    return this.cache.by('claims', '');
+  }
+
   claimant(loadBalancer: string): TenantService | undefined {
-    return this.cache.by('loadBalancer', loadBalancer)[0];
+    return this.cache.by('loadBalancer', loadBalancer).find(claimsLoadBalancer);
   }
 
-  /** Each Service that wants a load balancer, with the state of it. */
+  /** For a Service that is wanted. */
+  stateOf(service: TenantService): LoadBalancerState {
+    const { loadBalancers } = this;
+    const { request, tooLarge = '' } = service;
+    if (!request) {
+      const existing = loadBalancers.get(loadBalancers.nameOf(service));
+      return { existing, settled: true, differences: [], notices: [tooLargeNotice(tooLarge)] };
+    }
+    const state = loadBalancers.inspect(request);
+    const rivals = state.existing?.ingress.length
+      ? []
+      : loadBalancers.rivals(request).filter((name) => this.isOrphan(name));
+    if (rivals.length === 0) return state;
+    const message = `The address may be held by the infra Service ${rivals.join(' or ')}, which was left by an earlier Service. The infra cluster's operator can delete it.`;
+    return { ...state, notices: [...state.notices, { reason: 'LoadBalancerLeftBehind', message }] };
+  }
+
+  /** Each Service that wants a load balancer, or keeps one that we no longer serve, with the state of it. */
   survey(): (LoadBalancerState & { service: TenantService })[] {
-    return this.cache
-      .values()
-      .flatMap((service) => (service.request ? { ...this.loadBalancers.inspect(service.request), service } : []));
+    return this.claimants().flatMap((service) => {
+      if (service.wanted) return { ...this.stateOf(service), service };
+      const name = this.loadBalancers.nameOf(service);
+      const existing = this.loadBalancers.get(name);
+      const notices = [disownedNotice(name)];
+      return isDisowned(service, existing) ? { existing, settled: true, differences: [], notices, service } : [];
+    });
   }
 
-  /** Load balancers that no Service claims. A wrong kubeconfig or a restored backup looks the same, so they stay. */
+  /** Load balancers whose Service is missing, and was not seen to end. A wrong kubeconfig or a restore looks the same. */
   orphans(): string[] {
-    return isFilled(this.cache) ? this.loadBalancers.names().filter((name) => !this.claimant(name)) : [];
+    return isFilled(this.cache) ? this.loadBalancers.names().filter((name) => this.isOrphan(name)) : [];
+  }
+
+  private isOrphan(name: string): boolean {
+    return this.cache.by('loadBalancer', name).length === 0 && !this.endings.has(name);
   }
 }
 

@@ -1,45 +1,80 @@
 import type { V1LoadBalancerIngress, V1Service } from '@kubernetes/client-node';
 import { identify, type Stored } from '../../../informers/cache/store.ts';
-import type { LoadBalancerRequest } from '../../../providers/load-balancers.ts';
-import { sharedSpec } from '../../../providers/service-spec.ts';
+import type { LoadBalancer, LoadBalancerRequest } from '../../../providers/load-balancers.ts';
+import { pickKeys } from '../../../providers/names.ts';
+import { LAST_APPLIED, sharedSpec } from '../../../providers/service-spec.ts';
+import type { Notice } from '../../../providers/terms.ts';
+import { limitPassedBy } from './limits.ts';
 
 export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
 export interface TenantService extends Stored {
   namespace: string;
   deleting: boolean;
-  /** Has a `loadBalancerClass`, and so another controller, which may use the same finalizer. */
-  classed: boolean;
+  /** It is of type LoadBalancer, ours to serve, and not being deleted. It then has `request` or `tooLarge`. */
+  wanted: boolean;
+  /** A `loadBalancerClass` that we do not serve. Its controller may use the same finalizer. */
+  otherClass?: string;
+  hasSelector: boolean;
+  /** This and `ingress` are kept only while the Service is wanted or has our finalizer. */
   finalizers: readonly string[];
   ingress: readonly V1LoadBalancerIngress[];
-  /** Set only while the Service is of type LoadBalancer, ours, and not being deleted. */
   request?: LoadBalancerRequest;
+  /** The limit that it is past. */
+  tooLarge?: string;
 }
 
-export function trimService(raw: V1Service): TenantService {
-  const { metadata = {}, spec = {} } = raw;
-  const service = {
-    ...identify(raw),
-    namespace: metadata.namespace ?? '',
-    deleting: Boolean(metadata.deletionTimestamp),
-    classed: Boolean(spec.loadBalancerClass),
-    finalizers: metadata.finalizers ?? [],
-    ingress: raw.status?.loadBalancer?.ingress ?? [],
-  };
-  if (spec.type !== 'LoadBalancer' || service.classed || service.deleting) return service;
+const NONE: readonly never[] = [];
+
+function requestOf({ metadata = {}, spec = {} }: V1Service, service: TenantService): LoadBalancerRequest {
   const { namespace, name, uid } = service;
-  const ports = (spec.ports ?? []).map(({ name, protocol = 'TCP', port, nodePort }) => ({
+  const ports = (spec.ports ?? []).map(({ name, protocol = 'TCP', port, nodePort, appProtocol }) => ({
     name,
     protocol,
     port,
     nodePort,
+    appProtocol,
   }));
-  return {
-    ...service,
-    request: { ...sharedSpec(spec), namespace, name, uid, annotations: metadata.annotations ?? {}, ports },
-  };
+  const annotations = pickKeys(metadata.annotations, (key) => key !== LAST_APPLIED);
+  return { ...sharedSpec(spec), namespace, name, uid, class: spec.loadBalancerClass || undefined, annotations, ports };
 }
 
+/** `classes` are those that we serve, besides Services with none. */
+export function trimService(raw: V1Service, classes: readonly string[] = []): TenantService {
+  const { metadata = {}, spec = {} } = raw;
+  const deleting = Boolean(metadata.deletionTimestamp);
+  const otherClass = classes.includes(spec.loadBalancerClass ?? '') ? undefined : spec.loadBalancerClass || undefined;
+  const wanted = spec.type === 'LoadBalancer' && !otherClass && !deleting;
+  const claims = wanted || metadata.finalizers?.includes(FINALIZER) === true;
+  const service: TenantService = {
+    ...identify(raw),
+    namespace: metadata.namespace ?? '',
+    deleting,
+    wanted,
+    otherClass,
+    hasSelector: Object.keys(spec.selector ?? {}).length > 0,
+    finalizers: (claims ? metadata.finalizers : undefined) ?? NONE,
+    ingress: (claims ? raw.status?.loadBalancer?.ingress : undefined) ?? NONE,
+  };
+  if (!wanted) return service;
+  const request = requestOf(raw, service);
+  const tooLarge = limitPassedBy(request);
+  return tooLarge ? { ...service, tooLarge } : { ...service, request };
+}
+
+export const hasFinalizer = (service: TenantService): boolean => service.finalizers.includes(FINALIZER);
+
 /** Whether a load balancer is wanted, or may be ours to clean up. */
-export const claimsLoadBalancer = (service: TenantService): boolean =>
-  service.request !== undefined || service.finalizers.includes(FINALIZER);
+export const claimsLoadBalancer = (service: TenantService): boolean => service.wanted || hasFinalizer(service);
+
+/**
+ * Whether the Service has a load balancer of ours that we no longer serve, since its class has left our config. It has
+ * not ended, so the load balancer stays. With any other class it has been of another type in between.
+ */
+export const isDisowned = ({ otherClass, deleting }: TenantService, existing: LoadBalancer | undefined): boolean =>
+  otherClass !== undefined && otherClass === existing?.tenantClass && !deleting;
+
+export const disownedNotice = (infraService: string): Notice => ({
+  reason: 'LoadBalancerLeftBehind',
+  message: `This class is not in loadBalancer.classes. The infra Service ${infraService} stays as it is until this Service goes.`,
+});

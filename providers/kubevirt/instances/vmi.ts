@@ -11,6 +11,10 @@ export interface Vmi extends Stored, Instance {
   cluster?: string;
   worker: boolean;
   hostname?: string;
+  /** Its chosen interface is on the pod network, where addresses are reused. */
+  onPodNetwork: boolean;
+  /** KubeVirt says so, as when it is paused or its host is dead. */
+  unready: boolean;
   deleting: boolean;
 }
 
@@ -50,7 +54,7 @@ function masqueraded(spec: Fields, podNetwork: Fields | undefined): readonly str
   });
 }
 
-type Addresses = Pick<Instance, 'addresses' | 'reportedAddresses' | 'hiddenAddresses'>;
+type Addresses = Pick<Vmi, 'addresses' | 'reportedAddresses' | 'hiddenAddresses' | 'onPodNetwork'>;
 
 function addressesOf(spec: Fields, status: Fields, settings: AddressSettings): Addresses {
   const networks = list(spec.networks).map(fields);
@@ -77,6 +81,7 @@ function addressesOf(spec: Fields, status: Fields, settings: AddressSettings): A
     ),
     reportedAddresses: visible(interfaces),
     hiddenAddresses: hidden,
+    onPodNetwork: networks.length === 0 || chosen[0] === podNetwork?.name,
   };
 }
 
@@ -106,6 +111,9 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }, s
     eviction: evicted ? (spec.evictionStrategy === 'External' ? 'stops' : 'migrates') : undefined,
     worker: labels?.[ROLE_LABEL] === 'worker',
     hostname: text(spec.hostname),
+    unready: list(status.conditions)
+      .map(fields)
+      .some((each) => each.type === 'Ready' && each.status === 'False'),
   };
 }
 

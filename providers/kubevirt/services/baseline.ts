@@ -1,6 +1,7 @@
+import { OWN_PREFIX, shortHash } from '../../names.ts';
+
 // Which of a tenant's values cross to its infra Service. A field crosses when the tenant edits it, never merely because
 // the two sides differ: a difference is an edit that the Go controller ignored, or something that an operator wrote.
-import { OWN_PREFIX, shortHash } from '../../names.ts';
 
 export const BASELINE_ANNOTATION = `${OWN_PREFIX}baseline`;
 
@@ -14,36 +15,40 @@ export interface Baseline {
   copied: ReadonlySet<string>;
   /** Fields that had a value at adoption, other than someone else's annotations and labels. No filter removes these. */
   inherited: ReadonlySet<string>;
+  /** Facts that belong to no one field. A record with none is written without this key. */
+  marks: ReadonlySet<string>;
 }
 
-export const EMPTY_BASELINE: Baseline = { seen: new Map(), copied: new Set(), inherited: new Set() };
+export const EMPTY_BASELINE: Baseline = { seen: new Map(), copied: new Set(), inherited: new Set(), marks: new Set() };
 
 export function adopt(wanted: FieldValues, actual: FieldValues, rules: FieldRules): Baseline {
   const seen = new Map([...wanted].map(([field, value]) => [field, shortHash(value)]));
   const inherited = [...actual.keys()].filter((field) => wanted.has(field) || !rules.sharedWithOthers(field));
-  return { seen, copied: new Set(), inherited: new Set(inherited) };
+  return { ...EMPTY_BASELINE, seen, inherited: new Set(inherited) };
 }
 
-export function formatBaseline({ seen, copied, inherited }: Baseline): string {
+export function formatBaseline({ seen, copied, inherited, marks }: Baseline): string {
   const fields = [...seen.keys()].sort();
   return JSON.stringify({
     version: 1,
     seen: Object.fromEntries(fields.map((field) => [field, seen.get(field)])),
     copied: [...copied].sort(),
     inherited: [...inherited].sort(),
+    marks: marks.size > 0 ? [...marks].sort() : undefined,
   });
 }
 
 /** `undefined` for a missing or damaged record; `newer` for one that a later release wrote. */
 export function parseBaseline(text: string | undefined): Baseline | 'newer' | undefined {
   try {
-    const { version, seen, copied, inherited } = JSON.parse(text ?? '') as Record<string, unknown>;
+    const { version, seen, copied, inherited, marks } = JSON.parse(text ?? '') as Record<string, unknown>;
     if (typeof version === 'number' && version > 1) return 'newer';
     if (version !== 1 || !Array.isArray(copied) || !Array.isArray(inherited)) return undefined;
     return {
       seen: new Map(Object.entries(seen as object).map(([field, hash]) => [field, String(hash)])),
       copied: new Set(copied.map(String)),
       inherited: new Set(inherited.map(String)),
+      marks: new Set(Array.isArray(marks) ? marks.map(String) : []),
     };
   } catch {
     return undefined;
@@ -52,6 +57,10 @@ export function parseBaseline(text: string | undefined): Baseline | 'newer' | un
 
 export interface FieldRules {
   allowed(field: string): boolean;
+  /** Whether the value is the operator's, which is written whatever the tenant or anyone else has set. */
+  pinned(field: string): boolean;
+  /** Whether a value that the tenant does not have is worth reporting. Most are the infra cluster's own doing. */
+  reportedUnasked(field: string, inherited: boolean): boolean;
   /** Whether a value that neither we nor adoption account for belongs to someone else, rather than being a default. */
   sharedWithOthers(field: string): boolean;
 }
@@ -73,7 +82,12 @@ export function mergeFields(
   chosen: (field: string) => boolean,
 ): Merge {
   const [seen, copied, inherited] = [new Map(before.seen), new Set(before.copied), new Set(before.inherited)];
-  const merge: Merge = { writes: new Map(), baseline: { seen, copied, inherited }, differences: [], filtered: [] };
+  const merge: Merge = {
+    writes: new Map(),
+    baseline: { ...before, seen, copied, inherited },
+    differences: [],
+    filtered: [],
+  };
   const write = (field: string, value: string | undefined): void => {
     if (actual.get(field) !== value) merge.writes.set(field, value);
     if (value === undefined) {
@@ -87,6 +101,11 @@ export function mergeFields(
   for (const field of new Set([...wanted.keys(), ...seen.keys(), ...inherited].sort())) {
     if (!chosen(field)) continue;
     const value = wanted.get(field);
+    if (rules.pinned(field)) {
+      inherited.delete(field);
+      write(field, value);
+      continue;
+    }
     const ours = copied.has(field) || inherited.has(field);
     if (!rules.allowed(field)) {
       const withdrawn = ours && value === undefined && seen.has(field);
@@ -99,8 +118,7 @@ export function mergeFields(
     if (edited && !taken) write(field, value);
     else if (value === undefined) {
       seen.delete(field);
-      // An annotation that the tenant lacks is most likely the load balancer's own.
-      if (actual.has(field) && !rules.sharedWithOthers(field)) merge.differences.push(field);
+      if (actual.has(field) && rules.reportedUnasked(field, inherited.has(field))) merge.differences.push(field);
     } else if (actual.get(field) !== value) merge.differences.push(field);
   }
   return merge;

@@ -1,19 +1,18 @@
 import { merge, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
-import { basedOn, type Current } from '../../../informers/cache/freshness.ts';
+import { basedOn, type Current, type Evidence } from '../../../informers/cache/freshness.ts';
+import type { Reader } from '../../../informers/cache/store.ts';
 import { wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { NodeIdentity } from '../../instances.ts';
-import type { Backend, Endpoints } from '../../load-balancers.ts';
-import { bestOf } from '../../readiness.ts';
-import { SERVICE_NAME_LABEL } from '../../service-api.ts';
-import { matchVmi, type VmiIndex } from '../instances/match.ts';
+import type { Backend, Endpoints, EndpointsState } from '../../load-balancers.ts';
+import type { VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { KubeVirtSettings } from '../settings.ts';
+import { destinationsIn, destinationsOf, vmiBehind, type Destinations } from './destinations.ts';
 import type { InfraService } from './infra-service.ts';
-import { planSlices, type Destination, type InfraSlice } from './slice-plan.ts';
-
-export const serviceNameOf = (slice: InfraSlice): string[] => [slice.labels[SERVICE_NAME_LABEL] ?? ''];
+import { serviceNameOf, type InfraSlice } from './infra-slice.ts';
+import { planSlices, type SlicePlan } from './slice-plan.ts';
 
 export interface EndpointsOptions {
   services: View<InfraService>;
@@ -23,6 +22,11 @@ export interface EndpointsOptions {
   client: Client;
   settings: KubeVirtSettings;
 }
+
+/** One load balancer, as fresh caches show it. */
+type Look = Current<{ service?: InfraService; slices: Current<InfraSlice>[]; vmis: Reader<Vmi, VmiIndex> }>;
+
+const UNTOUCHED: EndpointsState = { leadsNowhere: false };
 
 /** EndpointSlices for selectorless infra Services. Addresses come from VMIs alone: a tenant can forge a Node's. */
 export class KubeVirtEndpoints implements Endpoints {
@@ -45,49 +49,59 @@ export class KubeVirtEndpoints implements Endpoints {
   }
 
   excludes(node: NodeIdentity): boolean {
-    const { vmis, settings } = this.options;
-    const match = matchVmi(node, vmis, settings.clusterName);
-    return typeof match === 'object' && this.lacksLabel(match);
+    return vmiBehind(node, this.options.vmis, this.options.settings)?.unlabelled === true;
   }
 
-  async sync(name: string, wanted: Current<{ backends?: readonly Backend[] }>, signal: AbortSignal): Promise<boolean> {
-    const [services, slices, vmis] = [
-      this.options.services.fresh(),
-      this.options.slices.fresh(),
-      this.options.vmis.fresh(),
-    ];
-    if (!services || !slices || !vmis) return false;
-    const grounds = basedOn([wanted, services, vmis], {});
-    const { backends } = wanted;
-    const service = services.get(name);
-    const existing = slices.by('service', name);
-    if (!service && !backends) for (const slice of existing) await this.writer.remove(slice, grounds, signal);
-    // An infra Service that no tenant Service claims is left as it is, slices and all.
-    if (!service || !backends || service.deleting) return true;
+  inspect(name: string, backends: readonly Backend[]): EndpointsState | undefined {
+    const look = this.lookAt(name);
+    return look && (this.plan(look, destinationsOf(backends, look.vmis, this.options.settings)) ?? UNTOUCHED);
+  }
 
-    const plan = planSlices(service, this.destinationsOf(backends), existing);
+  async sync(
+    name: string,
+    wanted: Current<{ backends?: readonly Backend[] }>,
+    signal: AbortSignal,
+  ): Promise<EndpointsState | undefined> {
+    const look = this.lookAt(name);
+    if (!look) return undefined;
+    const grounds = basedOn([wanted, look], {});
+    const { backends } = wanted;
+    if (backends) return this.write(look, destinationsOf(backends, look.vmis, this.options.settings), grounds, signal);
+    // An infra Service that no tenant Service claims is left as it is, slices and all.
+    for (const slice of look.service ? [] : look.slices) await this.writer.remove(slice, grounds, signal);
+    return UNTOUCHED;
+  }
+
+  async follow(name: string, signal: AbortSignal): Promise<EndpointsState | undefined> {
+    const look = this.lookAt(name);
+    if (!look) return undefined;
+    const destinations = look.slices.length > 0 && destinationsIn(look.slices, look.vmis);
+    return destinations ? this.write(look, destinations, look, signal) : UNTOUCHED;
+  }
+
+  private lookAt(name: string): Look | undefined {
+    const { options } = this;
+    const [services, slices, vmis] = [options.services.fresh(), options.slices.fresh(), options.vmis.fresh()];
+    if (!services || !slices || !vmis) return undefined;
+    return basedOn([services, slices, vmis], { service: services.get(name), slices: slices.by('service', name), vmis });
+  }
+
+  private plan({ service, slices }: Look, destinations: Destinations): SlicePlan<Current<InfraSlice>> | undefined {
+    const now = this.options.client.clock.wall();
+    return service && !service.deleting ? planSlices(service, destinations, slices, now) : undefined;
+  }
+
+  private async write(
+    look: Look,
+    destinations: Destinations,
+    grounds: Evidence,
+    signal: AbortSignal,
+  ): Promise<EndpointsState> {
+    const plan = this.plan(look, destinations);
+    if (!plan) return UNTOUCHED;
     for (const body of plan.create) await this.writer.create(body, signal);
     for (const { slice, patch } of plan.update) await this.writer.patch(slice, patch, signal);
     for (const slice of plan.remove) await this.writer.remove(slice, grounds, signal);
-    return true;
-  }
-
-  private lacksLabel({ cluster }: Vmi): boolean {
-    return this.options.settings.clusterName !== undefined && cluster === undefined;
-  }
-
-  private destinationsOf(backends: readonly Backend[]): Destination[] {
-    const { vmis, settings } = this.options;
-    const { clusterName } = settings;
-    const vmisOf = ({ node }: Backend): Vmi[] => {
-      if (!node) return vmis.by('worker', settings.services.clusterName).filter(({ power }) => power === 'running');
-      const match = matchVmi(node, vmis, clusterName);
-      return typeof match === 'object' && !this.lacksLabel(match) ? [match] : [];
-    };
-    const destinations = new Map<Vmi, Destination>();
-    for (const backend of backends) {
-      for (const vmi of vmisOf(backend)) destinations.set(vmi, { vmi, ...bestOf(backend, destinations.get(vmi)) });
-    }
-    return [...destinations.values()];
+    return plan;
   }
 }

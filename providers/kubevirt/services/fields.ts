@@ -1,7 +1,7 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
 import type { LoadBalancerRequest } from '../../load-balancers.ts';
-import { keyMatcher, OWN_PREFIX } from '../../names.ts';
-import type { SharedSpec } from '../../service-spec.ts';
+import { keyMatcher, OWN_PREFIX, valueOf } from '../../names.ts';
+import { annotatedRanges, LAST_APPLIED, RANGES_ANNOTATION, type SharedSpec } from '../../service-spec.ts';
 import type { Labels } from '../../terms.ts';
 import { CLUSTER_LABEL, ROLE_LABEL, type ServiceSettings } from '../settings.ts';
 import type { FieldRules, FieldValues } from './baseline.ts';
@@ -11,8 +11,8 @@ import { TENANT_NAME_LABEL, TENANT_NAMESPACE_LABEL, type InfraService } from './
 
 const ANNOTATION = 'annotations.';
 const LABEL = 'labels.';
-/** It describes the tenant's object, and would mislead a `kubectl apply` on the infra side. */
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+export const RANGES_FIELD = 'loadBalancerSourceRanges';
+export const RANGES_ANNOTATION_FIELD = ANNOTATION + RANGES_ANNOTATION;
 
 interface Source extends SharedSpec {
   annotations: Labels;
@@ -26,7 +26,7 @@ function fieldsOf(source: Source): FieldValues {
   const spec = {
     externalTrafficPolicy: source.externalTrafficPolicy,
     selector: source.selector && Object.fromEntries(Object.entries(source.selector).sort()),
-    loadBalancerSourceRanges: some(source.sourceRanges),
+    [RANGES_FIELD]: some(source.sourceRanges),
     sessionAffinity: [source.sessionAffinity, source.affinitySeconds ?? null],
     loadBalancerIP: source.loadBalancerIP,
     externalIPs: some(source.externalIPs),
@@ -41,21 +41,44 @@ function fieldsOf(source: Source): FieldValues {
   return fields;
 }
 
+/** The field would prevail over an annotation of the operator's, so it is then the operator's too. */
+function rangesFor(request: LoadBalancerRequest, { infraAnnotations }: ServiceSettings): readonly string[] {
+  const choices = [annotatedRanges(infraAnnotations), request.sourceRanges, annotatedRanges(request.annotations)];
+  return choices.find((ranges) => ranges.length > 0) ?? [];
+}
+
+export const workerSelector = ({ clusterName }: ServiceSettings): Labels => ({
+  [CLUSTER_LABEL]: clusterName,
+  [ROLE_LABEL]: 'worker',
+});
+
 export function wantedFields(request: LoadBalancerRequest, settings: ServiceSettings): FieldValues {
   const { clusterName, selectorless, enableEPSController } = settings;
   const ownSlices = selectorless || (enableEPSController && request.externalTrafficPolicy === 'Local');
   return fieldsOf({
     ...request,
+    sourceRanges: rangesFor(request, settings),
+    annotations: { ...request.annotations, ...settings.infraAnnotations },
     labels: {
       [TENANT_NAME_LABEL]: request.name,
       [TENANT_NAMESPACE_LABEL]: request.namespace,
       [CLUSTER_LABEL]: clusterName,
       ...settings.infraLabels,
     },
-    selector: ownSlices ? undefined : { [CLUSTER_LABEL]: clusterName, [ROLE_LABEL]: 'worker' },
+    selector: ownSlices ? undefined : workerSelector(settings),
     // Never `RequireDualStack`, which a single-stack infra cluster would refuse.
     ipFamilyPolicy: request.ipFamilies.length > 1 ? 'PreferDualStack' : 'SingleStack',
   });
+}
+
+/** Fields in which the tenant asks for something other than what `infraAnnotations` dictates. */
+export function overruledFields(request: LoadBalancerRequest, settings: ServiceSettings): string[] {
+  const keys = Object.entries(settings.infraAnnotations)
+    .filter(([key, value]) => (valueOf(request.annotations, key) ?? value) !== value)
+    .map(([key]) => ANNOTATION + key);
+  const { sourceRanges } = request;
+  const lost = sourceRanges.length > 0 && sourceRanges.join() !== rangesFor(request, settings).join();
+  return lost ? [...keys, RANGES_FIELD] : keys;
 }
 
 export function actualFields(service: InfraService): FieldValues {
@@ -65,7 +88,12 @@ export function actualFields(service: InfraService): FieldValues {
 
 export function fieldRules(settings: ServiceSettings): FieldRules {
   const listed = keyMatcher(settings.allowedAnnotations);
+  const pinned = new Set(Object.keys(settings.infraAnnotations).map((key) => ANNOTATION + key));
+  if (annotatedRanges(settings.infraAnnotations).length > 0) pinned.add(RANGES_FIELD);
   return {
+    pinned: (field) => pinned.has(field),
+    // The Go controller copied `externalIPs` and never withdrew them. kube-vip, for one, writes `loadBalancerIP` itself.
+    reportedUnasked: (field, inherited) => field === 'selector' || (field === 'externalIPs' && inherited),
     allowed(field) {
       if (field === 'externalIPs') return settings.allowExternalIPs;
       const key = field.slice(ANNOTATION.length);
@@ -77,6 +105,7 @@ export function fieldRules(settings: ServiceSettings): FieldRules {
 
 /** Fields that are written together when an edit has to be sent in parts. */
 export function partOf(field: string): string {
+  if (field === RANGES_ANNOTATION_FIELD) return RANGES_FIELD;
   return field === 'selector' ? 'externalTrafficPolicy' : (field.split('.', 1)[0] ?? field);
 }
 

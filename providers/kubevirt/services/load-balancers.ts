@@ -1,42 +1,64 @@
-import type { Observable } from 'rxjs';
+import { isDeepStrictEqual } from 'node:util';
+import type { V1ServicePort } from '@kubernetes/client-node';
+import { filter, map, merge, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
 import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
-import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
+import { labelsEqual } from '../../../informers/api/resource.ts';
+import { Contests } from '../../../informers/cache/contests.ts';
+import { basedOn, type Current, type Evidence } from '../../../informers/cache/freshness.ts';
+import { keyOf } from '../../../informers/cache/store.ts';
 import { wakeUps, type CacheStatus, type Changed, type Source } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Clock } from '../../../informers/clock.ts';
 import type { Log } from '../../../informers/log.ts';
-import type { LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../load-balancers.ts';
+import { canonical } from '../../address.ts';
+import type { LoadBalancer, LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../load-balancers.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
-import type { ServicePatch } from './fields.ts';
-import { clusterLabelOf, loadBalancerName, type InfraService } from './infra-service.ts';
+import { workerSelector, type ServicePatch } from './fields.ts';
+import { clusterLabelOf, isOwnService, loadBalancerName, type InfraService } from './infra-service.ts';
 import { retireSelector } from './selector.ts';
 import { planService } from './service-plan.ts';
+import type { Workers } from './workers.ts';
 
 export interface LoadBalancersOptions {
-  /** Only those labelled as this cluster's. */
-  services: Source<InfraService>;
+  /** Only those that pass `isOwnService`. */
+  services: Source<InfraService, 'holds'>;
+  workers: Workers;
   client: Client;
   settings: ServiceSettings;
   clock: Clock;
   log: Log;
 }
 
+/** A patch less the node ports, which another writer's undoing of it can change each time. */
+function meaningOf({ metadata, spec }: ServicePatch): unknown {
+  const ports = (spec.ports as V1ServicePort[] | undefined)?.map((port) => ({ ...port, nodePort: undefined }));
+  return [metadata, { ...spec, ports }];
+}
+
 /** A load balancer is a Service of type LoadBalancer in the infra namespace. */
 export class KubeVirtLoadBalancers implements LoadBalancers {
   readonly changes: Observable<Changed>;
+  readonly removals: Observable<unknown>;
   readonly nameOf = loadBalancerName;
   private readonly options: LoadBalancersOptions;
-  private readonly services: Source<InfraService>;
+  private readonly services: Source<InfraService, 'holds'>;
   private readonly writer: Writer<InfraService>;
   private readonly settings: ServiceSettings;
+  /** Against something that keeps restoring what we delete. */
+  private readonly deletions: Contests;
 
   constructor(options: LoadBalancersOptions) {
     this.options = options;
     this.services = options.services;
     this.writer = new Writer(options.services, options.client);
     this.settings = options.settings;
-    this.changes = wakeUps(options.services, ({ name }) => [name]);
+    this.deletions = new Contests(options.clock);
+    this.changes = merge(
+      wakeUps(options.services, ({ name }) => [name]),
+      options.workers.changes.pipe(map(() => 'all' as const)),
+    );
+    this.removals = options.services.changes.pipe(filter(({ after }) => !after));
   }
 
   get cache(): CacheStatus {
@@ -47,19 +69,34 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     return this.services.keys();
   }
 
-  has(name: string): boolean {
-    return this.services.get(name) !== undefined;
+  get(name: string): LoadBalancer | undefined {
+    return this.services.get(name);
+  }
+
+  rivals(request: LoadBalancerRequest): string[] {
+    // Many load balancers take the address from an annotation, each under a key of its own.
+    const annotated = Object.values(request.annotations).flatMap((value) => value.slice(0, 100).split(',', 2));
+    const wishes = [keyOf(request), request.loadBalancerIP ?? '', ...annotated.filter((text) => canonical(text))];
+    const holders = wishes.flatMap((wish) => this.services.by('holds', wish.trim())).map(({ name }) => name);
+    return [...new Set(holders)].filter((name) => name !== this.nameOf(request)).sort();
   }
 
   inspect(request: LoadBalancerRequest): LoadBalancerState {
     const existing = this.services.get(this.nameOf(request));
     const { write, differences, notices } = planService(request, existing, this.settings);
+    const selector = workerSelector(this.settings);
+    if (this.options.workers.lacking && isDeepStrictEqual(existing?.selector, selector)) {
+      const message = `The load balancer leads nowhere: no running VM has the labels ${labelsEqual(selector)}.`;
+      notices.push({ reason: 'NoBackends', message });
+    }
     return { existing, settled: !write, differences, notices };
   }
 
-  async ensure(request: LoadBalancerRequest, signal: AbortSignal): Promise<void> {
+  async ensure(request: Current<LoadBalancerRequest>, signal: AbortSignal): Promise<void> {
     const name = this.nameOf(request);
-    const existing = this.services.get(name);
+    const services = this.services.fresh();
+    if (!services) return;
+    const existing = services.get(name);
     const { write, parts } = planService(request, existing, this.settings);
     if (!write) return;
     if (!existing) return this.create(name, request, write, signal);
@@ -82,7 +119,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     const current = leaving
       ? await retireSelector(service, this.writer, this.services.resource, clock, signal)
       : service;
-    await this.writer.patch(current, patch, signal);
+    await this.writer.patch(current, patch, signal, { meaning: meaningOf(patch) });
   }
 
   private async create(
@@ -96,6 +133,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
       const body = { apiVersion: 'v1', kind: 'Service', metadata: { ...write.metadata, name }, spec };
       return this.writer.create(body, signal);
     };
+    this.deletions.forget(name);
     try {
       // Only a refusal tells which families the infra cluster has; it then gets to choose.
       await create(request.ipFamilies.slice(0, 1)).catch((error: unknown) => {
@@ -105,26 +143,26 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     } catch (error) {
       if (!hasCode(error, 409)) throw error;
       const { found } = await this.writer.read({ name }, signal);
-      if (!found || this.isOurs(found)) throw error;
-      const message = `the infra Service ${name} exists and is not labelled ${CLUSTER_LABEL}=${clusterLabelOf(this.settings)}`;
+      if (!found || isOwnService(found, this.settings)) throw error;
+      const message = `the infra Service ${name} exists and is not labelled as a load balancer of ${CLUSTER_LABEL}=${clusterLabelOf(this.settings)}`;
       throw new ApiError(403, { message });
     }
   }
 
-  async remove(service: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined> {
-    const target = { name: this.nameOf(service) };
-    let read = await this.writer.read(target, signal);
-    if (read.found && this.isOurs(read.found) && !read.found.deleting) {
-      await this.writer.remove(read.found, service, signal);
-      read = await this.writer.read(target, signal);
+  async remove(ended: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined> {
+    const name = this.nameOf(ended);
+    const cached = this.services.fresh()?.get(name);
+    let read = cached ? basedOn([cached], { found: cached }) : await this.writer.read({ name }, signal);
+    const { found } = read;
+    if (found && isOwnService(found, this.settings) && !found.deleting) {
+      const remove = async (): Promise<true | undefined> =>
+        (await this.writer.remove(found, ended, signal)) || undefined;
+      await this.deletions.attempt(name, 'delete', remove);
+      read = await this.writer.read({ name }, signal);
     }
     if (!read.found) return read;
-    if (this.isOurs(read.found)) return undefined;
-    this.options.log.warn("An infra Service has another cluster's label; leaving it", { service: target.name });
+    if (isOwnService(read.found, this.settings)) return undefined;
+    this.options.log.warn("An infra Service is not labelled as this cluster's; leaving it", { service: name });
     return read;
-  }
-
-  private isOurs(service: InfraService): boolean {
-    return service.labels[CLUSTER_LABEL] === clusterLabelOf(this.settings);
   }
 }

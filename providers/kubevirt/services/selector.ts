@@ -1,11 +1,11 @@
 import type { V1EndpointSlice } from '@kubernetes/client-node';
-import { sleep, type Clock } from '../../../informers/clock.ts';
 import { isRefusal } from '../../../informers/api/errors.ts';
 import type { Resource } from '../../../informers/api/resource.ts';
 import type { Writer } from '../../../informers/cache/writer.ts';
+import { sleep, type Clock } from '../../../informers/clock.ts';
 import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../service-api.ts';
 import { LEAVING_KEY, type InfraService } from './infra-service.ts';
-import { MANAGED_BY_LABEL, trimInfraSlice } from './slice-plan.ts';
+import { MANAGED_BY_LABEL, trimInfraSlice } from './infra-slice.ts';
 
 const LOOKS = 6;
 const PAUSE = 500;

@@ -1,11 +1,32 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { V1ServicePort } from '@kubernetes/client-node';
 import type { LoadBalancerRequest } from '../../load-balancers.ts';
+import { shortHash } from '../../names.ts';
 import type { Notice } from '../../terms.ts';
 import type { ServiceSettings } from '../settings.ts';
-import { adopt, BASELINE_ANNOTATION, EMPTY_BASELINE, formatBaseline, mergeFields, parseBaseline } from './baseline.ts';
-import { actualFields, fieldRules, partOf, patchFrom, wantedFields, type ServicePatch } from './fields.ts';
-import { LEAVING_KEY, type InfraService } from './infra-service.ts';
+import {
+  adopt,
+  BASELINE_ANNOTATION,
+  EMPTY_BASELINE,
+  formatBaseline,
+  mergeFields,
+  parseBaseline,
+  type Baseline,
+  type FieldRules,
+  type FieldValues,
+} from './baseline.ts';
+import {
+  actualFields,
+  fieldRules,
+  overruledFields,
+  partOf,
+  patchFrom,
+  RANGES_ANNOTATION_FIELD,
+  RANGES_FIELD,
+  wantedFields,
+  type ServicePatch,
+} from './fields.ts';
+import { LEAVING_KEY, TENANT_CLASS_ANNOTATION, type InfraService } from './infra-service.ts';
+import { planPorts } from './ports.ts';
 
 export interface ServicePlan {
   /** The body of a new Service or a patch for the existing one; absent when there is nothing to write. */
@@ -16,19 +37,27 @@ export interface ServicePlan {
   notices: Notice[];
 }
 
-/** The tenant's ports, each keeping the node port and any other field that the infra cluster gave it. */
-function planPorts(request: LoadBalancerRequest, existing: readonly V1ServicePort[]): V1ServicePort[] {
-  const sameNumber = (a: V1ServicePort, b: V1ServicePort): boolean => a.port === b.port && a.protocol === b.protocol;
-  const renumbered = existing.filter((old) => !request.ports.some((port) => sameNumber(old, port)));
-  return request.ports.map((wanted) => {
-    const { name, protocol, port, nodePort } = wanted;
-    const old =
-      existing.find((entry) => sameNumber(entry, wanted)) ??
-      renumbered.find((entry) => entry.name === name && entry.protocol === protocol);
-    const planned: V1ServicePort = { ...old, name, protocol, port, targetPort: nodePort ?? port };
-    if (name === undefined) delete planned.name;
-    return planned;
-  });
+/** The ports' `appProtocol` values came from the tenant, so one that it removes is removed. */
+const APP_PROTOCOL_MARK = 'appProtocol';
+/** The annotation with source ranges is followed, although a filter keeps it, and so its hash, off the infra Service. */
+const RANGES_MARK = 'annotatedRanges';
+
+/**
+ * A record can be older than our reading of source ranges from their annotation. Ranges that have not been edited since
+ * are then taken as seen, like any value at adoption: to enforce them unasked could lock clients out.
+ */
+function withOldRangesSeen(
+  record: Baseline,
+  request: LoadBalancerRequest,
+  wanted: FieldValues,
+  rules: FieldRules,
+): Baseline {
+  const [ranges, annotation] = [wanted.get(RANGES_FIELD), wanted.get(RANGES_ANNOTATION_FIELD)];
+  if (!ranges || !annotation || request.sourceRanges.length > 0 || record.seen.has(RANGES_FIELD)) return record;
+  const unedited = rules.allowed(RANGES_ANNOTATION_FIELD)
+    ? record.seen.get(RANGES_ANNOTATION_FIELD) === shortHash(annotation)
+    : !record.marks.has(RANGES_MARK);
+  return unedited ? { ...record, seen: new Map(record.seen).set(RANGES_FIELD, shortHash(ranges)) } : record;
 }
 
 function noticesFor(request: LoadBalancerRequest, existing: InfraService | undefined, filtered: string[]): Notice[] {
@@ -60,24 +89,39 @@ export function planService(
   const wanted = wantedFields(request, settings);
   const actual = existing ? actualFields(existing) : new Map<string, string>();
   const record = existing?.annotations[BASELINE_ANNOTATION];
-  const stored = existing ? parseBaseline(record) : EMPTY_BASELINE;
-  const before = typeof stored === 'object' ? stored : adopt(wanted, actual, rules);
-  const { writes, baseline, differences, filtered } = mergeFields(wanted, actual, before, rules, chosen);
+  const stored = parseBaseline(record);
+  const before =
+    typeof stored === 'object'
+      ? withOldRangesSeen(stored, request, wanted, rules)
+      : existing
+        ? adopt(wanted, actual, rules)
+        : EMPTY_BASELINE;
+  const inForce = stored === 'newer' ? { ...rules, pinned: () => false } : rules;
+  const { writes, baseline, differences, filtered } = mergeFields(wanted, actual, before, inForce, chosen);
   if (writes.has('externalTrafficPolicy') && differences.includes('selector')) {
     writes.set('selector', wanted.get('selector'));
     differences.splice(differences.indexOf('selector'), 1);
   }
 
   const write = patchFrom(writes);
-  const ports = planPorts(request, existing?.ports ?? []);
+  const hasAppProtocol = request.ports.some(({ appProtocol }) => appProtocol !== undefined);
+  const ports = planPorts(request.ports, existing?.ports ?? [], before.marks.has(APP_PROTOCOL_MARK) || hasAppProtocol);
   if (chosen('ports') && !isDeepStrictEqual(ports, existing?.ports)) write.spec.ports = ports;
   if (chosen('selector') && existing?.selectorLeaving && write.spec.selector !== null) {
     write.spec.selector = { ...write.spec.selector, [LEAVING_KEY]: null };
   }
-  const updated = stored === 'newer' ? record : formatBaseline(baseline);
-  if (updated !== undefined && updated !== record) write.metadata.annotations[BASELINE_ANNOTATION] = updated;
+  const marks = new Set<string>();
+  if (chosen('ports') ? hasAppProtocol : before.marks.has(APP_PROTOCOL_MARK)) marks.add(APP_PROTOCOL_MARK);
+  if (!rules.allowed(RANGES_ANNOTATION_FIELD)) marks.add(RANGES_MARK);
+  const records = {
+    [BASELINE_ANNOTATION]: stored === 'newer' ? record : formatBaseline({ ...baseline, marks }),
+    [TENANT_CLASS_ANNOTATION]: request.class,
+  };
+  const outdated = Object.entries(records).filter(([key, value]) => existing?.annotations[key] !== value);
+  for (const [key, value = null] of outdated) write.metadata.annotations[key] = value;
+  if (!existing && settings.infraClass) write.spec.loadBalancerClass = settings.infraClass;
 
-  const notices = noticesFor(request, existing, filtered);
+  const notices = noticesFor(request, existing, [...filtered, ...overruledFields(request, settings)]);
   if (differences.length > 0) {
     const message = `The load balancer keeps its own value of: ${differences.join(', ')}. Editing a field here sends it, unless the infra side set it first.`;
     notices.push({ reason: 'LoadBalancerDiffers', message });
@@ -87,6 +131,6 @@ export function planService(
       [...Object.keys(write.spec), ...writes.keys()].filter((field) => field !== 'sessionAffinityConfig').map(partOf),
     ),
   ];
-  const needed = parts.length > 0 || updated !== record;
+  const needed = parts.length > 0 || outdated.length > 0;
   return { write: needed && !existing?.deleting ? write : undefined, parts, differences, notices };
 }

@@ -4,8 +4,9 @@ import { planTenantService } from '../../../../ccm/controllers/service/plan.ts';
 import { trimService } from '../../../../ccm/controllers/service/tenant-service.ts';
 import { trimVmi } from '../../../../providers/kubevirt/instances/vmi.ts';
 import { loadBalancerName, trimInfraService } from '../../../../providers/kubevirt/services/infra-service.ts';
+import { trimInfraSlice } from '../../../../providers/kubevirt/services/infra-slice.ts';
 import { planService } from '../../../../providers/kubevirt/services/service-plan.ts';
-import { planSlices, trimInfraSlice } from '../../../../providers/kubevirt/services/slice-plan.ts';
+import { planSlices } from '../../../../providers/kubevirt/services/slice-plan.ts';
 import { aVmi, configOf } from '../../support/builders.ts';
 import { mergePatch } from '../../support/merge-patch.ts';
 
@@ -22,6 +23,7 @@ const planFor = (infra, tenant = {}, settings = {}) =>
     ...configOf({ loadBalancer: settings }).loadBalancer,
     clusterName: 'blue',
     infraLabels: {},
+    infraAnnotations: {},
   });
 const served = (infra, tenant = {}, settings = {}) =>
   mergePatch(infra ?? { metadata: { name: 'a', uid: 'svc-1' } }, planFor(infra, tenant, settings).write);
@@ -204,10 +206,11 @@ describe('the plan for EndpointSlices', () => {
   const target = (index: number, fields = {}) => {
     const raw = aVmi({ name: `w${index}`, interfaces: [{ name: 'default', ipAddress: `10.1.0.${index}` }], ...fields });
     const vmi = trimVmi(mergePatch(raw, { metadata: { uid: `u${index}` } }), { interfaces: [], excludeCIDRs: [] });
-    return { vmi, ready: true, serving: true, terminating: false };
+    return { vmi, ready: true, serving: true, terminating: false, lastResort: false };
   };
+  const plan = (to, present, slices) => planSlices(to, { present, awaited: new Set() }, slices, 0);
   const many = Array.from({ length: 250 }, (_, index) => target(index));
-  const slicesOf = (targets) => planSlices(service, targets, []).create.map(trimInfraSlice);
+  const slicesOf = (targets) => plan(service, targets, []).create.map(trimInfraSlice);
   const writes = ({ create, update, remove }) => [create.length, update.length, remove.length];
 
   it('makes one set for each family, of at most 100 endpoints, and then nothing', () => {
@@ -219,13 +222,13 @@ describe('the plan for EndpointSlices', () => {
       'IPv4 50',
       'IPv6 1',
     ]);
-    expect(writes(planSlices(service, targets.toReversed(), slices))).to.eql([0, 0, 0]);
+    expect(writes(plan(service, targets.toReversed(), slices))).to.eql([0, 0, 0]);
   });
 
   it('needs one write for a move, and one for a replaced backend', () => {
     const moved = target(150, { host: 'h2', interfaces: [{ name: 'default', ipAddress: '10.2.0.1' }] });
     for (const changed of [moved, target(255)]) {
-      expect(writes(planSlices(service, many.with(150, changed), slicesOf(many)))).to.eql([0, 1, 0]);
+      expect(writes(plan(service, many.with(150, changed), slicesOf(many)))).to.eql([0, 1, 0]);
     }
   });
 
@@ -236,12 +239,12 @@ describe('the plan for EndpointSlices', () => {
       [ours, 'h2'],
       [theirs, 'h1'],
     ]) {
-      const { update } = planSlices(service, [target(1, { host, interfaces: [] })], [slice]);
+      const { update } = plan(service, [target(1, { host, interfaces: [] })], [slice]);
       expect(update[0].patch.endpoints[0]).to.deep.include({ addresses: ['10.1.0.1'], nodeName: host });
     }
   });
 
   it('removes our slices from a Service that has gained a selector', () => {
-    expect(writes(planSlices({ ...service, selector: { a: 'b' } }, many, slicesOf(many)))).to.eql([0, 0, 3]);
+    expect(writes(plan({ ...service, selector: { a: 'b' } }, many, slicesOf(many)))).to.eql([0, 0, 3]);
   });
 });

@@ -1,0 +1,95 @@
+import { familyOf } from '../../address.ts';
+import type { Readiness } from '../../readiness.ts';
+import type { Destination, Destinations } from './destinations.ts';
+import type { Entry } from './infra-slice.ts';
+
+// Which endpoints a load balancer should have, and for how long an address that is no longer reported stays one.
+
+/** A migration gives the VMI another Pod. Its old address is soon someone else's, and KubeVirt soon reports the new. */
+export const MOVE_GRACE = 10_000;
+
+/** Finds the name of the VMI that an existing endpoint stands for. The Go controller's have no `targetRef`. */
+export function claimantIn({ present, awaited }: Destinations): (entry: Entry) => string | undefined {
+  const vmis = present.map(({ vmi }) => vmi);
+  const byUid = new Map(vmis.map(({ uid, name }) => [uid, name]));
+  const byAddress = new Map(
+    vmis.flatMap((vmi) => vmi.reportedAddresses.map((address) => [address, vmi.name] as const)),
+  );
+  const silentByHost = new Map(vmis.filter((vmi) => vmi.addresses.length === 0).map((vmi) => [vmi.host, vmi.name]));
+  const heirs = new Set([...awaited, ...vmis.filter((vmi) => !vmi.onPodNetwork).map(({ name }) => name)]);
+  return ({ endpoint: { targetRef, nodeName, addresses }, note }) => {
+    if (!targetRef) return byAddress.get(addresses[0] ?? '') ?? silentByHost.get(nodeName);
+    return byUid.get(targetRef.uid ?? '') ?? (note?.vmi && heirs.has(note.vmi) ? note.vmi : undefined);
+  };
+}
+
+/** Holds the address of a VM that is between two VMIs. It gets no traffic. */
+const parked = ({ endpoint, note }: Entry): Entry => ({
+  endpoint: { ...endpoint, conditions: { ready: false, serving: false, terminating: true } },
+  note,
+});
+
+function conditionsOf({ vmi, ready, serving, terminating }: Destination): Readiness {
+  // A guest that is shutting down still answers, and KubeVirt calls it unready for that reason alone.
+  const answers = vmi.power === 'running' && (vmi.deleting || !vmi.unready);
+  return {
+    ready: ready && answers && !vmi.deleting,
+    serving: serving && answers,
+    terminating: terminating || vmi.deleting || vmi.power === 'stopped',
+  };
+}
+
+function entryFor(destination: Destination, family: string, old: Entry | undefined, now: number): Entry | undefined {
+  const { vmi } = destination;
+  if (!vmi.host) return old?.note?.vmi ? parked(old) : undefined;
+  const [last] = old?.endpoint.addresses ?? [];
+  const moved = !vmi.onPodNetwork || !old ? undefined : old.endpoint.nodeName === vmi.host ? old.note?.moved : now;
+  const inGrace = moved !== undefined && Math.abs(now - moved) < MOVE_GRACE;
+  const remembered = last && (moved === undefined || inGrace || vmi.reportedAddresses.includes(last)) ? [last] : [];
+  const address = (vmi.addresses.length > 0 ? vmi.addresses : remembered).find((each) => familyOf(each) === family);
+  if (!address) return undefined;
+  return {
+    endpoint: {
+      addresses: [address],
+      conditions: conditionsOf(destination),
+      nodeName: vmi.host,
+      // No name: the Go controller would not recognise the endpoint by it, and crashes on a slice of none that it knows.
+      targetRef: { kind: 'VirtualMachineInstance', uid: vmi.uid },
+    },
+    note: !vmi.onPodNetwork ? { vmi: vmi.name } : inGrace && address === last ? { moved } : undefined,
+  };
+}
+
+export const isReady = ({ endpoint }: Entry): boolean => endpoint.conditions?.ready === true;
+
+/** One family's endpoints, by the name of their VMI. `known` has those that exist, likewise. */
+export function planEndpoints(
+  { present, awaited }: Destinations,
+  family: string,
+  known: ReadonlyMap<string | undefined, Entry>,
+  now: number,
+): Map<string, Entry> {
+  // What one VMI reports as its own is no longer remembered for another.
+  const taken = new Set(present.flatMap(({ vmi }) => vmi.addresses));
+  const memoryOf = (name: string, own: readonly string[] = []): Entry | undefined => {
+    const [address = ''] = known.get(name)?.endpoint.addresses ?? [];
+    return taken.has(address) && !own.includes(address) ? undefined : known.get(name);
+  };
+  const entriesFor = (lastResort: boolean): (readonly [string, Entry])[] =>
+    present.flatMap((destination) => {
+      if (destination.lastResort !== lastResort) return [];
+      const { name, reportedAddresses } = destination.vmi;
+      const entry = entryFor(destination, family, memoryOf(name, reportedAddresses), now);
+      return entry ? [[name, entry] as const] : [];
+    });
+  const [usual, spare] = [entriesFor(false), entriesFor(true)];
+  const anyReady = (entries: typeof usual): boolean => entries.some(([, entry]) => isReady(entry));
+  const needsSpare = usual.length === 0 || (!anyReady(usual) && anyReady(spare));
+
+  const entries = new Map(needsSpare ? [...usual, ...spare] : usual);
+  for (const name of awaited) {
+    const old = memoryOf(name);
+    if (old) entries.set(name, parked(old));
+  }
+  return entries;
+}

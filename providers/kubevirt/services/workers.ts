@@ -1,0 +1,35 @@
+import { distinctUntilChanged, map, merge, skip, Subject, type Observable } from 'rxjs';
+import { isFresh, type View } from '../../../informers/cache/view.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { VmiIndex } from '../instances/match.ts';
+import type { Vmi } from '../instances/vmi.ts';
+
+/** Whether the selector of our infra Services fits any VMI. It is counted as VMIs change, since every Service asks. */
+export class Workers {
+  /** Fires when `lacking` changes. */
+  readonly changes: Observable<unknown>;
+  private readonly vmis: View<Vmi, VmiIndex>;
+  private readonly names = new Set<string>();
+
+  constructor(vmis: View<Vmi, VmiIndex>, clusterName: string, signal: AbortSignal) {
+    this.vmis = vmis;
+    const counted = new Subject<void>();
+    const count = (name: string, vmi: Vmi | undefined): void => {
+      if (vmi?.worker && vmi.cluster === clusterName && vmi.power !== 'stopped') this.names.add(name);
+      else this.names.delete(name);
+      counted.next();
+    };
+    for (const vmi of vmis.by('worker', clusterName)) count(vmi.name, vmi);
+    subscribeUntil(signal, vmis.changes, ({ key, after }) => count(key, after));
+    this.changes = merge(vmis.freshnesses, counted).pipe(
+      map(() => this.lacking),
+      distinctUntilChanged(),
+      skip(1),
+    );
+  }
+
+  /** False where VMIs are not followed, as when only Services are served. */
+  get lacking(): boolean {
+    return isFresh(this.vmis) && this.names.size === 0;
+  }
+}
