@@ -12,6 +12,8 @@ const isMapping = (value: unknown): value is Mapping =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 const isScalar = (value: unknown): value is string | number | boolean =>
   ['string', 'number', 'boolean'].includes(typeof value);
+const nameOf = (entry: unknown): string | undefined =>
+  isMapping(entry) && isScalar(entry.name) ? String(entry.name) : undefined;
 const quote = (name: string): string => JSON.stringify(name.slice(0, 100));
 
 /** One mapping of a kubeconfig. A field is checked when it is read, and no message repeats its value. */
@@ -72,8 +74,12 @@ export class Section {
 
   /** The entry of a list that has this name. The others may be broken in any way. */
   named(key: string, name: string): Section | undefined {
-    const entry = this.list(key).find((item) => isMapping(item) && isScalar(item.name) && String(item.name) === name);
+    const entry = this.list(key).find((item) => nameOf(item) === name);
     return entry === undefined ? undefined : new Section(this.origin, `${key} ${quote(name)}`, entry);
+  }
+
+  names(key: string): string[] {
+    return this.list(key).flatMap((item) => nameOf(item) ?? []);
   }
 
   fault(what: string): Error {
@@ -106,6 +112,14 @@ export interface Choice {
   untrusted?: boolean;
 }
 
+/** What copying and editing do to a line, and the eye misses. */
+const SLIPS: [RegExp, string][] = [
+  [/^ *\t/, 'is indented with a tab'],
+  [/\u00a0/, 'has a no-break space'],
+  [/^`{3}/, 'is a Markdown fence'],
+  [/^\s*\/\//, 'has a comment that starts with // and not #'],
+];
+
 function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
   // As kubectl does: the last of two equal keys wins, `<<` merges, and documents after the first are ignored.
   const document = parseDocument(text, {
@@ -117,7 +131,10 @@ function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
   const [fault] = document.errors;
   // The parser's own messages quote the text, which may hold a credential.
   if (fault) {
-    throw new Error(`kubeconfig ${origin} is not valid YAML at line ${text.slice(0, fault.pos[0]).split('\n').length}`);
+    const number = text.slice(0, fault.pos[0]).split('\n').length;
+    const line = text.split('\n')[number - 1] ?? '';
+    const slip = SLIPS.find(([pattern]) => pattern.test(line))?.[1];
+    throw new Error(`kubeconfig ${origin} is not valid YAML at line ${number}${slip ? `, which ${slip}` : ''}`);
   }
   let fields: unknown;
   try {
@@ -137,14 +154,18 @@ function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
 export function identityFrom(texts: KubeconfigText[], { context: wanted, untrusted = false }: Choice): Identity {
   const configs = texts.map((text) => parse(text, untrusted));
   const where = `kubeconfig ${texts.map(({ origin }) => origin).join(', ')}`;
+  const choices = (kind: string): string => {
+    const names = configs.flatMap((config) => config.names(`${kind}s`));
+    return `its ${kind}s: ${names.slice(0, 5).map(quote).join(', ') || 'none'}${names.length > 5 ? ' and more' : ''}`;
+  };
   const find = (kind: string, name: string): Section => {
     const entry = configs.map((config) => config.named(`${kind}s`, name)).find(Boolean);
-    if (!entry) throw new Error(`${where} has no ${kind} ${quote(name)}`);
+    if (!entry) throw new Error(`${where} has no ${kind} ${quote(name)} (${choices(kind)})`);
     return entry.section(kind, `${kind} ${quote(name)}`);
   };
 
   const name = wanted ?? configs.map((config) => config.text('current-context')).find(Boolean);
-  if (!name) throw new Error(`${where} has no current-context`);
+  if (!name) throw new Error(`${where} has no current-context (${choices('context')})`);
   const context = find('context', name);
   const [cluster, user] = [context.text('cluster'), context.text('user')];
   if (!cluster) throw context.fault('names no cluster');

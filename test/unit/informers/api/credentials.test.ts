@@ -62,6 +62,17 @@ describe('credentials', () => {
       .and.not.include('s3cret');
   });
 
+  it('name the slips of copying and editing', async () => {
+    for (const [text, slip] of [
+      ['users:\n\t- name: a\n', 'line 2, which is indented with a tab'],
+      ['kind:\u00a0Config\nusers: []\n', 'line 1, which has a no-break space'],
+      ['```yaml\nusers: []\n```\n', 'line 1, which is a Markdown fence'],
+      ['// ours\n{\n"users": []\n}', 'line 1, which has a comment'],
+    ]) {
+      expect((await loadFiles([write('a', text)]).catch((fault) => fault)).message).to.include(slip);
+    }
+  });
+
   const FAULTS = [
     [{ 'as-groups': ['g'] }, 'need "as" too'],
     [{ as: 's3cret\nX: y' }, 'control character'],
@@ -105,6 +116,6 @@ describe('credentials', () => {
 
   it('name a context that is not there', async () => {
     const error = await loadFiles([write('a', kubeconfig('a', 'https://a'))], 'z').catch((fault) => fault);
-    expect(error.message).to.include('has no context "z"');
+    expect(error.message).to.include('has no context "z" (its contexts: "a")');
   });
 });
