@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { Lexer } from 'yaml';
 import { decodeText } from '../text.ts';
 import { baseOf, bearer, inlinePem, keyPairOf, serverUrl, type Endpoint } from './endpoint.ts';
 import { identityFrom, type Section } from './kubeconfig.ts';
@@ -12,8 +13,9 @@ export interface SecretPlace {
   name: string;
 }
 
-/** Cluster API's are under 6 KiB. Parsing holds up every other tenant. */
+/** Cluster API's are under 6 KiB and 200 tokens. Parsing holds up every other tenant, and its cost is by the token. */
 const LARGEST_KUBECONFIG = 64 << 10;
+const MOST_TOKENS = 2000;
 
 /** What each field would do. To pass over one of these in silence would connect in another way than was meant. */
 const REFUSED: Record<string, string> = {
@@ -32,6 +34,12 @@ const REFUSED: Record<string, string> = {
   'as-groups': 'impersonate',
   'as-user-extra': 'impersonate',
 };
+
+function hasTooManyTokens(text: string): boolean {
+  const tokens = new Lexer().lex(text);
+  for (let count = 0; count <= MOST_TOKENS; count++) if (tokens.next().done) return false;
+  return true;
+}
 
 function refuseAllButData(section: Section): void {
   const refusal = (field: string, effect: string): Error =>
@@ -58,6 +66,7 @@ export function endpointFromSecret(kubeconfig: Buffer, { namespace, name }: Secr
   }
   const text = decodeText(kubeconfig);
   if (!text.trim()) throw new Error(`kubeconfig ${origin} is empty`);
+  if (hasTooManyTokens(text)) throw new Error(`kubeconfig ${origin} has more than ${MOST_TOKENS} YAML tokens`);
   const { cluster, user, namespace: own } = identityFrom([{ origin, text }], { untrusted: true });
   refuseAllButData(cluster);
   refuseAllButData(user);

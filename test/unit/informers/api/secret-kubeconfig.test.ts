@@ -51,6 +51,7 @@ describe('a kubeconfig from a Secret', () => {
     'not valid YAML at line 1': 'token: "s3cret',
     'alias that is not allowed': `a: &s3cret [1]\nb: *s3cret\n${kubeconfig()}`,
     'larger than 64 KiB': `${kubeconfig()}#${'x'.repeat(65_536)}`,
+    'more than 2000 YAML tokens': ']'.repeat(65_000),
     'is empty': '\n',
     'not a YAML mapping': '- s3cret',
   })) {
@@ -58,7 +59,7 @@ describe('a kubeconfig from a Secret', () => {
   }
 
   it('is refused when it nests without end', () => {
-    expect(refusal('['.repeat(5000))).to.include('not valid YAML');
+    expect(refusal('['.repeat(1900))).to.include('not valid YAML');
   });
 
   it("takes a name with no dot for a Service in the Secret's namespace", () => {
