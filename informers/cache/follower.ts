@@ -1,4 +1,3 @@
-import type { V1Status } from '@kubernetes/client-node';
 import { BehaviorSubject, type Observable } from 'rxjs';
 import { mayI } from '../api/access.ts';
 import type { Api, WatchEnd } from '../api/api.ts';
@@ -9,6 +8,7 @@ import type { Freshness } from './freshness.ts';
 import { Lister } from './lister.ts';
 import { requestFor, type Query } from './query.ts';
 import { isNewer, type RawObject, type Via } from './store.ts';
+import { parseEvent, Unreadable } from './watch-event.ts';
 
 export interface FollowerOptions extends Query {
   api: Api;
@@ -45,17 +45,17 @@ const SHORTEST_GOOD_WATCH = 1000;
 const CATCH_UP_SECONDS = 1;
 /** A cache stays fresh for this long between the planned end of one watch and the start of the next. */
 const HANDOVER = 3000;
-/** A server sends a bookmark about once a minute. */
+/** A watch that is alive brings a bookmark, or reaches its time limit, sooner than this. */
 const QUIET_LIMIT = 90_000;
 /** A server accepts a watch from a version that it has yet to reach, and says nothing. Longer than an HTTP/1.1 watch. */
 const UNPROVEN_LIMIT = 10_000;
-/** In a longer outage the server may have been restored, and its versions have overtaken ours again. */
+/** In a longer silence the server may have been restored, and its versions have overtaken ours again. */
 const RESUME_LIMIT = 2000;
-const RENEWED = new Error('the watch is being renewed');
+const TOO_LATE = new Error('it is too late to resume');
 
 class EndedEarly extends Error {}
-/** A resumed watch could bring the same line again. */
-class Unreadable extends Error {}
+/** The watch is open, and nothing comes through. */
+class Dead extends Error {}
 
 /** Keeps up with one collection, and knows at every moment whether it does. */
 export class Follower<R extends RawObject> {
@@ -65,9 +65,9 @@ export class Follower<R extends RawObject> {
   private readonly lister: Lister<R>;
   private readonly subject: BehaviorSubject<Freshness>;
   private position?: Position;
-  private open?: { heardAt: number; renew: () => void };
-  /** When the last watch broke. A list or a watch that works clears it. */
-  private brokeAt?: number;
+  private open?: { probedAt: number; probe: () => void };
+  /** When a list or a watch last showed that it worked. A watch that breaks may have been dead since then. */
+  private heardAt = -Infinity;
   /** Since when watches have been resumed with nothing to show that the server knows our version. */
   private unprovenSince?: number;
   private failures = 0;
@@ -93,7 +93,10 @@ export class Follower<R extends RawObject> {
 
   /** A proxy that speaks HTTP/2 answers pings itself, so only a new request shows that the server is still behind it. */
   renewIfQuiet(ms: number): void {
-    if (this.open && this.options.clock.now() - this.open.heardAt >= ms) this.open.renew();
+    const [{ open }, now] = [this, this.options.clock.now()];
+    if (!open || now - Math.max(this.heardAt, open.probedAt) < ms) return;
+    open.probedAt = now;
+    open.probe();
   }
 
   /** `once` is for a command that looks and exits: to it a list is a live read, and no watch is needed. */
@@ -119,9 +122,7 @@ export class Follower<R extends RawObject> {
     const { position } = this;
     if (step.do === 'list' || !position) return this.list(signal);
     if (step.do !== 'check') return this.watch(position, step.do === 'catch-up' ? step.until : undefined, signal);
-    const until = await this.check(position, signal);
-    const tooLate = this.options.clock.now() - (this.brokeAt ?? Infinity) > RESUME_LIMIT;
-    return tooLate ? { do: 'list' } : { do: 'catch-up', until };
+    return { do: 'catch-up', until: await this.check(position, signal) };
   }
 
   private async list(signal: AbortSignal): Promise<Step> {
@@ -131,7 +132,8 @@ export class Follower<R extends RawObject> {
     const version = await this.lister.list(signal, (raw) => list.add(raw));
     const continues = !before || (before.server === server && !before.rewound && !isNewer(before.version, version));
     this.position = { server, version };
-    this.brokeAt = this.unprovenSince = undefined;
+    this.heardAt = this.options.clock.now();
+    this.unprovenSince = undefined;
     list.finish(continues ? 'list' : 'new-history');
     return { do: 'watch' };
   }
@@ -148,6 +150,20 @@ export class Follower<R extends RawObject> {
     return theirs;
   }
 
+  /** Rejects if a second watch has news that the open one has not brought, or the server has gone backwards. */
+  private async probe(position: Position, signal: AbortSignal): Promise<void> {
+    let first: string | undefined;
+    const watched = this.options.api.watch({
+      ...requestFor(this.options, { watch: 'true', resourceVersion: position.version }),
+      seconds: CATCH_UP_SECONDS,
+      signal,
+      opened: () => undefined,
+      line: (line) => (first ??= parseEvent(line).object.metadata?.resourceVersion),
+    });
+    await Promise.all([watched, this.check(position, signal)]);
+    if (isNewer(first, position.version)) throw new Dead('the watch has missed a change');
+  }
+
   private async watch(position: Position, until: string | undefined, signal: AbortSignal): Promise<Step> {
     const { api, clock } = this.options;
     const watching = childOf(signal);
@@ -157,14 +173,16 @@ export class Follower<R extends RawObject> {
       return cancel;
     };
     const [startedAt, startVersion] = [clock.now(), position.version];
-    const open = { heardAt: startedAt, renew: () => watching.abort(RENEWED) };
+    const fail = (error: unknown): void => watching.abort(error);
     const cancelHandover = after(HANDOVER, () => this.distrust('the watch has not been answered'));
     const prove = (): void => {
-      if (this.unprovenSince === undefined) return;
-      this.check(position, watching.signal).catch((error: unknown) => watching.abort(error));
+      if (this.unprovenSince !== undefined) this.check(position, watching.signal).catch(fail);
+    };
+    const endIfSilent = (): void => {
+      if (clock.now() - this.heardAt >= QUIET_LIMIT) fail(new Dead('the watch has gone silent'));
     };
 
-    let end: WatchEnd | 'renewed';
+    let end: WatchEnd;
     try {
       end = await api.watch({
         ...requestFor(this.options, { watch: 'true', allowWatchBookmarks: 'true', resourceVersion: startVersion }),
@@ -172,27 +190,30 @@ export class Follower<R extends RawObject> {
         signal: watching.signal,
         opened: () => {
           cancelHandover();
+          // Only now, so that a server which refuses watches is not asked for one list after another.
+          if (until !== undefined && clock.now() - this.heardAt > RESUME_LIMIT) fail(TOO_LATE);
           if (until !== undefined) return;
-          this.open = open;
+          this.open = { probedAt: startedAt, probe: () => void this.probe(position, watching.signal).catch(fail) };
           this.trust();
-          every(clock, QUIET_LIMIT / 6, watching.signal, () => this.renewIfQuiet(QUIET_LIMIT));
+          every(clock, QUIET_LIMIT / 6, watching.signal, endIfSilent);
           if (this.unprovenSince !== undefined) after(this.unprovenSince + UNPROVEN_LIMIT - clock.now(), prove);
         },
         line: (line) => {
-          open.heardAt = clock.now();
           position.version = this.apply(line) ?? position.version;
+          this.heardAt = clock.now();
           this.unprovenSince = undefined;
           if (until !== undefined && !isNewer(until, position.version)) this.trust();
         },
       });
     } catch (error) {
-      if (error !== RENEWED) throw error;
-      end = 'renewed';
+      if (error === TOO_LATE) return { do: 'list' };
+      throw error;
     } finally {
       watching.abort();
       this.open = undefined;
       if (position.version !== startVersion || clock.now() - startedAt >= SHORTEST_GOOD_WATCH) this.failures = 0;
     }
+    this.heardAt = clock.now();
     if (end === 'ended') throw new EndedEarly('the server ended the watch early');
     if (until === undefined) this.unprovenSince ??= clock.now();
     return { do: 'watch' };
@@ -200,18 +221,9 @@ export class Follower<R extends RawObject> {
 
   /** Applies one watch event, and returns the version to resume from. */
   private apply(line: string): string | undefined {
-    let event: { type: string; object: R };
-    try {
-      event = JSON.parse(line) as typeof event;
-    } catch {
-      throw new Unreadable('a watch event is not JSON');
-    }
-    if (event.type === 'ERROR') {
-      const status = event.object as V1Status;
-      throw new ApiError(status.code ?? 500, status);
-    }
-    if (event.type !== 'BOOKMARK') this.sink.event(event.type, event.object);
-    return event.object.metadata?.resourceVersion;
+    const { type, object } = parseEvent(line);
+    if (type !== 'BOOKMARK') this.sink.event(type, object as R);
+    return object.metadata?.resourceVersion;
   }
 
   private async recover(error: unknown, step: Step, signal: AbortSignal): Promise<Step> {
@@ -221,7 +233,8 @@ export class Follower<R extends RawObject> {
     const denied = hasCode(error, 403);
     this.distrust(cause, denied);
     const tooNew = hasCode(error, 504) && /too large resource version/i.test(cause);
-    const cannotResume = step.do === 'list' || tooNew || hasCode(error, 410) || error instanceof Unreadable;
+    const spoilt = error instanceof Unreadable || error instanceof Dead;
+    const cannotResume = step.do === 'list' || tooNew || hasCode(error, 410) || spoilt;
 
     if (denied && optional) {
       if (before.state === 'fresh' || !before.denied)
@@ -251,15 +264,13 @@ export class Follower<R extends RawObject> {
   }
 
   private trust(): void {
-    this.brokeAt = undefined;
     if (this.freshness.state !== 'fresh') this.subject.next({ state: 'fresh' });
   }
 
   private distrust(cause: string, denied = false): void {
     const { clock } = this.options;
     const before = this.freshness;
-    if (before.state === 'fresh') this.brokeAt = clock.now();
-    else if (before.cause === cause && (before.state === 'stale' || !this.position)) return;
+    if (before.state !== 'fresh' && before.cause === cause && (before.state === 'stale' || !this.position)) return;
     const since = before.state === 'fresh' ? clock.wall() : before.since;
     this.subject.next({ state: this.position ? 'stale' : 'unknown', since, cause, denied });
   }

@@ -13,7 +13,7 @@ export interface CacheStatus {
   readonly freshnesses: Observable<Freshness>;
   /** Whether single reads stand in for it, since we may not watch. Nobody waits for it then. */
   readonly polled: boolean;
-  /** Asks for a new watch if this one has been quiet for `ms`. */
+  /** If its watch has been quiet for `ms`, finds out whether it is dead, and then replaces it. */
   renewIfQuiet(ms: number): void;
 }
 

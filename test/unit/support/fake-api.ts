@@ -150,6 +150,7 @@ export class FakeApi implements Api {
     const { plural, query } = parse(path);
     const from = Number(query.get('resourceVersion'));
     opened();
+    signal.throwIfAborted();
     if (from < this.compacted) line(JSON.stringify({ type: 'ERROR', object: { code: 410 } }));
     return new Promise((resolve, reject) => {
       const open = new AbortController();

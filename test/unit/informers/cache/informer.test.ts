@@ -114,16 +114,39 @@ describe('an informer', () => {
     });
   }
 
-  it('renews a watch that has missed its bookmarks, without calling that a fault', async () => {
+  it('makes no list for a quiet watch that ends on time, even when asked to renew it', async () => {
     const { api, informer, clock, start, lists } = setUp();
+    api.watchSeconds = 50;
     await start();
     const states = [];
     informer.freshnesses.subscribe(({ state }) => states.push(state));
-    api.watches = [];
+    await clock.tick(620_000);
+    informer.renewIfQuiet(5000);
+    await clock.tick(100);
     api.put('things', thing('a'));
-    await clock.tick(90_000);
+    await clock.tick(5000);
     expect([informer.keys(), lists(), states]).to.eql([['a'], 1, ['fresh']]);
   });
+
+  for (const [how, end] of Object.entries({
+    'stays silent': ({ clock }) => clock.tick(80_000),
+    'is cut': ({ dead }) => dead.end(new Error('cut')),
+    'is renewed': ({ informer }) => informer.renewIfQuiet(5000),
+  })) {
+    it(`lists again if a dead watch, behind which a restore has overtaken its version, ${how}`, async () => {
+      const { api, informer, clock, start } = setUp();
+      await start();
+      const restore = api.backUp();
+      api.put('things', thing('lost'));
+      const [dead] = api.watches.splice(0);
+      restore();
+      for (const name of ['skipped', 'later']) api.put('things', thing(name));
+      await clock.tick(10_000);
+      await end({ clock, dead, informer });
+      await clock.tick(2000);
+      expect([informer.keys(), informer.freshness.state]).to.eql([['skipped', 'later'], 'fresh']);
+    });
+  }
 
   it('does not take a stray answer for an empty list', async () => {
     const { api, informer, start } = setUp();

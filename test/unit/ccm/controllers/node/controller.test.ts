@@ -194,7 +194,7 @@ describe('the node controller over time', () => {
     infra.put(VMIS, aVmi());
     await clock.tick(4900);
     expect(tainted()).to.equal(true);
-    await clock.tick(200);
+    await clock.tick(1300);
     expect(tainted()).to.equal(false);
   });
 
