@@ -8,7 +8,7 @@ import { alertsOf, query, scrapeConfig, startPrometheus, startVictoria, startVma
 
 const JOB = 'tenant-blue/blue-kubevirt-ccm';
 /** The controller does not report these yet. */
-const AWAITED = /kubevirt_ccm_(stranded_|informer_fresh)/;
+const AWAITED = /kubevirt_ccm_stranded_/;
 
 describe('a real controller, scraped by Prometheus and by VictoriaMetrics', () => {
   const programs = needs('helm', 'prometheus', 'victoria-metrics', 'vmalert');
