@@ -1,16 +1,19 @@
 import { systemClock } from '../informers/clock.ts';
 import type { Log } from '../informers/log.ts';
 import { doctor } from './commands/doctor.ts';
+import { fleet } from './commands/fleet.ts';
 import { withLook } from './commands/look.ts';
 import { run } from './commands/run.ts';
 import { status } from './commands/status.ts';
 import { parseArguments } from './config/arguments.ts';
+import { fleetSettingsFrom } from './config/fleet-settings.ts';
 import { settingsFrom } from './config/settings.ts';
 import { UsageError } from './config/usage-error.ts';
 import { CONTROLLER_NAMES } from './controllers/all.ts';
 import { keepHeapSmall } from './heap.ts';
-import { createLog } from './telemetry/log.ts';
+import { createLog, type LogSettings } from './telemetry/log.ts';
 import { printable } from './telemetry/printable.ts';
+import type { Environment } from './tenant/connect.ts';
 
 let flushLog = (): Promise<void> => new Promise((resolve) => process.stderr.write('', () => resolve()));
 
@@ -26,18 +29,28 @@ function stopSignal(log: Log): AbortSignal {
   return stop.signal;
 }
 
+function environmentFor(settings: LogSettings): Environment & { log: ReturnType<typeof createLog> } {
+  const log = createLog(settings, process.stderr);
+  flushLog = () => log.flush();
+  return { clock: systemClock, log, env: process.env };
+}
+
 /** Resolves with the exit status. */
 async function main(): Promise<number> {
   const print = (text: string): void => void process.stdout.write(text);
   const invocation = parseArguments(process.argv.slice(2), CONTROLLER_NAMES, print);
   if (!invocation) return 0;
+  if (invocation.command === 'fleet') {
+    const settings = fleetSettingsFrom(invocation, process.env);
+    const environment = environmentFor(settings.log);
+    await fleet(settings, environment, stopSignal(environment.log));
+    return 0;
+  }
   const settings = settingsFrom(invocation, process.env);
-  const log = createLog(settings.log, process.stderr);
-  flushLog = () => log.flush();
-  const environment = { clock: systemClock, log, env: process.env };
+  const environment = environmentFor(settings.log);
   if (settings.command === 'run') {
     keepHeapSmall();
-    await run(settings, environment, stopSignal(log));
+    await run(settings, environment, stopSignal(environment.log));
     return 0;
   }
   const report = await withLook(settings, environment, settings.command === 'status' ? status : doctor);

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { contained, inheritOwner } from './crashes.ts';
 
 /** Time, passed in so that tests can run on a virtual clock. All values are milliseconds. */
 export interface Clock {
@@ -24,15 +25,17 @@ export const systemClock: Clock = {
 
 /** Calls back on abort, at once if that has happened. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal, call: () => void): () => void {
+  const listener = (): void => contained(signal, call);
   if (signal.aborted) call();
-  else signal.addEventListener('abort', call, { once: true });
-  return () => signal.removeEventListener('abort', call);
+  else signal.addEventListener('abort', listener, { once: true });
+  return () => signal.removeEventListener('abort', listener);
 }
 
 /** A controller that also aborts with its parent. Unlike `AbortSignal.any`, it lets go of the parent afterwards. */
 export function childOf(parent: AbortSignal): AbortController {
   const child = new AbortController();
   setMaxListeners(0, child.signal);
+  inheritOwner(child.signal, parent);
   const release = onAbort(parent, () => child.abort(parent.reason));
   onAbort(child.signal, release);
   return child;

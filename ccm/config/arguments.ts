@@ -4,7 +4,7 @@ import { FLAG_GROUPS, FLAGS, IGNORED_SWITCHES, isIgnored, type Flag, type Flags 
 import { UsageError } from './usage-error.ts';
 import { controllers } from './values.ts';
 
-const COMMANDS = ['run', 'status', 'doctor'] as const;
+const COMMANDS = ['run', 'fleet', 'status', 'doctor'] as const;
 
 export interface Invocation {
   command: (typeof COMMANDS)[number];
@@ -19,6 +19,7 @@ const DESCRIPTION = `A cloud-controller-manager for Kubernetes clusters whose wo
 
 Commands:
   run      initialise Nodes, keep them true and serve LoadBalancer Services (default)
+  fleet    do that for every Cluster API Cluster that has the label ccm.kubevirt.io/profile
   status   show each Node's VMI, host, zone and state; changes nothing
   doctor   check whether it is safe to turn the controller on; changes nothing`;
 
@@ -27,6 +28,7 @@ Flags of cloud-provider-kubevirt that mean nothing here are accepted, and named 
 
 Examples:
   kubevirt-cloud-controller-manager --cloud-config=cloud.yaml --kubeconfig=tenant.yaml --cluster-name=blue
+  kubevirt-cloud-controller-manager fleet --fleet-config=fleet.yaml --infra-kubeconfig=infra.yaml
   kubevirt-cloud-controller-manager status --context=blue --infra-context=infra --namespace=tenant-blue`;
 
 const SHORTS = new Map([...FLAGS].flatMap(([name, { short }]) => (short ? [[short, name] as const] : [])));
@@ -58,7 +60,7 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
 
 function programFor(texts: Map<string, string>, print: (text: string) => void): Command {
   const program = new Command('kubevirt-cloud-controller-manager')
-    .usage('[run|status|doctor] [flags]')
+    .usage('[run|fleet|status|doctor] [flags]')
     .description(DESCRIPTION)
     .argument('[command]')
     .addHelpText('after', EXAMPLES)
@@ -69,7 +71,8 @@ function programFor(texts: Map<string, string>, print: (text: string) => void): 
     for (const [name, flag] of Object.entries<Flag<unknown>>(group)) {
       const { placeholder } = flag.type;
       const value = placeholder === 'bool' ? '[=bool]' : `<${placeholder.length > 20 ? 'name' : placeholder}>`;
-      const help = flag.default === undefined ? flag.help : `${flag.help} (default: ${flag.default})`;
+      const inFleet = flag.fleetDefault ? `; in fleet ${flag.fleetDefault}` : '';
+      const help = flag.default === undefined ? flag.help : `${flag.help} (default: ${flag.default}${inFleet})`;
       const option = new Option(`${flag.short ? `-${flag.short}, ` : ''}--${name} ${value}`, help).helpGroup(heading);
       program.addOption(option).on(`option:${name}`, (text: string) => {
         texts.set(name, placeholder === 'list' && texts.has(name) ? `${texts.get(name) ?? ''},${text}` : text);
@@ -131,7 +134,7 @@ export function parseArguments(
     const type = name === 'controllers' ? controllers(controllerNames) : flag.type;
     // A template that has nothing to fill in leaves the value empty, which for text means that none is given.
     if (texts.get(name) === '' && !['bool', 'duration', 'n', 'list'].includes(type.placeholder)) texts.delete(name);
-    const text = texts.get(name) ?? flag.default;
+    const text = texts.get(name) ?? (command === 'fleet' ? flag.fleetDefault : undefined) ?? flag.default;
     const value = text === undefined ? undefined : type.read(text);
     if (text !== undefined && value === undefined) faults.push(`--${name}: expected ${type.expected}, got "${text}"`);
     return [name, value];

@@ -1,11 +1,12 @@
+import * as type from './values.ts';
 import { isLabelValue, isNamespace, isObjectName, keyMatcher } from '../../providers/names.ts';
 import { UPSTREAM_LEASE } from '../runtime/lease.ts';
-import * as type from './values.ts';
 
 export interface Flag<T> {
   type: type.ValueType<T>;
   help: string;
   default?: string;
+  fleetDefault?: string;
   short?: string;
 }
 
@@ -31,6 +32,8 @@ export const FLAG_GROUPS = {
     'infra-kubeconfig': { type: type.path, help: 'replaces `kubeconfig` of the cloud config' },
     'infra-context': { type: name, help: 'the context in the infra kubeconfig' },
     namespace: { type: namespace, short: 'n', help: 'replaces `namespace` of the cloud config' },
+    'fleet-config': { type: type.path, help: "the fleet's profiles, YAML or JSON; fleet needs it" },
+    'cluster-selector': { type: type.selector, help: 'only the Clusters whose labels fit this selector' },
   },
   'Controllers:': {
     controllers: { type: type.listOf('names', (name) => name), default: '*', help: 'which to run: *, name and -name' },
@@ -58,14 +61,21 @@ export const FLAG_GROUPS = {
     'leader-elect-lease-duration': {
       type: type.duration,
       default: '15s',
+      fleetDefault: '30s',
       help: 'how long others wait for a silent leader',
     },
     'leader-elect-renew-deadline': {
       type: type.duration,
       default: '10s',
+      fleetDefault: '20s',
       help: 'how long a leader goes on without a renewal',
     },
-    'leader-elect-retry-period': { type: type.duration, default: '2s', help: 'the time between renewals' },
+    'leader-elect-retry-period': {
+      type: type.duration,
+      default: '2s',
+      fleetDefault: '5s',
+      help: 'the time between renewals',
+    },
     'leader-elect-resource-lock': { type: type.oneOf('leases'), help: 'the only kind of lock' },
     'leader-elect-resource-name': {
       type: type.textThat('name', 'the name of an object', isObjectName),

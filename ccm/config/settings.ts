@@ -79,6 +79,8 @@ export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Se
   const { flags } = invocation;
   const running = invocation.command === 'run';
   const path = flags['cloud-config'];
+  const forFleet = ['fleet-config', 'cluster-selector'].find((name) => invocation.given.has(name));
+  if (running && forFleet) throw new UsageError(`--${forFleet} is for the command fleet; see --help`);
   if (running && !path)
     throw new UsageError('--cloud-config is required (an empty file gives the defaults); see --help');
   const { config, warnings } = path ? loadConfig(path) : parseConfig('');

@@ -3,6 +3,7 @@ import { isIP } from 'node:net';
 import { getCiphers } from 'node:tls';
 import type { Address } from '../telemetry/http.ts';
 import { DURATION_EXAMPLE, parseDuration } from './duration.ts';
+import { parseSelector, SELECTOR_EXAMPLE, type Selector } from './selector.ts';
 
 export interface ValueType<T> {
   /** Shown in the help. A `bool` needs no value, and a repeated `list` adds up. */
@@ -44,6 +45,12 @@ export const listOf = (expected: string, readItem: (text: string) => string | un
 
 export const path = textThat('path');
 export const duration: ValueType<number> = { placeholder: 'duration', expected: DURATION_EXAMPLE, read: parseDuration };
+
+export const selector: ValueType<Selector> = {
+  placeholder: 'selector',
+  expected: SELECTOR_EXAMPLE,
+  read: parseSelector,
+};
 
 export const bool: ValueType<boolean> = {
   placeholder: 'bool',

@@ -29,6 +29,7 @@ export interface RecorderOptions {
   /** Without one, notices are only logged. */
   client?: Client;
   identity: string;
+  onWarning?: (subject: Subject, notice: Notice) => void;
   clock: Clock;
   log: Log;
   metrics: QueueMetrics;
@@ -102,6 +103,7 @@ export class EventRecorder implements Recorder {
     this.entries.set(eventName, entry);
     if (this.entries.size > REMEMBERED) this.entries.delete(this.entries.keys().next().value ?? '');
     if (client) this.queue.add(eventName);
+    if (type === 'Warning') this.options.onWarning?.(subject, { reason, message });
   }
 
   private async send(name: string): Promise<number | undefined> {

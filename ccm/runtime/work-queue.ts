@@ -1,6 +1,7 @@
 import { ApiError, Away, hasCode, messageOf } from '../../informers/api/errors.ts';
 import { Contested } from '../../informers/cache/contests.ts';
 import { backoff, onAbort, type Clock } from '../../informers/clock.ts';
+import { contained, inBackground } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import type { QueueMetrics } from '../telemetry/meter.ts';
 import { faulted, type Outcome } from './outcome.ts';
@@ -75,7 +76,7 @@ export class WorkQueue {
     this.pumpScheduled = true;
     queueMicrotask(() => {
       this.pumpScheduled = false;
-      this.pump();
+      contained(signal, () => this.pump());
     });
   }
 
@@ -87,7 +88,7 @@ export class WorkQueue {
         if (signal.aborted || (lane === 'urgent' ? this.runningUrgent : this.running.size) >= workers) return;
         this[lane].delete(key);
         metrics.waited(clock.now() - queuedAt);
-        void this.work(key, lane === 'urgent');
+        inBackground(signal, this.work(key, lane === 'urgent'));
       }
     }
   }
@@ -152,9 +153,10 @@ export class WorkQueue {
     keys.add(key);
     if (this.parked.has(until)) return;
     this.parked.set(until, keys);
-    void until.then(() => {
+    const resume = (): void => {
       this.parked.delete(until);
       for (const waiting of keys) this.add(waiting);
-    });
+    };
+    inBackground(this.options.signal, until.then(resume));
   }
 }

@@ -8,7 +8,7 @@ export interface Health {
 }
 
 /** Every request has a deadline far below this, so a reconcile that outlasts it is stuck for good. */
-const STUCK_AFTER = 600_000;
+export const STUCK_AFTER = 600_000;
 
 /** Liveness never looks at a remote server: a restart would not bring it back, and would empty our caches. */
 export function healthOf(caches: readonly CacheStatus[], metrics: Pick<Metrics, 'longestReconcile'>): Health {

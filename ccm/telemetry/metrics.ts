@@ -41,6 +41,8 @@ export interface MetricsOptions {
   version: string;
   /** All that may be reported. One without labels shows 0 until it is. */
   metrics: readonly Metric[];
+  /** Labels that one of those may have besides its own. */
+  extraLabels?: (metric: Metric) => readonly string[];
   log?: { readonly dropped?: number };
 }
 
@@ -58,7 +60,8 @@ export class Metrics implements Meter {
     this.options = options;
     for (const metric of [...options.metrics, ...Object.values(QUEUE), ...Object.values(PROCESS)]) {
       const { kind, name, help, labelNames, buckets = [] } = metric;
-      const common = { name, help, labelNames, registers: [this.registry] };
+      const extra = (options.metrics.includes(metric) && options.extraLabels?.(metric)) || [];
+      const common = { name, help, labelNames: [...extra, ...labelNames], registers: [this.registry] };
       if (kind === 'gauge') this.gauges.set(metric, new Gauge(common));
       else if (kind === 'counter') this.counters.set(metric, new Counter(common));
       else this.histograms.set(metric, new Histogram({ ...common, buckets: [...buckets] }));
@@ -72,6 +75,13 @@ export class Metrics implements Meter {
 
   count(metric: Metric<'counter'>, labels: MetricLabels = {}): void {
     registered(this.counters, metric).inc(labels);
+  }
+
+  /** Gives a counter a series, from 0, for as long as the signal lasts. */
+  keep(metric: Metric<'counter'>, labels: MetricLabels, until: AbortSignal): void {
+    const instrument = registered(this.counters, metric);
+    instrument.inc(labels, 0);
+    onAbort(until, () => instrument.remove(labels));
   }
 
   observe(metric: Metric<'histogram'>, value: number): void {
@@ -105,6 +115,7 @@ export class Metrics implements Meter {
     const set: SetGauge = (metric, value, labels = {}) => registered(this.gauges, metric).set(labels, value);
     for (const each of this.gauges.values()) each.reset();
     this.measureProcess(set);
+    this.measureQueues(set);
     for (const measure of this.measures) measure(set);
     return this.registry.metrics();
   }
@@ -121,15 +132,24 @@ export class Metrics implements Meter {
     set(PROCESS.build, 1, { version });
     set(PROCESS.memory, process.memoryUsage.rss());
     set(PROCESS.start, performance.timeOrigin / 1000);
+  }
+
+  /** Queues of one name, as a fleet has one for each tenant, are reported together. */
+  private measureQueues(set: SetGauge): void {
+    const totals = new Map<string, { depth: number; unfinished: number; longest: number }>();
     for (const [queue, name] of this.queues) {
-      const seconds = queue.runningFor().map((ms) => ms / 1000);
-      set(QUEUE.depth, queue.depth, { name });
-      set(
-        QUEUE.unfinished,
-        seconds.reduce((sum, each) => sum + each, 0),
-        { name },
-      );
-      set(QUEUE.longest, Math.max(0, ...seconds), { name });
+      const total = totals.get(name) ?? { depth: 0, unfinished: 0, longest: 0 };
+      totals.set(name, total);
+      total.depth += queue.depth;
+      for (const ms of queue.runningFor()) {
+        total.unfinished += ms / 1000;
+        total.longest = Math.max(total.longest, ms / 1000);
+      }
+    }
+    for (const [name, { depth, unfinished, longest }] of totals) {
+      set(QUEUE.depth, depth, { name });
+      set(QUEUE.unfinished, unfinished, { name });
+      set(QUEUE.longest, longest, { name });
     }
   }
 }

@@ -2,6 +2,7 @@ import type { LookupFunction } from 'node:net';
 import manifest from '../../package.json' with { type: 'json' };
 import { Connection } from '../../informers/api/connection.ts';
 import { Credentials, type CredentialSource } from '../../informers/api/credentials.ts';
+import type { EndpointSource } from '../../informers/api/current-endpoint.ts';
 import { channelOpener } from '../../informers/api/transport/open.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
@@ -24,10 +25,15 @@ export interface ConnectOptions extends Environment {
 
 /** A connection whose requests are counted. `name` is for logs and metrics. */
 export function connect(name: string, source: CredentialSource, options: ConnectOptions): Connection {
-  const { clock, log, env, lookup, meter, signal } = options;
+  return connectWith(name, new Credentials(source, options.env, options.clock), options);
+}
+
+/** The same, for credentials that are not in files. */
+export function connectWith(name: string, credentials: EndpointSource, options: ConnectOptions): Connection {
+  const { clock, log, lookup, meter, signal } = options;
   return new Connection({
     name,
-    credentials: new Credentials(source, env, clock),
+    credentials,
     open: channelOpener(clock, lookup),
     userAgent: `${manifest.name}/${manifest.version}`,
     onRequest: (method, code, server) =>

@@ -1,12 +1,16 @@
+import { concat, defer, filter, merge, take, type Observable } from 'rxjs';
 import type { Api } from '../../informers/api/api.ts';
-import type { CacheStatus } from '../../informers/cache/view.ts';
-import type { Clock } from '../../informers/clock.ts';
+import type { CacheStatus, View } from '../../informers/cache/view.ts';
+import { onAbort, type Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
-import { allNeeds, type Cloud } from '../../providers/cloud.ts';
+import { subscribeUntil } from '../../informers/until.ts';
+import { allNeeds, type Cloud, type CloudNeeds } from '../../providers/cloud.ts';
 import { infraCaches, type InfraCaches } from '../../providers/kubevirt/caches.ts';
+import { removeLeftovers, type LeftoverRemoval } from '../../providers/kubevirt/leftovers.ts';
 import { kubeVirtCloud, type ProviderOptions } from '../../providers/kubevirt/provider.ts';
 import { clusterLabelOf } from '../../providers/kubevirt/services/infra-service.ts';
 import type { KubeVirtSettings } from '../../providers/kubevirt/settings.ts';
+import type { TenantName } from '../config/profile.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { needsOf } from '../controllers/all.ts';
 
@@ -27,6 +31,9 @@ export interface InfraOptions {
 export interface Share extends Pick<ProviderOptions, 'clients' | 'namespace' | 'log' | 'signal'> {
   settings: TenantSettings;
 }
+
+/** VMs and VMIs show which tenants have their machines here, whichever controllers are on. */
+const TO_FIND_TENANTS: CloudNeeds = { instances: true, machines: true };
 
 function providerSettings(settings: TenantSettings): KubeVirtSettings {
   const { config, clusterName } = settings;
@@ -57,7 +64,7 @@ export class Infra {
     this.api = api;
     this.shared = infraCaches({
       api,
-      needs: allNeeds(tenants.map((tenant) => needsOf(tenant).cloud)),
+      needs: allNeeds([...tenants.map((tenant) => needsOf(tenant).cloud), namespace ? {} : TO_FIND_TENANTS]),
       addresses,
       only: namespace && { namespace, clusterLabel: clusterLabelOf(services) },
       clock,
@@ -74,6 +81,34 @@ export class Infra {
   /** With `once`, the caches list and do not watch. */
   start(signal: AbortSignal, once = false): void {
     for (const cache of this.shared.needed) cache.start(signal, once);
+  }
+
+  /** Resolves once a tenant whose machines have not been seen has none, or on abort. */
+  machinesKnown(signal: AbortSignal): Promise<void> {
+    const filled = this.shared.vmis.status.freshnesses.pipe(
+      filter(({ state }) => state !== 'unknown'),
+      take(1),
+    );
+    return new Promise((resolve) => {
+      onAbort(signal, resolve);
+      subscribeUntil(signal, filled, () => resolve());
+    });
+  }
+
+  /** Emits for each VM or VMI that has this tenant's cluster label, now and whenever one changes. */
+  machinesOf({ namespace, name }: TenantName): Observable<unknown> {
+    const only = ({ cluster }: { cluster?: string }): boolean => cluster === name;
+    const seen = (view: View<unknown>): Observable<unknown> =>
+      concat(
+        defer(() => view.keys()),
+        view.changes,
+      );
+    return merge(seen(this.shared.vmis.view({ namespace, only })), seen(this.shared.vms.view({ namespace, only })));
+  }
+
+  /** For a tenant that is gone. See `removeLeftovers`. */
+  removeLoadBalancers({ namespace, name }: TenantName, removal: LeftoverRemoval): Promise<number | undefined> {
+    return removeLeftovers(this.shared.services.view({ namespace }), name, removal);
   }
 
   cloudFor({ settings, ...share }: Share): Cloud {

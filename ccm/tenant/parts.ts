@@ -1,3 +1,4 @@
+import type { Budget } from '../../informers/cache/budget.ts';
 import { Informer, type Startable } from '../../informers/cache/informer.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import type { Part, TenantContext } from '../controllers/descriptor.ts';
@@ -8,17 +9,21 @@ export class Parts {
   private readonly parts = new Map<Part<unknown>, unknown>();
   private readonly informers: Startable[] = [];
 
-  constructor(base: Omit<TenantContext, 'watch' | 'watchUntil' | 'use'>, wanted: readonly Part<unknown>[]) {
+  constructor(
+    base: Omit<TenantContext, 'watch' | 'watchUntil' | 'use'>,
+    wanted: readonly Part<unknown>[],
+    budget?: Budget,
+  ) {
     const { api, clock, log } = base;
     this.context = {
       ...base,
       watch: (options) => {
-        const informer = new Informer({ ...options, api, clock, log });
+        const informer = new Informer({ ...options, api, clock, log, budget });
         this.informers.push(informer);
         return informer.view();
       },
       watchUntil: (signal, options) => {
-        const informer = new Informer({ ...options, api, clock, log });
+        const informer = new Informer({ ...options, api, clock, log, budget });
         informer.start(signal);
         return informer.view();
       },

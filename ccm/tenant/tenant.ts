@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { BehaviorSubject } from 'rxjs';
 import type { Api, ApiRequest } from '../../informers/api/api.ts';
 import { Client, type Rate } from '../../informers/api/client.ts';
+import type { Budget } from '../../informers/cache/budget.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
@@ -14,6 +15,7 @@ import type { ControllerDescriptor } from '../controllers/descriptor.ts';
 import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
 import { Election, LEADER, type Terms } from '../runtime/election.ts';
+import type { RecorderOptions } from '../runtime/events.ts';
 import { IDENTITY_MARK } from '../runtime/lease.ts';
 import { API_METRICS, measureApi } from '../telemetry/api-metrics.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
@@ -34,6 +36,12 @@ export interface TenantOptions {
   infra: Infra;
   /** Its infra namespace, where the infra side spans several. */
   namespace?: string;
+  /** What its own requests to the infra cluster go through, where that is shared. */
+  infraApi?: Api;
+  /** For its caches. */
+  budget?: Budget;
+  /** Hears of each Warning that is recorded in the tenant. */
+  onWarning?: RecorderOptions['onWarning'];
   /** Opens the connection to the tenant, which must close when this signal aborts. */
   connect: (signal: AbortSignal) => Api;
   meter: Meter;
@@ -60,7 +68,7 @@ export class Tenant {
   private serving = false;
 
   constructor(options: TenantOptions) {
-    const { settings, infra, namespace, meter, clock, log, signal } = options;
+    const { settings, infra, infraApi = infra.api, namespace, budget, onWarning, meter, clock, log, signal } = options;
     const identity = `${hostname()}${IDENTITY_MARK}${randomUUID()}`;
     const api = options.connect(this.connected.signal);
     this.options = options;
@@ -76,11 +84,19 @@ export class Tenant {
     this.election = elects ? new Election({ ...settings.election, api, identity, clock, log }) : undefined;
     this.terms = this.election?.terms ?? new BehaviorSubject<AbortSignal | undefined>(signal);
     const client = new Client({ api, clock, rate: settings.tenantRate });
-    this.effects = (settings.dryRun ? dryEffects : realEffects)({ client, identity, meter, clock, log, signal });
+    this.effects = (settings.dryRun ? dryEffects : realEffects)({
+      client,
+      identity,
+      onWarning,
+      meter,
+      clock,
+      log,
+      signal,
+    });
 
-    const clients = { machines: this.clientOf(infra.api), services: this.clientOf(infra.api, settings.infraRate) };
+    const clients = { machines: this.clientOf(infraApi), services: this.clientOf(infraApi, settings.infraRate) };
     this.cloud = infra.cloudFor({ settings, namespace, clients, log, signal });
-    this.parts = new Parts({ settings, cloud: this.cloud, api, clock, log, signal }, needsOf(settings).parts);
+    this.parts = new Parts({ settings, cloud: this.cloud, api, clock, log, signal }, needsOf(settings).parts, budget);
   }
 
   /** The infra namespace; known once the infra connection is available. */

@@ -1,6 +1,9 @@
 import { defer, filter, map, type Observable } from 'rxjs';
 import { messageOf } from '../api/errors.ts';
 import type { Resource } from '../api/resource.ts';
+import { onAbort } from '../clock.ts';
+import { inBackground } from '../crashes.ts';
+import { Oversized, type Allowance, type Budget } from './budget.ts';
 import { Follower, type FollowerOptions, type Sink } from './follower.ts';
 import type { Current } from './freshness.ts';
 import { hasLabels } from './query.ts';
@@ -13,6 +16,8 @@ export interface InformerOptions<R, T, I extends string> extends FollowerOptions
   indexes?: Indexes<T, I>;
   /** Keeps each namespace apart, to be read through `view({ namespace })`. */
   byNamespace?: boolean;
+  /** Where what it holds is counted, and may be refused. */
+  budget?: Budget;
 }
 
 /** What the owner of a cache holds, whatever is in it. */
@@ -28,9 +33,11 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   private readonly follower: Follower<R>;
   /** By namespace; or just one, under the empty name. */
   private readonly stores = new Map<string, Store<T, I>>();
+  private readonly allowance?: Allowance;
 
   constructor(options: InformerOptions<R, T, I>) {
     this.options = options;
+    this.allowance = options.budget?.allowance(options.resource);
     this.follower = new Follower<R>(options, {
       beginList: () => this.beginList(),
       event: (type, raw) => this.event(type, raw),
@@ -42,7 +49,9 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   }
 
   start(signal: AbortSignal, once = false): void {
-    void this.follower.run(signal, once);
+    const { allowance } = this;
+    if (allowance) onAbort(signal, () => allowance.end());
+    inBackground(signal, this.follower.run(signal, once));
   }
 
   /** To a view with `only`, other objects do not exist. `namespace` matters only with `byNamespace`. */
@@ -88,6 +97,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     const held = this.held(raw);
     if (held) return held;
     const item = this.options.trim(raw);
+    this.allowance?.admit(item);
     if (hasLabels(raw, this.options) && this.follower.isBehind(item.resourceVersion) && !this.isOlder(raw)) {
       this.storeOf(this.partOf(raw)).set(keyOf(item), item, 'answer');
     }
@@ -96,14 +106,17 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
 
   private beginList(): ReturnType<Sink<R>['beginList']> {
     const parts = new Map<string, Map<string, T>>();
+    this.allowance?.newList();
     return {
       add: (raw) => {
         const item = this.trim(raw);
         if (!item) return;
+        this.allowance?.listed(item);
         const part = this.partOf(raw);
         parts.set(part, (parts.get(part) ?? new Map<string, T>()).set(keyOf(item), item));
       },
       finish: (via) => {
+        this.allowance?.newList();
         for (const part of new Set([...this.stores.keys(), ...parts.keys()])) {
           this.storeOf(part).replace(parts.get(part) ?? new Map(), via);
           this.dropIfUnused(part);
@@ -127,10 +140,12 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     const { api, log, resource, trim } = this.options;
     try {
       if (!raw) throw new Error('it is null');
-      return trim(raw);
+      const item = trim(raw);
+      this.allowance?.admit(item);
+      return item;
     } catch (error) {
       const fields = { api: api.name, resource: resource.plural, name: raw?.metadata?.name, cause: messageOf(error) };
-      log.warn('Skipping a malformed object', fields);
+      if (!(error instanceof Oversized)) log.warn('Skipping a malformed object', fields);
       return raw ? this.cached(raw) : undefined;
     }
   }
@@ -157,7 +172,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   }
 
   private storeOf(part: string): Store<T, I> {
-    const store = this.stores.get(part) ?? new Store(this.options.indexes);
+    const store = this.stores.get(part) ?? new Store<T, I>(this.options.indexes, this.allowance?.swapped);
     this.stores.set(part, store);
     return store;
   }

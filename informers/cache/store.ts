@@ -64,8 +64,11 @@ export class Store<T extends Stored, I extends string = never> implements Reader
   private readonly indexers: [string, (item: T) => readonly string[]][];
   private readonly subject = new Subject<Change<T>>();
   readonly changes: Observable<Change<T>> = this.subject.asObservable();
+  private readonly swapped?: (before?: T, after?: T) => void;
 
-  constructor(indexes?: Indexes<T, I>) {
+  /** `swapped` hears of every object that is put in or taken out, changed or not. */
+  constructor(indexes?: Indexes<T, I>, swapped?: (before?: T, after?: T) => void) {
+    this.swapped = swapped;
     this.indexers = Object.entries(indexes ?? {});
     for (const [name] of this.indexers) this.indexes.set(name, new Map());
   }
@@ -109,6 +112,7 @@ export class Store<T extends Stored, I extends string = never> implements Reader
     const before = this.items.get(key);
     if (after) this.items.set(key, after);
     else this.items.delete(key);
+    this.swapped?.(before, after);
     if (isDeepStrictEqual(before && { ...before, resourceVersion: after?.resourceVersion }, after)) return undefined;
 
     for (const [name, valuesOf] of this.indexers) {

@@ -53,10 +53,12 @@ export function infraCaches({ api, needs, addresses, only, clock, log }: InfraCa
     },
   });
   const labels = { [CLUSTER_LABEL]: only?.clusterLabel ?? true } as const;
+  // Among many tenants, a VMI without the cluster label is nobody's, where for one it is that tenant's.
+  const owned = (vmi: Vmi): Vmi => (only ? vmi : { ...vmi, cluster: vmi.cluster ?? '' });
 
   const vmis = new Informer({
     ...namespaced(VMIS),
-    trim: (raw: RawObject) => trimVmi(raw, addresses),
+    trim: (raw: RawObject) => owned(trimVmi(raw, addresses)),
     indexes: VMI_INDEXES,
   });
   const vms = new Informer({ ...namespaced(VMS), trim: trimVm, metadataOnly: true });

@@ -137,6 +137,11 @@ export class World {
     return child;
   }
 
+  /** Takes on a controller that was started by hand: it is killed after the test, and its log shown on a failure. */
+  follow(controller: Process): void {
+    this.controllers.push(controller);
+  }
+
   /** Writes a file that lasts as long as the lab, and gives its path. */
   file(name: string, content: string | Uint8Array): string {
     return this.lab.sandbox.write(`${this.namespace}/${name}`, content);

@@ -1,0 +1,66 @@
+import { filter, merge, take } from 'rxjs';
+import manifest from '../../package.json' with { type: 'json' };
+import { childOf } from '../../informers/clock.ts';
+import { subscribeUntil } from '../../informers/until.ts';
+import type { FleetSettings } from '../config/fleet-settings.ts';
+import { UsageError } from '../config/usage-error.ts';
+import { odditiesOf } from '../controllers/all.ts';
+import { ANY_TENANT, Fleet } from '../fleet/fleet.ts';
+import { FLEET_METRICS, isPerTenant, TENANT_LABELS } from '../fleet/metrics.ts';
+import { healthOf } from '../telemetry/health.ts';
+import { Metrics } from '../telemetry/metrics.ts';
+import { CannotServe, serveTelemetry } from '../telemetry/servers.ts';
+import { connect, type Environment } from '../tenant/connect.ts';
+import { TENANT_METRICS } from '../tenant/tenant.ts';
+
+/** Serves every labelled Cluster until `stop` aborts. It rejects only if a port cannot be served. */
+export async function fleet(
+  settings: FleetSettings,
+  environment: Environment & { log: { readonly dropped?: number } },
+  stop: AbortSignal,
+): Promise<void> {
+  const { log } = environment;
+  const { profiles, selector, dryRun, ignored, warnings } = settings;
+  log.info('Starting', {
+    version: manifest.version,
+    profiles: [...profiles.keys()].join(','),
+    selector: selector?.text,
+    dryRun: dryRun || undefined,
+  });
+  if (ignored.length > 0) log.info('Ignoring flags that mean nothing here', { flags: ignored.join(' ') });
+  const oddities = [...profiles].flatMap(([name, profile]) =>
+    odditiesOf(settings.forTenant(profile, ANY_TENANT)).map((oddity) => `profile "${name}": ${oddity}`),
+  );
+  for (const detail of [...warnings, ...oddities]) log.warn('Check the fleet config', { detail });
+
+  const running = childOf(stop);
+  const { signal } = running;
+  const reported = [...TENANT_METRICS, ...Object.values(FLEET_METRICS)];
+  const metrics = new Metrics({
+    version: manifest.version,
+    metrics: reported,
+    extraLabels: (metric) => (isPerTenant(metric) ? TENANT_LABELS : []),
+    log,
+  });
+  const options = { ...environment, meter: metrics, metrics, signal };
+  try {
+    const tenants = new Fleet({ ...options, settings, api: connect('infra', settings.infra, options) });
+    // A tenant's stuck reconcile restarts that tenant, and never the process.
+    const health = healthOf(tenants.caches, { longestReconcile: 0 });
+    await serveTelemetry(settings.serving, {
+      ...options,
+      health,
+      connect: (name, source) => connect(name, source, options),
+    });
+    const synced = merge(...tenants.caches.map(({ freshnesses }) => freshnesses)).pipe(
+      filter(() => !health.readiness()),
+      take(1),
+    );
+    subscribeUntil(signal, synced, () => log.info('Caches synced'));
+    await tenants.serve();
+  } catch (error) {
+    throw error instanceof CannotServe ? new UsageError(error.message) : error;
+  } finally {
+    running.abort();
+  }
+}

@@ -1,0 +1,24 @@
+import type { Rate } from '../../informers/api/client.ts';
+import type { Clock } from '../../informers/clock.ts';
+
+/** A token bucket that can be overdrawn, for what is paid after it has happened. */
+export class Bucket {
+  private readonly rate: Rate;
+  private readonly clock: Clock;
+  /** When it would be full again if nothing more were taken. */
+  private fullAt = -Infinity;
+
+  constructor(rate: Rate, clock: Clock) {
+    this.rate = rate;
+    this.clock = clock;
+  }
+
+  take(tokens: number): void {
+    this.fullAt = Math.max(this.fullAt, this.clock.now()) + (tokens * 1000) / this.rate.qps;
+  }
+
+  /** The milliseconds until it holds this many; 0 if it does. */
+  waitFor(tokens: number): number {
+    return Math.max(0, this.fullAt - this.clock.now() - ((this.rate.burst - tokens) * 1000) / this.rate.qps);
+  }
+}

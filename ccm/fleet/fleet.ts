@@ -1,0 +1,138 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Api } from '../../informers/api/api.ts';
+import { Client } from '../../informers/api/client.ts';
+import type { Informer } from '../../informers/cache/informer.ts';
+import { keyOf, type Change } from '../../informers/cache/store.ts';
+import type { CacheStatus } from '../../informers/cache/view.ts';
+import { every, onAbort } from '../../informers/clock.ts';
+import { subscribeUntil } from '../../informers/until.ts';
+import type { FleetSettings } from '../config/fleet-settings.ts';
+import { needsOf } from '../controllers/all.ts';
+import { dryEffects, realEffects } from '../runtime/effects.ts';
+import { IDENTITY_MARK } from '../runtime/lease.ts';
+import { measureApi } from '../telemetry/api-metrics.ts';
+import type { SetGauge } from '../telemetry/meter.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import type { Environment } from '../tenant/connect.ts';
+import { Infra } from '../tenant/infra.ts';
+import { PROFILE_LABEL, type Cluster, type RawCluster } from './cluster.ts';
+import { clusterCache } from './clusters.ts';
+import { InfraShare } from './infra-share.ts';
+import { Member } from './member.ts';
+import { FLEET_METRICS, tenantLabels } from './metrics.ts';
+import { PageShare } from './pages.ts';
+import { planEnrolment, planRemoval, type Enrolment } from './plan.ts';
+import { Removals } from './removals.ts';
+import type { Shared } from './session.ts';
+
+export interface FleetOptions extends Environment {
+  settings: FleetSettings;
+  /** The infra cluster. */
+  api: Api;
+  metrics: Metrics;
+  signal: AbortSignal;
+}
+
+const REMIND_INTERVAL = 60_000;
+/** Stands in for a tenant where only its profile matters. */
+export const ANY_TENANT = { name: 'any', namespace: 'any' };
+
+/** Which tenants exist. It starts and stops them as their Clusters say. */
+export class Fleet {
+  /** Those of the infra cluster; no tenant's is among them. */
+  readonly caches: readonly CacheStatus[];
+  private readonly shared: Shared;
+  private readonly signal: AbortSignal;
+  private readonly clusters: Informer<RawCluster, Cluster>;
+  private readonly removals: Removals;
+  private readonly members = new Map<string, Member>();
+  /** By Cluster, the end of a member that has been told to stop. */
+  private readonly leaving = new Map<string, Promise<void>>();
+
+  constructor(options: FleetOptions) {
+    const { settings, api, metrics, clock, log, signal } = options;
+    const [first, ...others] = [...settings.profiles.values()].map((profile) =>
+      settings.forTenant(profile, ANY_TENANT),
+    );
+    if (!first) throw new Error('a fleet needs a profile');
+    const infra = new Infra({ api, tenants: [first, ...others], clock, log });
+    const infraShare = new InfraShare(api, clock);
+    const effects = (settings.dryRun ? dryEffects : realEffects)({
+      client: new Client({ api: infraShare.for('events'), clock }),
+      identity: `${hostname()}${IDENTITY_MARK}${randomUUID()}`,
+      meter: metrics,
+      clock,
+      log,
+      signal,
+    });
+    this.shared = { ...options, infra, infraShare, pages: new PageShare(clock), effects };
+    this.signal = signal;
+    this.clusters = clusterCache(api, options);
+    this.removals = new Removals(this.shared, this.clusters.status, signal);
+    this.caches = [this.clusters.status, ...infra.caches];
+  }
+
+  /** Runs until the signal aborts and every Lease is released. */
+  async serve(): Promise<void> {
+    const { signal, members } = this;
+    const { infra, metrics, clock } = this.shared;
+    const clusters = this.clusters.view();
+    metrics.onScrape(signal, (set) => this.measure(set));
+    every(clock, REMIND_INTERVAL, signal, () => members.forEach((member) => member.remind()));
+    infra.start(signal);
+    this.clusters.start(signal);
+
+    // Before that, every tenant would seem to have no VMs.
+    await infra.machinesKnown(signal);
+    subscribeUntil(signal, clusters.changes, (change) => this.changed(change));
+    for (const cluster of signal.aborted ? [] : clusters.values()) this.place(keyOf(cluster), cluster);
+    await new Promise<void>((resolve) => onAbort(signal, resolve));
+    await Promise.all([...this.leaving.values(), ...[...members.values()].map(({ ended }) => ended)]);
+  }
+
+  private changed(change: Change<Cluster>): void {
+    const { settings } = this.shared;
+    const { key, before, after } = change;
+    if (after) this.removals.cancel(key);
+    this.place(key, after);
+    const profile = planRemoval(change, settings);
+    if (before && profile && needsOf(settings.forTenant(profile, before)).cloud.loadBalancers)
+      this.removals.add(before);
+  }
+
+  /** Gives a Cluster the member that its plan calls for. */
+  private place(key: string, cluster: Cluster | undefined): void {
+    const { shared, signal } = this;
+    const member = this.members.get(key);
+    const enrolment = cluster && planEnrolment(cluster, shared.settings);
+    if (member) {
+      const same = member.cluster.uid === cluster?.uid;
+      if (same && member.cluster.profile === cluster.profile && member.enrolment.state === enrolment?.state) return;
+      this.letGo(key, member, same ? enrolment : undefined);
+    }
+    if (!cluster || !enrolment || enrolment.state === 'Unlabelled') return;
+    this.members.set(key, new Member(shared, { cluster, enrolment, after: this.leaving.get(key), signal }));
+  }
+
+  /** `next` is absent if the Cluster is gone. */
+  private letGo(key: string, member: Member, next: Enrolment | undefined): void {
+    const { state, ended } = member;
+    member.stop();
+    this.members.delete(key);
+    this.leaving.set(key, ended);
+    void ended.then(() => this.leaving.get(key) === ended && this.leaving.delete(key));
+    if (state !== 'Serving' || next?.state === 'Enrolled') return;
+    if (!next) return this.shared.log.info('The Cluster is gone', { cluster: key });
+    const why = next.state === 'Unlabelled' ? `The Cluster has lost the label ${PROFILE_LABEL}` : next.message;
+    member.events.normal({ reason: 'TenantReleased', message: `${why}. Its Nodes and Services stay as they are` });
+  }
+
+  private measure(set: SetGauge): void {
+    const { infra, clock } = this.shared;
+    measureApi(set, infra.api, this.caches, clock.wall());
+    for (const { cluster, state } of this.members.values()) {
+      set(FLEET_METRICS.tenant, 1, { ...tenantLabels(cluster), profile: cluster.profile ?? '', state });
+    }
+  }
+}

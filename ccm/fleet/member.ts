@@ -1,0 +1,132 @@
+import { merge, tap } from 'rxjs';
+import { Client } from '../../informers/api/client.ts';
+import { keyOf } from '../../informers/cache/store.ts';
+import { backoff, childOf, onAbort, sleep } from '../../informers/clock.ts';
+import { inBackground } from '../../informers/crashes.ts';
+import { subscribeUntil } from '../../informers/until.ts';
+import type { Notice } from '../../providers/terms.ts';
+import type { Profile } from '../config/profile.ts';
+import { ClusterEvents } from './cluster-events.ts';
+import { CLUSTER_API, type Cluster } from './cluster.ts';
+import { SecretCredentials } from './credentials.ts';
+import type { Enrolment } from './plan.ts';
+import { secretReader, type SecretFault } from './secret.ts';
+import { serveSession, type Breakdown, type Shared } from './session.ts';
+import { tenantLog } from './tenant-log.ts';
+
+export type MemberState =
+  | Exclude<Enrolment['state'], 'Enrolled' | 'Unlabelled'>
+  | SecretFault['reason']
+  | Breakdown['reason']
+  | 'Starting'
+  | 'NoVMs'
+  | 'Serving';
+
+/** The first wait after each kind of breakdown, and the longest. */
+const PAUSES = { TenantFailed: [1000, 60_000], TenantSuspended: [20_000, 600_000] } as const;
+/** A session this long makes the next breakdown a first one. */
+const RECOVERED_AFTER = 600_000;
+
+export interface MemberOptions {
+  cluster: Cluster;
+  enrolment: Exclude<Enrolment, { state: 'Unlabelled' }>;
+  /** The end of the same Cluster's last member, which may still be releasing its Lease. */
+  after?: Promise<void>;
+  signal: AbortSignal;
+}
+
+/** One labelled Cluster, for as long as the plan for it stays the same. */
+export class Member {
+  readonly cluster: Cluster;
+  readonly enrolment: MemberOptions['enrolment'];
+  readonly events: ClusterEvents;
+  /** Settles once it has stopped, and holds no Lease. */
+  readonly ended: Promise<void>;
+  state: MemberState = 'Starting';
+  private readonly shared: Shared;
+  private readonly running: AbortController;
+  private fault?: Notice;
+
+  constructor(shared: Shared, { cluster, enrolment, after, signal }: MemberOptions) {
+    this.shared = shared;
+    this.cluster = cluster;
+    this.enrolment = enrolment;
+    this.events = new ClusterEvents(cluster, shared.effects.recorder, shared.clock);
+    this.running = childOf(signal);
+    this.ended = Promise.resolve(after).then(() =>
+      enrolment.state === 'Enrolled' ? this.serve(enrolment.profile) : undefined,
+    );
+    if (enrolment.state === 'Enrolled') return;
+    const { state, message } = enrolment;
+    this.enter(state, state === 'Paused' || state === 'OtherShard' ? undefined : { reason: state, message });
+  }
+
+  stop(): void {
+    this.running.abort();
+  }
+
+  /** Keeps the Event of a fault that lasts from expiring. */
+  remind(): void {
+    this.events.stand(this.fault);
+  }
+
+  private enter(state: MemberState, fault?: Notice): void {
+    if (this.running.signal.aborted) return;
+    this.state = state;
+    this.fault = fault;
+    this.events.stand(fault);
+  }
+
+  private async serve(profile: Profile): Promise<void> {
+    const { cluster, events, shared } = this;
+    const { clock } = shared;
+    const { signal } = this.running;
+    const running = (): boolean => !signal.aborted;
+    const log = tenantLog(shared.log, keyOf(cluster), clock);
+    const client = new Client({ api: shared.infraShare.for(keyOf(cluster)), clock, urgent: true });
+    const credentials = new SecretCredentials({ read: secretReader(client, cluster, profile), clock, log });
+    inBackground(signal, credentials.follow(signal));
+    await this.untilServable(credentials);
+    subscribeUntil(signal, credentials.changes, () => {
+      if (this.state === 'Serving') this.enter('Serving', credentials.fault);
+    });
+
+    for (let breakdowns = 0; running();) {
+      this.enter('Serving', credentials.fault);
+      events.normal({
+        reason: 'TenantServed',
+        message: `The fleet serves this Cluster with the profile "${cluster.profile ?? ''}"`,
+      });
+      const startedAt = clock.now();
+      const breakdown = await serveSession(shared, { cluster, profile, credentials, events, log, signal });
+      if (!breakdown) return;
+      this.enter(breakdown.reason, breakdown);
+      breakdowns = clock.now() - startedAt > RECOVERED_AFTER ? 1 : breakdowns + 1;
+      const [first, longest] = PAUSES[breakdown.reason];
+      await sleep(clock, backoff(breakdowns, first, longest), signal);
+    }
+  }
+
+  /** Until a VM has been seen we leave the tenant alone: its VMs may be elsewhere, and its Lease another install's. */
+  private untilServable(credentials: SecretCredentials): Promise<void> {
+    const waiting = childOf(this.running.signal);
+    let hasMachines = false;
+    const machines = this.shared.infra.machinesOf(this.cluster).pipe(
+      tap(() => {
+        hasMachines = true;
+        credentials.expect();
+      }),
+    );
+    subscribeUntil(waiting.signal, merge(machines, credentials.changes), () => {
+      const { endpoint, fault } = credentials;
+      if (endpoint && hasMachines) waiting.abort();
+      else if (fault) this.enter(fault.reason, fault);
+      else if (endpoint)
+        this.enter('NoVMs', {
+          reason: 'NoVMs',
+          message: `No VM or VMI in this namespace has the label ${CLUSTER_API}/cluster-name=${this.cluster.name} yet`,
+        });
+    });
+    return new Promise((resolve) => onAbort(waiting.signal, resolve));
+  }
+}

@@ -1,0 +1,22 @@
+import type { Api } from '../../informers/api/api.ts';
+
+/** The same server, reached through other methods. */
+export function overriding(api: Api, methods: Partial<Pick<Api, 'available' | 'request' | 'watch'>>): Api {
+  return {
+    name: api.name,
+    get server() {
+      return api.server;
+    },
+    get lastContact() {
+      return api.lastContact;
+    },
+    get fault() {
+      return api.fault;
+    },
+    serverTime: () => api.serverTime(),
+    available: () => api.available(),
+    request: (request) => api.request(request),
+    watch: (watch) => api.watch(watch),
+    ...methods,
+  };
+}

@@ -1,0 +1,61 @@
+import type { V1Secret } from '@kubernetes/client-node';
+import type { Client } from '../../informers/api/client.ts';
+import type { Endpoint } from '../../informers/api/endpoint.ts';
+import { hasCode, messageOf } from '../../informers/api/errors.ts';
+import { endpointFromSecret } from '../../informers/api/secret-kubeconfig.ts';
+import { valueOf } from '../../providers/names.ts';
+import type { Notice } from '../../providers/terms.ts';
+import { fillIn, type Profile, type TenantName } from '../config/profile.ts';
+import { CLUSTER_API } from './cluster.ts';
+
+const OWNER_LABEL = `${CLUSTER_API}/cluster-name`;
+
+export interface SecretFault extends Notice {
+  reason: 'SecretMissing' | 'KubeconfigRefused';
+}
+
+export type SecretRead = { endpoint: Endpoint; fault?: never } | { endpoint?: never; fault: SecretFault };
+
+const missing = (name: string, why: string): SecretRead => ({
+  fault: { reason: 'SecretMissing', message: `The Secret ${name} ${why}` },
+});
+const refused = (message: string): SecretRead => ({ fault: { reason: 'KubeconfigRefused', message } });
+
+function kubeconfigIn(secret: V1Secret, name: string, key: string, tenant: TenantName): SecretRead {
+  // Otherwise a Cluster named blue-admin would get blue-admin-kubeconfig, which is blue's.
+  const owner = secret.metadata?.labels?.[OWNER_LABEL] ?? tenant.name;
+  if (owner !== tenant.name) return refused(`The label ${OWNER_LABEL} of the Secret ${name} names another Cluster`);
+  const data = valueOf(secret.data ?? {}, key);
+  if (!data) return missing(name, `has nothing under the key ${key}`);
+  try {
+    return { endpoint: endpointFromSecret(Buffer.from(data, 'base64'), { namespace: tenant.namespace, name }) };
+  } catch (error) {
+    return refused(messageOf(error));
+  }
+}
+
+/** Reads a tenant's kubeconfig at each call. That rejects only for a fault that says nothing of the Secret, such as an outage. */
+export function secretReader(
+  client: Client,
+  tenant: TenantName,
+  { kubeconfigSecret }: Profile,
+): (signal: AbortSignal) => Promise<SecretRead> {
+  const secrets = { group: '', version: 'v1', plural: 'secrets', namespace: tenant.namespace };
+  const name = fillIn(kubeconfigSecret.name, tenant);
+  let last: { version: string; read: SecretRead } | undefined;
+  return async (signal) => {
+    let secret: V1Secret | undefined;
+    try {
+      secret = await client.get<V1Secret>(secrets, name, signal);
+    } catch (error) {
+      if (!hasCode(error, 403)) throw error;
+      return missing(name, 'cannot be read: no role allows get on Secrets in this namespace');
+    }
+    if (!secret) return missing(name, 'does not exist');
+    const version = `${secret.metadata?.uid ?? ''} ${secret.metadata?.resourceVersion ?? ''}`;
+    // Checking its keys costs far more than the read.
+    if (last?.version !== version)
+      last = { version, read: kubeconfigIn(secret, name, fillIn(kubeconfigSecret.key, tenant), tenant) };
+    return last.read;
+  };
+}

@@ -1,0 +1,134 @@
+import type { Api } from '../../informers/api/api.ts';
+import type { EndpointSource } from '../../informers/api/current-endpoint.ts';
+import { messageOf } from '../../informers/api/errors.ts';
+import { Budget } from '../../informers/cache/budget.ts';
+import { keyOf } from '../../informers/cache/store.ts';
+import { childOf, every, type Clock } from '../../informers/clock.ts';
+import { contained, onCrash } from '../../informers/crashes.ts';
+import type { Log } from '../../informers/log.ts';
+import type { Notice } from '../../providers/terms.ts';
+import type { FleetSettings } from '../config/fleet-settings.ts';
+import type { Profile } from '../config/profile.ts';
+import type { Effects } from '../runtime/effects.ts';
+import { STUCK_AFTER } from '../telemetry/health.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import { connectWith, type Environment } from '../tenant/connect.ts';
+import type { Infra } from '../tenant/infra.ts';
+import { Tenant } from '../tenant/tenant.ts';
+import type { ClusterEvents } from './cluster-events.ts';
+import type { Cluster } from './cluster.ts';
+import type { InfraShare } from './infra-share.ts';
+import { withBoundedIntake } from './intake.ts';
+import { FLEET_METRICS, TenantMeter } from './metrics.ts';
+import type { PageShare } from './pages.ts';
+
+/** What all of a fleet's tenants have in common. */
+export interface Shared extends Environment {
+  settings: FleetSettings;
+  infra: Infra;
+  infraShare: InfraShare;
+  pages: PageShare;
+  metrics: Metrics;
+  /** For Events on the infra cluster. */
+  effects: Effects;
+}
+
+export interface SessionOptions {
+  cluster: Cluster;
+  profile: Profile;
+  credentials: EndpointSource;
+  events: ClusterEvents;
+  log: Log;
+  signal: AbortSignal;
+}
+
+/** Why a tenant was stopped while its Cluster still asked to be served. */
+export interface Breakdown extends Notice {
+  reason: 'TenantSuspended' | 'TenantFailed';
+}
+
+const LARGEST_OBJECT = 256 << 10;
+const CHECK_INTERVAL = 5000;
+
+const kibibytes = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
+
+function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): Budget {
+  const total = profile.memoryBudget;
+  const largest = Math.min(LARGEST_OBJECT, total / 8);
+  const message = `The tenant's objects take more than the profile's memoryBudget of ${Number((total / 2 ** 20).toFixed(1))}Mi; it will be tried again later`;
+  return new Budget({
+    total,
+    largest,
+    exceeded: () => stop({ reason: 'TenantSuspended', message }),
+    refused: (item, { plural }, bytes) =>
+      events.mention({
+        reason: 'ObjectTooLarge',
+        message: `In the tenant, ${plural} ${keyOf(item)} takes ${kibibytes(bytes)}; changes to it are ignored while it is over ${kibibytes(largest)}`,
+      }),
+  });
+}
+
+/** Tells of a server that is away at two checks in a row, and gives up on a reconcile that will never end. */
+function keepChecking(api: Api, meter: TenantMeter, options: SessionOptions & { clock: Clock }): void {
+  let wasAway = false;
+  every(options.clock, CHECK_INTERVAL, options.signal, () => {
+    if (meter.longestReconcile > STUCK_AFTER) throw new Error('a reconcile is stuck');
+    const { fault, server } = api;
+    if (fault && wasAway) options.events.mention({ reason: 'TenantUnreachable', message: `${server}: ${fault}` });
+    wasAway = fault !== undefined;
+  });
+}
+
+function boundedTenant(shared: Shared, options: SessionOptions, stop: (why: Breakdown) => void): Tenant {
+  const { cluster, profile, credentials, events, log, signal } = options;
+  const key = keyOf(cluster);
+  const clock: Clock = { ...shared.clock, after: (ms, call) => shared.clock.after(ms, () => contained(signal, call)) };
+  const meter = new TenantMeter(shared.metrics, cluster, signal);
+  const budget = budgetFor(options, stop);
+  const throttled = (kind: string): void =>
+    events.mention({
+      reason: 'TenantThrottled',
+      message: `The tenant's ${kind} change faster than one tenant may, so changes are seen a few seconds late`,
+    });
+  const tenant = new Tenant({
+    settings: shared.settings.forTenant(profile, cluster),
+    infra: shared.infra,
+    infraApi: shared.infraShare.for(key),
+    namespace: cluster.namespace,
+    connect(until) {
+      const connection = connectWith('tenant', credentials, { ...shared, meter, clock, log, signal: until });
+      return shared.pages.for(key, withBoundedIntake(connection, { clock, throttled }));
+    },
+    onWarning: (subject, { reason, message }) =>
+      events.mention({ reason, message: `In the tenant, ${subject.kind ?? ''} ${keyOf(subject)}: ${message}` }),
+    budget,
+    meter,
+    clock,
+    log,
+    signal,
+  });
+  meter.onScrape(signal, (set) => set(FLEET_METRICS.budget, budget.used));
+  keepChecking(tenant.api, meter, { ...options, clock });
+  return tenant;
+}
+
+/** Serves a tenant within its bounds, until the signal aborts or it breaks down. Then its Lease is released. */
+export async function serveSession(shared: Shared, options: SessionOptions): Promise<Breakdown | undefined> {
+  const session = childOf(options.signal);
+  let breakdown: Breakdown | undefined;
+  const stop = (why: Breakdown): void => {
+    if (!session.signal.aborted) breakdown = why;
+    session.abort();
+  };
+  const failed = (error: unknown): void => {
+    options.log.error('A tenant failed', { cause: error instanceof Error ? error.stack : String(error) });
+    stop({ reason: 'TenantFailed', message: `The tenant is being started again after an error: ${messageOf(error)}` });
+  };
+  onCrash(session.signal, failed);
+  try {
+    await boundedTenant(shared, { ...options, signal: session.signal }, stop).serve();
+  } catch (error) {
+    failed(error);
+  }
+  return breakdown;
+}
