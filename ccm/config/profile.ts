@@ -17,6 +17,9 @@ export function fillIn(template: string, { name, namespace }: TenantName): strin
   return template.replace(/\{(cluster|namespace)\}/g, (_, word) => (word === 'cluster' ? name : namespace));
 }
 
+const mapValues = <A, B>(map: Readonly<Record<string, A>>, change: (value: A) => B): Record<string, B> =>
+  Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
+
 /** To YAML, a `{cluster}` without quotes is a map with one empty key. */
 function requoted(value: unknown): unknown {
   const [first, second] = isMap(value) ? Object.entries(value) : [];
@@ -40,6 +43,12 @@ const cloudConfig = configSchema.extend({
     .record(z.string().refine(isLabelKey), template('a label value', isLabelValue), {
       error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
     })
+    .prefault({}),
+  infraAnnotations: z
+    .preprocess(
+      (map) => (isMap(map) ? mapValues(map, (value) => requoted(value ?? '')) : map),
+      configSchema.shape.infraAnnotations.unwrap(),
+    )
     .prefault({}),
   loadBalancer: configSchema.shape.loadBalancer
     .unwrap()
@@ -73,8 +82,9 @@ export type Profile = z.output<typeof profileSchema>;
 
 /** The profile's cloud config, for one tenant. */
 export function configFor({ config }: Profile, tenant: TenantName): Config {
-  const labels = Object.entries(config.infraLabels).map(
-    ([key, text]) => [key, asLabelValue(fillIn(text, tenant))] as const,
-  );
-  return { ...config, infraLabels: Object.fromEntries(labels) };
+  return {
+    ...config,
+    infraLabels: mapValues(config.infraLabels, (text) => asLabelValue(fillIn(text, tenant))),
+    infraAnnotations: mapValues(config.infraAnnotations, (text) => fillIn(text, tenant)),
+  };
 }

@@ -88,8 +88,8 @@ export class SecretCredentials implements EndpointSource {
     try {
       result = await read(signal);
     } catch (error) {
-      if (!signal.aborted)
-        log[error instanceof Away ? 'debug' : 'warn']('Cannot read the Secret', { cause: messageOf(error) });
+      if (error instanceof Away) void error.back.then(() => this.expect());
+      else if (!signal.aborted) log.warn('Cannot read the Secret', { cause: messageOf(error) });
       return false;
     } finally {
       this.readAt = clock.now();

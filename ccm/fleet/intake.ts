@@ -9,7 +9,7 @@ import { isPage } from './pages.ts';
 const INTAKE = { qps: 2 << 20, burst: 16 << 20 };
 /** Handling a change or an answer costs about as much as parsing this many characters. */
 const LEAST_COST = 4 << 10;
-/** A watch that was cut off starts again with this much in hand. */
+/** A list waits for this much, so that the watch after it is not cut off at once. */
 const HEADROOM = 4 << 20;
 /** An API server stores no object above 1.5 MiB. */
 const LONGEST_OBJECT = 4 << 20;
@@ -68,12 +68,12 @@ export function withBoundedIntake(api: Api, { clock, throttled }: IntakeOptions)
     request<T>(request: ApiRequest): Promise<T> {
       const { path, signal, longestAnswer = LONGEST_OBJECT } = request;
       // A flood of changes does not keep us from writing.
-      const lane = isPage(request) ? kindOf(path) : `${kindOf(path)} answers`;
-      return metered({ lane, signal, inHand: 0 }, (hooks) => api.request<T>({ ...request, ...hooks, longestAnswer }));
+      const [lane, inHand] = isPage(request) ? [kindOf(path), HEADROOM] : [`${kindOf(path)} answers`, 0];
+      return metered({ lane, signal, inHand }, (hooks) => api.request<T>({ ...request, ...hooks, longestAnswer }));
     },
     watch(watch) {
       const lane = kindOf(watch.path);
-      return metered({ lane, signal: watch.signal, inHand: HEADROOM }, (hooks, finished) =>
+      return metered({ lane, signal: watch.signal, inHand: 0 }, (hooks, finished) =>
         api.watch({
           ...watch,
           ...hooks,

@@ -2,10 +2,13 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
 import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/config/flags.ts';
+import { parseFleetConfig } from '../../ccm/config/fleet.ts';
 import { configKeys, parseConfig } from '../../ccm/config/load.ts';
+import { profileSchema } from '../../ccm/config/profile.ts';
 import { CONTROLLER_NAMES } from '../../ccm/controllers/all.ts';
 import { MAINTENANCE_REASONS } from '../../ccm/controllers/maintenance/plan.ts';
 import { WAIT_REASONS } from '../../ccm/controllers/node/reasons.ts';
+import { FLEET_METRICS } from '../../ccm/fleet/metrics.ts';
 import { Metrics } from '../../ccm/telemetry/metrics.ts';
 import { TENANT_METRICS } from '../../ccm/tenant/tenant.ts';
 
@@ -27,6 +30,19 @@ describe('the docs', () => {
     for (const [key, value] of table) {
       expect(parseConfig(`${key.replace('.', ':\n  ')}: ${value}`), key).to.eql(parseConfig(''));
     }
+  });
+
+  it("list every key of a profile, with its default, and the fleet's metrics", () => {
+    const table = rows(section('fleet.md', 'Profiles'));
+    const keys = configKeys(profileSchema).filter((key) => !key.startsWith('config.') && key !== 'kubeconfigSecret');
+    expect(table.map(([key]) => key)).to.eql(keys);
+    for (const [key, value] of table) {
+      const text = `profiles:\n  default:\n    ${key.replace('.', ':\n      ')}: ${value}`;
+      expect(parseFleetConfig(text), key).to.eql(parseFleetConfig(''));
+    }
+    expect(rows(section('telemetry.md', 'In a fleet')).map(([name]) => name)).to.eql(
+      Object.values(FLEET_METRICS).map(({ name }) => name),
+    );
   });
 
   it('list every flag, with its default', () => {

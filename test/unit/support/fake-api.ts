@@ -189,7 +189,7 @@ export class FakeApi implements Api {
         open.signal,
         onAbort(signal, () => watch.end(signal.reason)),
       );
-      for (const event of this.history) this.deliver(watch, event);
+      for (const event of this.history) if (!open.signal.aborted) this.deliver(watch, event);
     });
   }
 

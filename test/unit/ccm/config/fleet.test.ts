@@ -111,6 +111,18 @@ describe('the fleet config', () => {
     );
   });
 
+  it("fills a tenant's names into annotations, and leaves other braces", () => {
+    const profile = profileOf(
+      `{config: {infraAnnotations: {dns: "{cluster}.{namespace}.test", bare: {cluster}, json: '{"a": 1}', empty: }}}`,
+    );
+    expect(configFor(profile, { namespace: 'blue', name: 'web' }).infraAnnotations).to.eql({
+      dns: 'web.blue.test',
+      bare: 'web',
+      json: '{"a": 1}',
+      empty: '',
+    });
+  });
+
   it("fills in a tenant's names, and keeps a label that gets too long valid", () => {
     const profile = profileOf('{config: {infraLabels: {tenant: "{namespace}.{cluster}"}}}');
     const labelOf = (name: string) => configFor(profile, { namespace: 'blue', name }).infraLabels.tenant;
