@@ -5,6 +5,7 @@ import { Api } from './api.ts';
 import { AUDIT_POLICY, AuditLog } from './audit.ts';
 import { Authority, type KeyPair } from './authority.ts';
 import type { Etcd } from './etcd.ts';
+import type { KubernetesObject } from './objects.ts';
 import { freePort, LOOPBACK, retryOnPortRace } from './ports.ts';
 import type { Process } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
@@ -33,6 +34,8 @@ export class Cluster {
   readonly audit: AuditLog;
   readonly name: string;
   readonly etcd: Etcd;
+  /** The `performance.now()` of each restore, at a moment when the server was down. */
+  readonly restores: number[] = [];
   private readonly token = randomUUID();
   private readonly args: string[];
   private process: Process | undefined;
@@ -141,10 +144,26 @@ export class Cluster {
     await this.start();
   }
 
+  /**
+   * Fills a namespace with objects of a built-in kind by writing to etcd, which takes seconds where requests would take
+   * minutes. Nothing validates them. It gives the function that removes them.
+   */
+  async seed(plural: string, namespace: string, objects: KubernetesObject[]): Promise<() => Promise<void>> {
+    const folder = `/${this.name}/${plural}/${namespace}`;
+    await this.etcd.putAll(
+      objects.map(({ metadata, ...rest }) => [
+        `${folder}/${String(metadata?.name)}`,
+        JSON.stringify({ ...rest, metadata: { ...metadata, namespace, uid: randomUUID() } }),
+      ]),
+    );
+    return () => this.etcd.deleteFolder(folder);
+  }
+
   /** Goes back to a backup from `etcd.backUp`, as an operator does. Versions go back too, and are then used again. */
   async restore(backup: string): Promise<void> {
     await this.stop();
     await this.etcd.restore(backup);
+    this.restores.push(performance.now());
     await this.start();
   }
 }

@@ -6,6 +6,9 @@ import type { Process } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
 import { inParallel } from './wait.ts';
 
+/** The most that etcd takes. */
+const WRITES_PER_TRANSACTION = 128;
+
 /** One real etcd, for one API server. */
 export class Etcd {
   private readonly name = `etcd-${randomUUID()}`;
@@ -37,6 +40,19 @@ export class Etcd {
     await inParallel(Array(revisions - 1).keys(), put, 8);
     const { header } = JSON.parse(await put()) as { header: { revision: string } };
     return Number(header.revision);
+  }
+
+  async putAll(entries: [key: string, value: string][]): Promise<void> {
+    for (let from = 0; from < entries.length; from += WRITES_PER_TRANSACTION) {
+      const batch = entries.slice(from, from + WRITES_PER_TRANSACTION);
+      const success = batch.map(([key, value]) => ({ requestPut: { key: btoa(key), value: btoa(value) } }));
+      await this.call('kv/txn', { success });
+    }
+  }
+
+  async deleteFolder(folder: string): Promise<void> {
+    // '0' is the character after '/'.
+    await this.call('kv/deleterange', { key: btoa(`${folder}/`), range_end: btoa(`${folder}0`) });
   }
 
   /** Forgets every revision so far. */

@@ -24,8 +24,10 @@ export interface RelayedRequest {
   status?: number;
   /** Until the answer ends or the client gives up. */
   open: boolean;
-  /** Why a watch that looks open to the client brings it nothing more. */
-  dead?: 'silenced' | 'stalled';
+  closedAt?: number;
+  /** Since when a watch that looks open to the client has brought it nothing, by `silence` or by `stallWatches`. */
+  silencedAt?: number;
+  stalledAt?: number;
 }
 
 /** All the fields given must match. A string matches any part of the path. */
@@ -77,8 +79,8 @@ function refuse(response: ServerResponse, { status, retryAfter, message = 'refus
 /** A relay that also ends TLS, so that it can record and spoil single requests. It carries tokens, not certificates. */
 export class HttpRelay extends Relay {
   readonly requests: RelayedRequest[] = [];
-  /** The watches that are open. */
-  readonly watches = new Set<RelayedRequest>();
+  /** Those that are open. */
+  private readonly watches = new Set<RelayedRequest>();
   private readonly expired = new Set<string | undefined>();
   private readonly rules = new Set<ActiveRule>();
   /** With the number of streams open on each. */
@@ -86,7 +88,7 @@ export class HttpRelay extends Relay {
   private readonly server: Server;
 
   constructor(
-    private readonly cluster: Cluster,
+    readonly cluster: Cluster,
     protocol: Protocol = 'h2',
   ) {
     super(0);
@@ -125,7 +127,7 @@ export class HttpRelay extends Relay {
 
   /** Keeps the matching watches that are open now open for good, and passes nothing more on, as a bad proxy does. */
   stallWatches(match: Match = {}): void {
-    for (const watch of this.watches) if (matches(match, watch)) watch.dead ??= 'stalled';
+    for (const watch of this.watches) if (matches(match, watch)) watch.stalledAt ??= performance.now();
   }
 
   /** Answers 401 to a token from now on, even after `heal`. Its open watches go on, as they do on a real server. */
@@ -135,7 +137,7 @@ export class HttpRelay extends Relay {
 
   override silence(which: 'existing' | 'new' | 'all' = 'all'): void {
     super.silence(which);
-    if (which !== 'new') for (const watch of this.watches) watch.dead = 'silenced';
+    if (which !== 'new') for (const watch of this.watches) watch.silencedAt ??= performance.now();
   }
 
   override async heal(): Promise<void> {
@@ -189,6 +191,7 @@ export class HttpRelay extends Relay {
     if (watch) this.watches.add(request);
     response.on('close', () => {
       request.open = false;
+      request.closedAt = performance.now();
       this.watches.delete(request);
     });
     const body = await buffer(incoming);
@@ -221,13 +224,14 @@ export class HttpRelay extends Relay {
         .writeHead(request.status ?? 502, pick(answer, /^(content-type|date|retry-after|warning)$/))
         .flushHeaders();
     });
+    const passing = (): boolean => request.open && !request.silencedAt && !request.stalledAt && !response.writableEnded;
     stream.on('data', (data: Buffer) => {
-      if (!request.open || request.dead || response.writableEnded) return;
+      if (!passing()) return;
       if (watch && this.take(request, true)) response.end(data.subarray(0, Math.max(1, data.indexOf('\n') >> 1)));
       else response.write(data);
     });
     stream.on('close', () => {
-      if (!request.open || request.dead || response.writableEnded) return;
+      if (!passing()) return;
       if (response.headersSent) response.end();
       else refuse(response, { status: (request.status = 502), message: 'the API server is away' });
     });

@@ -8,6 +8,8 @@ export interface Change<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED';
   object: T;
   previous: T | undefined;
+  /** Found by a list, and so some time after it happened. */
+  listed: boolean;
 }
 
 const keyOf = ({ metadata }: KubernetesObject): string =>
@@ -64,20 +66,20 @@ export class Watch<T extends KubernetesObject> {
     this.stream?.close();
   }
 
-  private apply(object: T, deleted: boolean): void {
+  private apply(object: T, deleted: boolean, listed = false): void {
     const previous = this.items.get(keyOf(object));
     if (deleted) this.items.delete(keyOf(object));
     else if (previous?.metadata?.resourceVersion === object.metadata?.resourceVersion) return;
     else this.items.set(keyOf(object), object);
     const type = deleted ? 'DELETED' : previous ? 'MODIFIED' : 'ADDED';
-    for (const listener of this.listeners) listener({ type, object, previous });
+    for (const listener of this.listeners) listener({ type, object, previous, listed });
   }
 
   private async list(): Promise<void> {
     const list = await this.client.request<KubernetesObject & { items: T[] }>('GET', this.path);
     const uids = new Set(list.items.map((item) => item.metadata?.uid));
-    for (const item of this.items.values()) if (!uids.has(item.metadata?.uid)) this.apply(item, true);
-    for (const item of list.items) this.apply(item, false);
+    for (const item of this.items.values()) if (!uids.has(item.metadata?.uid)) this.apply(item, true, true);
+    for (const item of list.items) this.apply(item, false, true);
     this.version = list.metadata?.resourceVersion;
   }
 

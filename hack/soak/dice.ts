@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 export class Dice {
   private rolls = 0;
 
-  constructor(private readonly seed: string) {}
+  constructor(readonly seed: string) {}
 
   /** From 0 up to, but not including, `limit`. */
   below(limit: number): number {
@@ -17,5 +17,22 @@ export class Dice {
 
   pick<T>(items: readonly T[]): T | undefined {
     return items[this.below(Math.max(items.length, 1))];
+  }
+
+  choose<T>(items: readonly T[]): T {
+    const item = this.pick(items);
+    if (item === undefined) throw new Error('There is nothing to choose from');
+    return item;
+  }
+
+  /** Gives every item once, in a random order, before it gives any again. So a short run has them all too. */
+  deck<T>(items: readonly T[]): () => T {
+    let left: T[] = [];
+    return () => {
+      if (left.length === 0) left = [...items];
+      const item = this.choose(left);
+      left.splice(left.indexOf(item), 1);
+      return item;
+    };
   }
 }

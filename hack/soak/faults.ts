@@ -1,94 +1,93 @@
-import type { Side } from '../lab/cluster.ts';
-import { Controller } from '../lab/controller.ts';
-import { deploy, type DeploymentSpec } from '../lab/deployment.ts';
-import { HttpRelay, type Protocol } from '../lab/http-relay.ts';
-import type { Lab } from '../lab/lab.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../lab/cluster.ts';
 import type { Dice } from './dice.ts';
+import type { Action } from './parts.ts';
+import type { Replica } from './replica.ts';
+import { ROUTE_FAULTS, type RouteFault } from './route-faults.ts';
+import type { Route } from './route.ts';
 
-const SIDES = ['infra', 'tenant'] as const;
-// Shorter than the defaults, so that leadership changes hands many times in a run.
-const ELECTION = ['lease-duration=4s', 'renew-deadline=3s', 'retry-period=500ms'].map(
-  (flag) => `--leader-elect-${flag}`,
-);
-
-/** One replica of the controller, behind relays of its own. */
-export class Replica {
-  controller: Controller;
-
-  private constructor(
-    private readonly lab: Lab,
-    readonly name: string,
-    readonly relays: Record<Side, HttpRelay>,
-    private readonly args: string[],
-  ) {
-    this.controller = new Controller(lab.sandbox, args);
-  }
-
-  static async start(lab: Lab, protocol: Protocol, spec: DeploymentSpec): Promise<Replica> {
-    const relay = (side: Side): Promise<HttpRelay> => new HttpRelay(lab[side], protocol).start();
-    const via = { infra: await relay('infra'), tenant: await relay('tenant') };
-    const { args } = await deploy(lab, { ...spec, via });
-    return new Replica(lab, `the ${protocol} replica`, via, [...args, ...ELECTION]);
-  }
-
-  async crash(): Promise<void> {
-    await this.controller.kill();
-    this.controller = new Controller(this.lab.sandbox, this.args);
-  }
-}
-
-const RELAY_FAULTS: Record<string, (relay: HttpRelay) => unknown> = {
-  'is cut': (relay) => relay.cut(),
-  'is refused': (relay) => relay.refuse(),
-  'is slow': (relay) => relay.delay(300),
-  'goes silent': (relay) => relay.silence(),
-  'holds writes': (relay) => relay.hold(({ method }) => method !== 'GET'),
-  'cuts a watch line in half': (relay) => relay.cutWatchLine(),
-  ...Object.fromEntries(
-    [401, 403, 429, 500, 503].map((status) => [
-      `answers ${status}`,
-      (relay: HttpRelay) => {
-        relay.fail({}, { status, retryAfter: status === 429 ? 1 : undefined });
-        relay.cut();
-      },
-    ]),
-  ),
-};
+/** Shorter than the default, so that leadership changes hands many times in a run. */
+export const LEASE_SECONDS = 4;
 
 /** Starts faults, and ends each some steps later. */
 export class Faults {
-  private readonly healAt = new Map<HttpRelay, number>();
+  private readonly active = new Map<Route, { faults: RouteFault[]; due: number }>();
+  private readonly next: () => (step: number) => Promise<string> | string;
 
   constructor(
-    private readonly lab: Lab,
-    private readonly replicas: Replica[],
+    private readonly clusters: readonly Cluster[],
+    private readonly replicas: readonly Replica[],
+    /** Work for a leader to be frozen in the middle of. */
+    private readonly busy: Action,
     private readonly dice: Dice,
-  ) {}
+  ) {
+    this.next = dice.deck([
+      ...ROUTE_FAULTS.map((fault) => (step: number) => this.spoilRoutes(fault, step)),
+      () => this.crash(),
+      () => this.crash(),
+      () => this.freezeLeader(),
+      () => this.restart(),
+    ]);
+  }
 
   /** Starts one fault, and says which. */
   async inject(step: number): Promise<string> {
-    const side = this.dice.pick(SIDES) ?? 'infra';
-    const victims = this.dice.oneIn(3) ? this.replicas : this.replicas.slice(this.dice.below(2)).slice(0, 1);
-    const names = victims.map(({ name }) => name).join(' and ');
-    const roll = this.dice.below(20);
-    if (roll === 0) return this.lab[side].restart().then(() => `the ${side} API server restarts`);
-    if (roll === 1)
-      return this.lab[side].expireHistory().then(() => `the ${side} API server restarts after compaction`);
-    if (roll < 6) return Promise.all(victims.map((replica) => replica.crash())).then(() => `kill -9 of ${names}`);
-    const fault = this.dice.pick(Object.keys(RELAY_FAULTS)) ?? '';
-    for (const { relays } of victims) {
-      RELAY_FAULTS[fault]?.(relays[side]);
-      this.healAt.set(relays[side], step + 2 + this.dice.below(20));
-    }
-    return `the way from ${names} to ${side} ${fault}`;
+    return this.next()(step);
   }
 
-  /** Ends the faults that are due by this step. Connections that went silent are the controller's to replace. */
+  /** Starts a fault on the way to this cluster, and says which. */
+  spoilWayTo(cluster: Cluster, step: number): string {
+    return this.spoilRoutes(this.dice.choose(ROUTE_FAULTS), step, cluster);
+  }
+
+  /** Ends the faults that are due by this step. */
   async heal(step: number): Promise<void> {
-    for (const [relay, due] of this.healAt) {
+    for (const [route, { faults, due }] of this.active) {
       if (due > step) continue;
-      this.healAt.delete(relay);
-      await relay.heal();
+      this.active.delete(route);
+      for (const fault of faults) await fault.end?.(route);
+      await route.relay.heal();
     }
+  }
+
+  async healAll(): Promise<void> {
+    await Promise.all([this.heal(Infinity), ...this.replicas.map(({ thawed }) => thawed)]);
+  }
+
+  private victims(): [readonly Replica[], string] {
+    const victims = this.dice.oneIn(3) ? this.replicas : [this.dice.choose(this.replicas)];
+    return [victims, victims.map(({ name }) => name).join(' and ')];
+  }
+
+  private spoilRoutes(fault: RouteFault, step: number, cluster = this.dice.choose(this.clusters)): string {
+    const [victims, names] = this.victims();
+    // One in four lasts long enough to cost the Lease.
+    const due = step + 2 + this.dice.below(this.dice.oneIn(4) ? 100 : 20);
+    for (const route of victims.flatMap(({ routes }) => routes).filter(({ relay }) => relay.cluster === cluster)) {
+      fault.begin(route, this.dice);
+      this.active.set(route, { faults: [...(this.active.get(route)?.faults ?? []), fault], due });
+    }
+    return `the way from ${names} to ${cluster.name} ${fault.what}`;
+  }
+
+  private async crash(): Promise<string> {
+    const [victims, names] = this.victims();
+    await Promise.all(victims.map((replica) => replica.crash()));
+    return `kill -9 of ${names}`;
+  }
+
+  private async freezeLeader(): Promise<string> {
+    const [delay, length] = [this.dice.below(40), (LEASE_SECONDS + 1) * 1000 + this.dice.below(2000)];
+    const freeze = (): void => {
+      for (const replica of this.replicas) if (replica.controller.isLeader) replica.freeze(length);
+    };
+    const [work] = await Promise.all([this.busy(), sleep(delay).then(freeze)]);
+    return `any leader is frozen past its Lease while ${work}`;
+  }
+
+  private async restart(): Promise<string> {
+    const [cluster, compact] = [this.dice.choose(this.clusters), this.dice.oneIn(2)];
+    await (compact ? cluster.expireHistory() : cluster.restart());
+    return `the ${cluster.name} API server restarts${compact ? ' after compaction' : ''}`;
   }
 }

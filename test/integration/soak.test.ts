@@ -7,10 +7,12 @@ describe('a short soak', () => {
   afterEach(() => soak.stop());
 
   it('harms nothing through faults and kill -9, and ends with every Node and Service right', async function () {
-    this.timeout(300_000);
-    soak = new Process(process.execPath, ['--import=tsx', 'hack/soak/main.ts', '--seed=1', '--steps=120']);
+    this.timeout(600_000);
+    soak = new Process(process.execPath, ['--import=tsx', 'hack/soak/main.ts', '--seed=1', '--steps=200']);
     const { code, stdout, stderr } = await soak.outcome();
     expect(code, stdout + stderr).to.equal(0);
-    expect(stdout).to.include('kill -9').and.include('is evicted').and.include('Passed');
+    for (const part of ['kill -9', 'is evicted', 'is restored', 'frozen', 'come and go', 'Passed']) {
+      expect(stdout).to.include(part);
+    }
   });
 });

@@ -1,23 +1,16 @@
-import { loadBalancer } from '../lab/balancers.ts';
-import type { Lab } from '../lab/lab.ts';
+import type { Api } from '../lab/api.ts';
+import type { Side } from '../lab/cluster.ts';
 import type { V1Taint } from '../lab/objects.ts';
 import { pod, setBudget } from '../lab/pods.ts';
 import type { Simulator } from '../lab/simulator.ts';
 import type { Dice } from './dice.ts';
+import type { Action, Site, Workload } from './parts.ts';
 
 export const RACK = 'example.org/rack';
 export const DEDICATED = 'example.org/dedicated';
 /** The key of a label and a taint that the tenant owns, and always sets to the same rising number. */
 export const FOREIGN = 'tenant.example.org/own';
 export const PROTECTED = { app: 'protected' };
-
-export const CONFIG = {
-  topology: { waitFor: '1h' },
-  lifecycle: { deletionGracePeriod: '1s' },
-  host: { labels: [RACK], taints: [DEDICATED] },
-  maintenance: { action: 'drain', deleteVMIAfterDrain: true },
-  loadBalancer: { selectorless: true, enableEPSController: true },
-};
 
 export interface Host {
   name: string;
@@ -37,32 +30,33 @@ export interface Worker {
   protectedPod: boolean;
 }
 
-export interface Balancer {
-  name: string;
-  port: number;
-  backends: Worker[];
-  deleted: boolean;
-}
-
 const HOSTS = 8;
 const MIN_RUNNING = 4;
+const MAX_RUNNING = 30;
 const foreignTaint = (value: string): V1Taint => ({ key: FOREIGN, value, effect: 'PreferNoSchedule' });
 
-/** What operators, KubeVirt and the tenant do, and the record of it. Its choices depend on the seed alone. */
-export class Workload {
+/** What operators, KubeVirt and the tenant do to hosts, VMs and Nodes, and the record of it. */
+export class Machines implements Workload {
   readonly hosts: Host[] = [];
   readonly workers: Worker[] = [];
-  readonly balancers: Balancer[] = [];
+  private readonly tenant: Api;
+  private readonly sim: Simulator;
   private serial = 0;
 
   constructor(
-    private readonly lab: Lab,
-    readonly sim: Simulator,
+    site: Site,
     private readonly dice: Dice,
-  ) {}
+  ) {
+    this.tenant = site.tenant.api;
+    this.sim = site.sim;
+  }
+
+  get running(): Worker[] {
+    return this.workers.filter(({ state }) => state === 'running');
+  }
 
   async setUp(): Promise<void> {
-    await setBudget(this.lab.tenant.api, 'protected', { labels: PROTECTED, allowed: 0 });
+    await setBudget(this.tenant, 'protected', { labels: PROTECTED, allowed: 0 });
     for (let i = 0; i < HOSTS; i++) {
       const host = { name: `host-${i}`, dedicated: false, cordoned: false };
       this.hosts.push(host);
@@ -70,46 +64,43 @@ export class Workload {
       await this.editHost(host);
     }
     for (let i = 0; i < MIN_RUNNING * 2; i++) await this.join();
-    await this.addBalancer();
   }
 
-  /** Does one thing, and says what. */
-  async step(): Promise<string> {
-    const running = this.workers.filter(({ state }) => state === 'running');
-    const worker = this.dice.pick(running);
-    const spare = running.length > MIN_RUNNING ? worker : undefined;
+  actions(): Action[] {
+    const { running } = this;
+    const worker = this.dice.choose(running);
+    const spare = running.length > MIN_RUNNING;
     const down = this.dice.pick(this.workers.filter(({ state }) => state === 'off' || state === 'evicted'));
-    const balancer = this.dice.pick(this.balancers.filter(({ deleted }) => !deleted));
-    const migrate = worker && ((): Promise<string> => this.migrate(worker));
-    const choices = [
-      running.length < 30 && (() => this.join()),
-      migrate,
-      migrate,
-      worker && (() => this.boot(worker)),
-      worker && (() => this.editAsTenant(worker)),
-      spare && (() => this.powerOff(spare)),
-      spare && (() => this.evict(spare)),
-      spare && (() => this.delete(spare)),
+    return [
+      running.length < MAX_RUNNING && (() => this.join()),
+      () => this.migrate(worker),
+      () => this.migrate(worker),
+      () => this.boot(worker),
+      () => this.editAsTenant(worker),
+      spare && (() => this.powerOff(worker)),
+      spare && (() => this.evict(worker)),
+      spare && (() => this.delete(worker)),
       down && (() => this.boot(down)),
       () => this.editHost(this.anyHost()),
-      () => this.addBalancer(),
-      balancer && (() => this.editBalancer(balancer)),
-      balancer && (() => this.deleteBalancer(balancer)),
-    ];
-    return (await this.dice.pick(choices.filter((choice) => typeof choice === 'function'))?.()) ?? '';
+    ].filter((action) => typeof action === 'function');
+  }
+
+  async changeBeforeRestore(side: Side): Promise<void> {
+    // What the infra cluster is about to forget is recorded on a copy.
+    const record = <T extends object>(item: T): T => (side === 'infra' ? { ...item } : item);
+    await this.migrate(record(this.dice.choose(this.running)));
+    await this.editHost(record(this.anyHost()));
   }
 
   /** Replaces a worker's VMI, if it has one, with a new one on any host. */
-  async boot(worker: Worker): Promise<string> {
+  private async boot(worker: Worker): Promise<string> {
     Object.assign(worker, { state: 'running', host: this.anyHost(), ip: this.sim.nextIP() });
     await this.sim.restart(worker.name, { host: worker.host.name, ips: [worker.ip] });
     return `${worker.name} boots on ${worker.host.name}`;
   }
 
   private anyHost(): Host {
-    const host = this.dice.pick(this.hosts);
-    if (!host) throw new Error('There are no hosts yet');
-    return host;
+    return this.dice.choose(this.hosts);
   }
 
   private async editHost(host: Host): Promise<string> {
@@ -136,7 +127,7 @@ export class Workload {
       () => this.sim.guests.join(name, node),
     ];
     for (const step of this.dice.oneIn(4) ? steps.reverse() : steps) await step();
-    const pods = this.lab.tenant.api.pods('default');
+    const pods = this.tenant.pods('default');
     await pods.create(pod(name, { nodeName: name }, { labels: protectedPod ? PROTECTED : {} }));
     // The Eviction API applies no budget to a Pending Pod.
     await pods.patchStatus(name, { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] });
@@ -152,7 +143,7 @@ export class Workload {
 
   private async editAsTenant({ name }: Worker): Promise<string> {
     const value = String(++this.serial);
-    await this.lab.tenant.api.nodes.update(name, ({ metadata = {}, spec = {} }) => {
+    await this.tenant.nodes.update(name, ({ metadata = {}, spec = {} }) => {
       metadata.labels = { ...metadata.labels, [FOREIGN]: value };
       spec.taints = spec.taints?.map((taint) => (taint.key === FOREIGN ? foreignTaint(value) : taint));
     });
@@ -175,39 +166,5 @@ export class Workload {
     worker.state = 'deleted';
     await this.sim.delete(worker.name);
     return `${worker.name} is deleted`;
-  }
-
-  private async addBalancer(): Promise<string> {
-    const balancer = { name: `web-${this.balancers.length}`, port: 80, backends: [], deleted: false };
-    const { name } = balancer;
-    this.balancers.push(balancer);
-    await this.lab.tenant.api.services('default').create(loadBalancer(name));
-    const metadata = { name, labels: { 'kubernetes.io/service-name': name } };
-    await this.lab.tenant.api.endpointSlices('default').create({ metadata, addressType: 'IPv4', endpoints: [] });
-    await this.editBalancer(balancer);
-    return `the Service ${name} is created`;
-  }
-
-  private async editBalancer(balancer: Balancer): Promise<string> {
-    const { name } = balancer;
-    balancer.port = 8000 + this.dice.below(3);
-    balancer.backends = this.workers.filter(({ state }) => state === 'running' && this.dice.oneIn(3));
-    const endpoints = balancer.backends.map(({ name: nodeName }, i) => ({
-      nodeName,
-      addresses: [`10.0.0.${(i % 250) + 1}`],
-      conditions: { ready: true },
-    }));
-    await this.lab.tenant.api
-      .services('default')
-      .patch(name, { spec: { ports: [{ name: 'http', port: balancer.port }] } });
-    await this.lab.tenant.api.endpointSlices('default').patch(name, { endpoints, ports: [{ name: 'http', port: 80 }] });
-    return `the Service ${name} changes its port and backends`;
-  }
-
-  private async deleteBalancer(balancer: Balancer): Promise<string> {
-    balancer.deleted = true;
-    await this.lab.tenant.api.services('default').delete(balancer.name);
-    await this.lab.tenant.api.endpointSlices('default').delete(balancer.name);
-    return `the Service ${balancer.name} is deleted`;
   }
 }

@@ -1,0 +1,35 @@
+import type { Cluster, Side } from '../lab/cluster.ts';
+import type { Simulator } from '../lab/simulator.ts';
+
+/** One tenant, and its namespace on the infra cluster. */
+export interface Site {
+  infra: Cluster;
+  tenant: Cluster;
+  namespace: string;
+  sim: Simulator;
+}
+
+/** Does one thing, and says what. */
+export type Action = () => Promise<string>;
+
+/** Ordinary changes, and the record of them. Its choices depend on the seed alone, never on what it reads. */
+export interface Workload {
+  setUp(): Promise<void>;
+  /** What can be done now. A step does one action of one workload. */
+  actions(): Action[];
+  /** Makes changes that the restore of this side is about to undo, on that side at least. */
+  changeBeforeRestore(side: Side): Promise<void>;
+}
+
+export type Violation = (what: string) => void;
+
+export interface Check {
+  /** Starts to look out for what must never happen. */
+  watch(violated: Violation): Promise<void> | void;
+  /** What is not yet as it must be once the faults have ended. `last` is for what is too slow to wait for each time. */
+  differences(last: boolean): Promise<string[]>;
+  /** Called when no check has a difference left. */
+  settled?(): Promise<void>;
+  /** How much it has checked. */
+  summary(): string;
+}

@@ -1,0 +1,99 @@
+import { addressOf, infraName } from '../lab/balancers.ts';
+import type { V1EndpointSlice, V1Service } from '../lab/objects.ts';
+import { differ, named } from './compare.ts';
+import type { Check, Site, Violation } from './parts.ts';
+import type { Replica } from './replica.ts';
+import type { Balancer, Services } from './services.ts';
+
+const readyEndpoints = (slices: V1EndpointSlice[], twin: string): string[] =>
+  slices
+    .filter(({ metadata }) => metadata?.labels?.['kubernetes.io/service-name'] === twin)
+    .flatMap(({ endpoints }) => endpoints ?? [])
+    .flatMap(({ addresses, nodeName, conditions }) =>
+      conditions?.ready ? `${addresses.join()} ${nodeName ?? ''}` : [],
+    )
+    .sort();
+
+/** Every wanted Service is served, and no infra Service outlives a tenant Service whose end the leader was told of. */
+export class ServiceCheck implements Check {
+  /** When each tenant Service went, by the name of its infra Service. */
+  private readonly ends = new Map<string, number>();
+  /** Infra Services that the controller has no grounds to delete, as of the last look. */
+  private orphans: Balancer[] = [];
+  private swept = 0;
+
+  constructor(
+    private readonly site: Site,
+    private readonly services: Services,
+    private readonly replicas: readonly Replica[],
+  ) {}
+
+  async watch(violated: Violation): Promise<void> {
+    const { infra, tenant, namespace } = this.site;
+    await tenant.api.services('default').watch(({ type, object, listed }) => {
+      if (type === 'DELETED' && !listed) this.ends.set(infraName(object), performance.now());
+    });
+    await infra.api.services(namespace).watch(({ type, object: { metadata } }) => {
+      const { name, state = 'deleted' } = this.services.balancers.get(metadata?.name ?? '') ?? {};
+      if (type !== 'DELETED' || state === 'deleted' || this.services.doomed.has(metadata?.uid)) return;
+      violated(`${String(name)}: its infra Service was deleted, though nobody deleted the tenant's`);
+    });
+  }
+
+  async differences(): Promise<string[]> {
+    const { infra, tenant, namespace, sim } = this.site;
+    const [services, twins, slices, vmis] = await Promise.all([
+      tenant.api.services('default').list({ labelSelector: 'component!=apiserver' }),
+      infra.api.services(namespace).list(),
+      infra.api.endpointSlices(namespace).list(),
+      sim.vmis.list(),
+    ]);
+    const { wanted } = this.services;
+    const unserved = wanted.flatMap(({ name, port, backends, ...balancer }) => {
+      const [service, twin] = [named(services, name), named(twins, balancer.twin)];
+      const actual = {
+        address: addressOf(service),
+        ports: twin?.spec?.ports?.map((p) => [p.port, p.targetPort]),
+        endpoints: readyEndpoints(slices, balancer.twin),
+      };
+      return differ(`the Service ${name}`, actual, {
+        address: addressOf(twin) ?? 'an address',
+        ports: [[port, service?.spec?.ports?.[0]?.nodePort]],
+        endpoints: backends.flatMap(({ name, ip, host }) => (named(vmis, name) ? `${ip} ${host.name}` : [])).sort(),
+      });
+    });
+    const lingering = services
+      .filter((service) => !wanted.some(({ twin }) => twin === infraName(service)))
+      .map(({ metadata }) => `the deleted Service ${String(metadata?.name)} is still there`);
+    return [...unserved, ...lingering, ...this.leftOver(twins)];
+  }
+
+  /** Deletes the orphans, as an operator would. */
+  async settled(): Promise<void> {
+    for (const balancer of this.orphans) {
+      balancer.state = 'deleted';
+      await this.site.infra.api.services(this.site.namespace).delete(balancer.twin);
+      this.swept++;
+    }
+  }
+
+  summary(): string {
+    return `${this.services.balancers.size} Services, of which ${this.swept} left an orphan by ending unseen`;
+  }
+
+  private leftOver(twins: V1Service[]): string[] {
+    const leader = this.replicas.find(({ controller }) => controller.isLeader);
+    if (!leader) return ['no replica leads'];
+    this.orphans = [];
+    return twins.flatMap(({ metadata: { name: twin = '' } = {} }) => {
+      const [balancer, end] = [this.services.balancers.get(twin), this.ends.get(twin)];
+      if (!balancer) return `the infra Service ${twin} belongs to no Service that there ever was`;
+      if (balancer.state === 'wanted') return [];
+      if (end !== undefined && leader.wasWatching(this.site.tenant, 'services', end)) {
+        return `the infra Service ${twin} is left over, though ${leader.name} was told of the end of ${balancer.name}`;
+      }
+      this.orphans.push(balancer);
+      return [];
+    });
+  }
+}
