@@ -1,0 +1,29 @@
+import { readLabelSelector, type Term } from './selector.ts';
+import { fields, text, whole } from './untrusted.ts';
+
+/** What we keep of a PodDisruptionBudget. */
+export interface Budget {
+  namespace: string;
+  name: string;
+  selector: Term;
+  /** Evictions of Ready Pods that it allows now. */
+  allowed: number;
+  /** Whether a Pod that is not Ready may be evicted now. */
+  freesUnready: boolean;
+}
+
+/** Nothing for one that selects no Pod. */
+export function readBudget(raw: unknown): Budget | undefined {
+  const object = fields(raw);
+  const [metadata, spec, status] = [fields(object.metadata), fields(object.spec), fields(object.status)];
+  const selector = readLabelSelector(spec.selector);
+  if (!selector) return undefined;
+  const healthy = whole(status.currentHealthy, 0) >= whole(status.desiredHealthy, 0);
+  return {
+    namespace: text(metadata.namespace),
+    name: text(metadata.name),
+    selector,
+    allowed: whole(status.disruptionsAllowed, 0),
+    freesUnready: healthy || spec.unhealthyPodEvictionPolicy === 'AlwaysAllow',
+  };
+}

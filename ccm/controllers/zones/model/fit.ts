@@ -1,0 +1,78 @@
+import { append } from './groups.ts';
+import type { Layout, Place } from './layout.ts';
+import type { Pod, Spread } from './pod.ts';
+import { matches, stepsOf, valueAt } from './selector.ts';
+import type { Work } from './work.ts';
+
+// Where kube-scheduler would let a Pod go, leaving aside room, ports and Pod affinity.
+
+export interface Tally {
+  /** The counted Pods in each domain that has any. */
+  counts: ReadonlyMap<string, number>;
+  /** What skew is measured from. */
+  least: number;
+  most: number;
+}
+
+export function tally(spread: Spread, work: Work, layout: Layout): Tally {
+  const domains = layout.domains(spread);
+  const pods = work.countedBy(spread);
+  const counts = new Map<string, number>();
+  layout.effort.spend(pods.length);
+  for (const { node } of pods) {
+    const domain = domains.byNode.get(node);
+    if (domain !== undefined) counts.set(domain, (counts.get(domain) ?? 0) + 1);
+  }
+  let [least, most] = [Infinity, 0];
+  for (const count of counts.values()) [least, most] = [Math.min(least, count), Math.max(most, count)];
+  const someEmpty = counts.size < domains.count || domains.count < spread.minDomains;
+  return { counts, least: someEmpty ? 0 : least, most };
+}
+
+function spreadTest(spread: Spread, pod: Pod, work: Work, layout: Layout): (node: Place) => boolean {
+  const { counts, least } = tally(spread, work, layout);
+  const itself = spread.selector && matches(spread.selector, pod) ? 1 : 0;
+  return (node) => {
+    const domain = valueAt(node, spread.key);
+    return domain !== undefined && (counts.get(domain) ?? 0) + itself - least <= spread.maxSkew;
+  };
+}
+
+/** By topology key, the domains that anti-affinity closes to a Pod: its own, and that of the Pods already there. */
+function closedDomains(pod: Pod, work: Work, layout: Layout): [string, Set<string>][] {
+  const closed = new Map<string, string[]>();
+  const close = (key: string, other: Pod): void => {
+    const node = layout.get(other.node);
+    const domain = node && valueAt(node, key);
+    if (domain !== undefined) append(closed, key, domain);
+  };
+  for (const term of pod.rules.antiAffinities) for (const other of work.shunnedBy(term)) close(term.key, other);
+  layout.effort.spend(work.pods.length);
+  for (const other of work.pods) {
+    for (const term of other.rules.antiAffinities) {
+      layout.effort.spend(stepsOf(term.selector));
+      if (matches(term.selector, pod) && work.reaches(term, pod.namespace)) close(term.key, other);
+    }
+  }
+  return [...closed].map(([key, domains]) => [key, new Set(domains)]);
+}
+
+/** The Nodes for a Pod that is not yet among the scheduled ones of `work`. */
+export function nodesFor(pod: Pod, work: Work, layout: Layout): Place[] {
+  const rules = [pod.rules.node, ...work.volumesOf(pod).map(({ rule }) => rule)];
+  const spreads = pod.rules.spreads.map((spread) => spreadTest(spread, pod, work, layout));
+  const closed = closedDomains(pod, work, layout);
+  const isClosed = (node: Place): boolean =>
+    closed.some(([key, domains]) => {
+      const domain = valueAt(node, key);
+      return domain !== undefined && domains.has(domain);
+    });
+  layout.effort.spend(layout.nodes.length * (spreads.length + closed.length));
+  return layout.nodes.filter(
+    (node) =>
+      layout.tolerates(pod.rules.tolerations, node) &&
+      rules.every((rule) => layout.allows(rule, node)) &&
+      spreads.every((test) => test(node)) &&
+      !isClosed(node),
+  );
+}

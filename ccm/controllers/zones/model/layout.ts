@@ -1,0 +1,90 @@
+import type { V1Taint } from '@kubernetes/client-node';
+import { remembered } from './groups.ts';
+import { LabelIndex } from './label-index.ts';
+import type { Effort } from './limits.ts';
+import { allows, type NodeRule } from './node-rule.ts';
+import type { Spread, Toleration } from './pod.ts';
+import { valueAt, type Labelled } from './selector.ts';
+
+/** A Node as the scheduler sees it; or a host, when VMs are placed. */
+export interface Place extends Labelled {
+  taints: readonly V1Taint[];
+}
+
+/** The Nodes and their labels at one moment, real or foreseen. */
+export class Layout {
+  readonly nodes: readonly Place[];
+  readonly effort: Effort;
+  private readonly byName: Map<string, Place>;
+  private readonly index: LabelIndex<Place>;
+  private readonly homes = new Map<NodeRule, boolean>();
+  private readonly counted = new Map<Spread['among'], Map<string, Domains>>();
+
+  constructor(nodes: readonly Place[], effort: Effort) {
+    effort.spend(nodes.length);
+    this.nodes = nodes;
+    this.effort = effort;
+    this.byName = new Map(nodes.map((node) => [node.name, node]));
+    this.index = new LabelIndex(nodes, effort);
+  }
+
+  get(name: string): Place | undefined {
+    return this.byName.get(name);
+  }
+
+  /** The same Nodes, with these replaced or, for `undefined`, gone. */
+  with(changes: ReadonlyMap<string, Place | undefined>): Layout {
+    const nodes = this.nodes.map((node) => (changes.has(node.name) ? changes.get(node.name) : node));
+    return new Layout(
+      nodes.filter((node) => node !== undefined),
+      this.effort,
+    );
+  }
+
+  allows(rule: NodeRule, node: Place): boolean {
+    this.effort.spend(rule.steps);
+    return allows(rule, node);
+  }
+
+  tolerates(tolerations: readonly Toleration[], { taints }: Place): boolean {
+    this.effort.spend(taints.length * (tolerations.length + 1));
+    return taints.every(
+      (taint) =>
+        taint.effect === 'PreferNoSchedule' ||
+        tolerations.some(
+          ({ key, value, effect }) =>
+            (!effect || effect === taint.effect) &&
+            (!key || key === taint.key) &&
+            (value === undefined || value === (taint.value ?? '')),
+        ),
+    );
+  }
+
+  /** Whether any Node fits the rule. */
+  hasNodeFor(rule: NodeRule): boolean {
+    return remembered(this.homes, rule, () =>
+      (rule.clauses[0] ?? [[]]).some((term) => this.index.candidates(term).some((node) => this.allows(rule, node))),
+    );
+  }
+
+  domains({ among, key }: Spread): Domains {
+    const byKey = remembered(this.counted, among, () => new Map<string, Domains>());
+    return remembered(byKey, key, () => {
+      const { keys, rule, tolerations } = among;
+      const byNode = new Map<string, string>();
+      this.effort.spend(this.nodes.length * keys.length);
+      for (const node of this.nodes) {
+        if (keys.some((label) => valueAt(node, label) === undefined)) continue;
+        if ((rule && !this.allows(rule, node)) || (tolerations && !this.tolerates(tolerations, node))) continue;
+        byNode.set(node.name, valueAt(node, key) ?? '');
+      }
+      return { byNode, count: new Set(byNode.values()).size };
+    });
+  }
+}
+
+/** The domains that a spread constraint counts, and which of them each Node is in. */
+export interface Domains {
+  byNode: ReadonlyMap<string, string>;
+  count: number;
+}

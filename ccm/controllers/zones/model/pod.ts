@@ -1,0 +1,186 @@
+import { valueOf } from '../../../../providers/names.ts';
+import type { Labels } from '../../../../providers/terms.ts';
+import { LONGEST_RULES, type Shapes } from './limits.ts';
+import { nodeRule, type NodeRule } from './node-rule.ts';
+import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';
+import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from './untrusted.ts';
+
+// What we keep of a Pod: where it is, whose it is, and the rules that placed it.
+
+export interface Toleration {
+  key: string;
+  /** Absent for any value. */
+  value?: string;
+  effect: string;
+}
+
+/** A topology spread constraint with `DoNotSchedule`. */
+export interface Spread {
+  key: string;
+  maxSkew: number;
+  minDomains: number;
+  namespace: string;
+  /** Absent if it selects nothing. */
+  selector?: Term;
+  /** The Nodes that count: they have every key, fit the rule, and have no taint beyond the tolerations, if given. */
+  among: { keys: readonly string[]; rule?: NodeRule; tolerations?: readonly Toleration[] };
+}
+
+/** A term of required Pod anti-affinity. */
+export interface AntiAffinity {
+  key: string;
+  selector: Term;
+  namespaces: readonly string[];
+  namespaceSelector?: Term;
+}
+
+export interface Rules {
+  node: NodeRule;
+  tolerations: readonly Toleration[];
+  spreads: readonly Spread[];
+  antiAffinities: readonly AntiAffinity[];
+  /** They were too long to judge, and read as none. */
+  oversized?: true;
+}
+
+export interface Workload {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+export interface Pod {
+  namespace: string;
+  name: string;
+  uid: string;
+  labels: Labels;
+  /** Empty until it is scheduled. */
+  node: string;
+  workload: Workload;
+  terminating: boolean;
+  ready: boolean;
+  /** Names of PersistentVolumeClaims. An ephemeral volume is none: it goes with its Pod. */
+  claims: readonly string[];
+  rules: Rules;
+}
+
+const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+const NO_CLAIMS: readonly string[] = [];
+const NO_RULES: Rules = { node: nodeRule([]), tolerations: [], spreads: [], antiAffinities: [] };
+const BYTES_OF_A_POD = 200;
+
+export function readNodeRule({ nodeSelector, affinity }: Fields): NodeRule {
+  const selector = allEqual(nodeSelector);
+  const required = fields(fields(affinity).nodeAffinity)[REQUIRED];
+  return nodeRule([
+    ...(selector.length > 0 ? [[selector]] : []),
+    ...(isFields(required) ? [readNodeTerms(required.nodeSelectorTerms)] : []),
+  ]);
+}
+
+function readToleration(raw: unknown): Toleration {
+  const { key, operator, value, effect } = fields(raw);
+  return { key: text(key), value: operator === 'Exists' ? undefined : text(value), effect: text(effect) };
+}
+
+function readSpreads(spec: Fields, namespace: string, labels: Labels, rules: Rules, shapes: Shapes): Spread[] {
+  const required = list(spec.topologySpreadConstraints)
+    .map(fields)
+    .filter(({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule');
+  const keys = required.map(({ topologyKey }) => text(topologyKey));
+  return required.map((raw) => {
+    const own = texts(raw.matchLabelKeys).flatMap((key) => {
+      const value = valueOf(labels, key);
+      return value === undefined ? [] : equals(key, value);
+    });
+    return shapes.share({
+      key: text(raw.topologyKey),
+      maxSkew: whole(raw.maxSkew, 1),
+      minDomains: whole(raw.minDomains, 1),
+      namespace,
+      selector: readLabelSelector(raw.labelSelector)?.concat(own),
+      among: shapes.share({
+        keys,
+        rule: raw.nodeAffinityPolicy === 'Ignore' ? undefined : rules.node,
+        tolerations: raw.nodeTaintsPolicy === 'Honor' ? rules.tolerations : undefined,
+      }),
+    });
+  });
+}
+
+/** The API server has already merged `matchLabelKeys` and `mismatchLabelKeys` into the selector. */
+function readAntiAffinities({ affinity }: Fields, namespace: string, shapes: Shapes): AntiAffinity[] {
+  return list(fields(fields(affinity).podAntiAffinity)[REQUIRED]).flatMap((term) => {
+    const raw = fields(term);
+    const selector = readLabelSelector(raw.labelSelector);
+    if (!selector) return [];
+    const named = texts(raw.namespaces);
+    return shapes.share({
+      key: text(raw.topologyKey),
+      selector,
+      namespaces: named.length > 0 || isFields(raw.namespaceSelector) ? named : [namespace],
+      namespaceSelector: readLabelSelector(raw.namespaceSelector),
+    });
+  });
+}
+
+/** The rules in a Pod's spec, or in a VM's, which has the same fields. */
+export function readRules(spec: Fields, namespace: string, labels: Labels, shapes: Shapes): Rules {
+  const { nodeSelector, affinity, topologySpreadConstraints, tolerations } = spec;
+  const source = JSON.stringify([nodeSelector, affinity, topologySpreadConstraints, tolerations]);
+  if (source.length > LONGEST_RULES) return { ...NO_RULES, oversized: true };
+  const own = topologySpreadConstraints ? texts(list(topologySpreadConstraints).flatMap(labelKeysOf)) : [];
+  return shapes.once(JSON.stringify([namespace, own.map((key) => valueOf(labels, key))]) + source, () => {
+    const node = shapes.share(readNodeRule(spec));
+    const rules = { ...NO_RULES, node, tolerations: list(tolerations).map(readToleration) };
+    const spreads = readSpreads(spec, namespace, labels, rules, shapes);
+    return { ...rules, spreads, antiAffinities: readAntiAffinities(spec, namespace, shapes) };
+  });
+}
+
+const labelKeysOf = (constraint: unknown): unknown[] => list(fields(constraint).matchLabelKeys);
+
+function workloadOf(metadata: Fields, labels: Labels): Workload {
+  const namespace = text(metadata.namespace);
+  const owner = list(metadata.ownerReferences)
+    .map(fields)
+    .find(({ controller }) => controller === true);
+  if (!owner) return { kind: 'Pod', namespace, name: text(metadata.name) };
+  const [kind, name] = [text(owner.kind), text(owner.name)];
+  // A Deployment names its ReplicaSets so, which saves reading them.
+  const suffix = `-${labels['pod-template-hash'] ?? ''}`;
+  return kind === 'ReplicaSet' && name.endsWith(suffix)
+    ? { kind: 'Deployment', namespace, name: name.slice(0, -suffix.length) }
+    : { kind, namespace, name };
+}
+
+export function claimsIn(spec: Fields): readonly string[] {
+  const claims = texts(list(spec.volumes).map((volume) => fields(fields(volume).persistentVolumeClaim).claimName));
+  return claims.length > 0 ? [...new Set(claims)] : NO_CLAIMS;
+}
+
+/** Nothing for a Pod that has finished, which the scheduler does not count either. */
+export function readPod(raw: unknown, shapes: Shapes): Pod | undefined {
+  const object = fields(raw);
+  const [metadata, spec, status] = [fields(object.metadata), fields(object.spec), fields(object.status)];
+  const [namespace, name, uid] = [text(metadata.namespace), text(metadata.name), text(metadata.uid)];
+  if (!name || status.phase === 'Succeeded' || status.phase === 'Failed') return undefined;
+  const labels = shapes.share(labelsIn(metadata.labels));
+  const [node, claims] = [text(spec.nodeName), claimsIn(spec)];
+  shapes.hold(BYTES_OF_A_POD + namespace.length + name.length + uid.length + node.length + claims.join().length * 2);
+  return {
+    namespace,
+    name,
+    uid,
+    labels,
+    node,
+    workload: shapes.share(workloadOf(metadata, labels)),
+    terminating: Boolean(metadata.deletionTimestamp),
+    ready: list(status.conditions).some((item) => fields(item).type === 'Ready' && fields(item).status === 'True'),
+    claims,
+    rules: readRules(spec, namespace, labels, shapes),
+  };
+}
+
+/** A DaemonSet's Pod and a static Pod belong to their Node: neither is evicted, nor started elsewhere. */
+export const belongsToNode = ({ workload }: Pod): boolean => workload.kind === 'DaemonSet' || workload.kind === 'Node';

@@ -1,0 +1,35 @@
+import type { Moves, NodeRule } from './node-rule.ts';
+import { claimsIn, readNodeRule } from './pod.ts';
+import { holds, type Labelled } from './selector.ts';
+import { fields, text } from './untrusted.ts';
+import type { Volume } from './volume.ts';
+import { claimKey } from './work.ts';
+
+/** False if the rule cannot be unmet because of a label that moves, whatever other labels the Node has. */
+function mayBeUnmet({ clauses }: NodeRule, node: Labelled, moves: Moves): boolean {
+  return clauses.some(
+    (terms) =>
+      terms.some((term) => term.some((each) => moves(each.key) && !holds(each, node))) &&
+      !terms.some((term) => term.every((each) => moves(each.key) && holds(each, node))),
+  );
+}
+
+/**
+ * A quick test of a Pod as the server sent it, so that a look at them all holds only the few that may be stranded or use
+ * a stranded volume. Of each Node it needs only the labels that move.
+ */
+export function suspectTest(
+  volumes: readonly Volume[],
+  nodeOf: (name: string) => Labelled | undefined,
+  moves: Moves,
+): (raw: unknown) => boolean {
+  const rules = new Map(volumes.map(({ claim, rule }) => [claimKey(claim), rule]));
+  return (raw) => {
+    const { metadata, spec: rawSpec } = fields(raw);
+    const [spec, namespace] = [fields(rawSpec), text(fields(metadata).namespace)];
+    const node = nodeOf(text(spec.nodeName));
+    if (!node) return false;
+    const ofVolumes = claimsIn(spec).flatMap((name) => rules.get(claimKey({ namespace, name })) ?? []);
+    return [readNodeRule(spec), ...ofVolumes].some((rule) => mayBeUnmet(rule, node, moves));
+  };
+}

@@ -1,0 +1,59 @@
+import { valueOf } from '../../../../providers/names.ts';
+import { REGION, TOPOLOGY_LABELS, ZONE } from '../../node/policy.ts';
+import { LONGEST_RULES, type Shapes } from './limits.ts';
+import { nodeRule, type NodeRule } from './node-rule.ts';
+import { NAME_FIELD, readNodeTerms, type Requirement, type Term } from './selector.ts';
+import { fields, isFields, labelsIn, text } from './untrusted.ts';
+
+// What we keep of a PersistentVolume. It names its claim, so claims are never read.
+
+export interface Volume {
+  name: string;
+  claim: { namespace: string; name: string; uid: string };
+  rule: NodeRule;
+  /** Its rule was too long to judge, and reads as none. */
+  oversized?: true;
+}
+
+const BYTES_OF_A_VOLUME = 200;
+const lacks = (key: string): Requirement => ({ key, operator: 'DoesNotExist', values: [] });
+
+/**
+ * The zone and region labels of older volumes. Each lists values with `__` between. A Node with no such label at all
+ * fits, and one without a beta label is judged by its twin.
+ */
+function labelClauses(raw: unknown): Term[][] {
+  const labels = labelsIn(raw);
+  return [ZONE, REGION].flatMap(([primary, beta]) =>
+    [primary, beta].flatMap((key) => {
+      const values = valueOf(labels, key)?.split('__');
+      if (!values || values.includes('')) return [];
+      const within = (label: string): Requirement => ({ key: label, operator: 'In', values });
+      const byTwin = key === beta ? [[lacks(beta), within(primary)]] : [];
+      return [[[within(key)], ...byTwin, TOPOLOGY_LABELS.map(lacks)]];
+    }),
+  );
+}
+
+/** Nothing for a volume that is not bound, or that fits every Node. */
+export function readVolume(raw: unknown, shapes: Shapes): Volume | undefined {
+  const object = fields(raw);
+  const [metadata, spec] = [fields(object.metadata), fields(object.spec)];
+  const reference = fields(spec.claimRef);
+  const claim = { namespace: text(reference.namespace), name: text(reference.name), uid: text(reference.uid) };
+  const name = text(metadata.name);
+  if (!name || !claim.namespace || !claim.name || fields(object.status).phase !== 'Bound') return undefined;
+
+  const { required } = fields(spec.nodeAffinity);
+  const byLabels = labelClauses(metadata.labels);
+  if (!isFields(required) && byLabels.length === 0) return undefined;
+  shapes.hold(BYTES_OF_A_VOLUME + name.length + claim.namespace.length + claim.name.length + claim.uid.length);
+  if (JSON.stringify([required, byLabels]).length > LONGEST_RULES) {
+    return { name, claim, rule: nodeRule([]), oversized: true };
+  }
+  // Kubernetes matches a volume against a Node's labels alone, so `matchFields` always holds.
+  const byAffinity = isFields(required)
+    ? [readNodeTerms(required.nodeSelectorTerms).map((term) => term.filter(({ key }) => key !== NAME_FIELD))]
+    : [];
+  return { name, claim, rule: shapes.share(nodeRule([...byAffinity, ...byLabels])) };
+}
