@@ -2,7 +2,8 @@ import { systemClock } from '../informers/clock.ts';
 import type { Log } from '../informers/log.ts';
 import { doctor } from './commands/doctor.ts';
 import { fleet } from './commands/fleet.ts';
-import { withLook } from './commands/look.ts';
+import { impact } from './commands/impact/command.ts';
+import { withLook, type Look } from './commands/look.ts';
 import { run } from './commands/run.ts';
 import { status } from './commands/status.ts';
 import { parseArguments } from './config/arguments.ts';
@@ -53,10 +54,11 @@ async function main(): Promise<number> {
     await run(settings, environment, stopSignal(environment.log));
     return 0;
   }
-  const report = await withLook(settings, environment, settings.command === 'status' ? status : doctor);
+  const commands = { status, doctor, impact: (look: Look) => impact(look, settings.question) };
+  const report = await withLook(settings, environment, commands[settings.command]);
   const lines = settings.output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
   print(lines.map((line) => `${printable(line)}\n`).join(''));
-  return report.failed ? 1 : 0;
+  return report.status ?? (report.failed ? 1 : 0);
 }
 
 /** Exits once output is flushed, without waiting for a scraper's idle socket or a resolver that hangs. */

@@ -1,6 +1,7 @@
 import type { Permission } from '../informers/api/access.ts';
 import type { Host, Instances } from './instances.ts';
 import type { Endpoints, LoadBalancers } from './load-balancers.ts';
+import type { Placements } from './placement.ts';
 
 // What controllers may know of a cloud. Questions are answered from caches; streams say which answers changed.
 
@@ -41,6 +42,8 @@ export function allNeeds(each: readonly CloudNeeds[]): CloudNeeds {
 /** One tenant's view of the infra cluster. A part is there only if it is needed. */
 export interface Cloud {
   readonly instances?: Instances;
+  /** There whenever `instances` is. */
+  readonly placements?: Placements;
   readonly loadBalancers?: LoadBalancers;
   readonly endpoints?: Endpoints;
   /** The wall time by the infra cluster's clock. */

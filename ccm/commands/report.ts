@@ -5,6 +5,8 @@ export interface Report {
   lines: string[];
   json: unknown;
   failed: boolean;
+  /** The exit status, where there is more to tell than 0 and 1 can. */
+  status?: number;
 }
 
 /** Columns as kubectl lays them out. */

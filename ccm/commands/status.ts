@@ -1,18 +1,25 @@
 import { UsageError } from '../config/usage-error.ts';
 import { tenantNodes } from '../controllers/node/nodes.ts';
 import { tenantServices } from '../controllers/service/services.ts';
+import { listed } from '../controllers/zones/wording.ts';
 import { faultOf, fillCaches, sameServer, type Look } from './look.ts';
 import { someOf, table, type Report } from './report.ts';
+import { strandedByNode, strandedLines, surveyStranded } from './stranded.ts';
 import { nodeRows, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
 
 const NO_ZONE = '<none>';
 
-function stateOf({ state, reason, differences }: NodeRow): string {
+/** `stranded`: its Pods, and the claims in use there, that no longer fit it. */
+type StatusRow = NodeRow & { stranded: string[] };
+
+function stateOf({ state, reason, differences, stranded }: StatusRow): string {
   const details = [...(reason ? [reason] : []), ...differences];
-  return details.length > 0 ? `${state}: ${details.join('; ')}` : state;
+  const own = details.length > 0 ? `${state}: ${details.join('; ')}` : state;
+  if (stranded.length === 0) return own;
+  return `${state === 'in sync' ? '' : `${own}; `}stranded: ${listed(stranded)}`;
 }
 
-function nodeTable(nodes: NodeRow[]): string[] {
+function nodeTable(nodes: StatusRow[]): string[] {
   if (nodes.length === 0) return ['No Nodes.'];
   const extra = <T>(cell: T): T[] => (nodes.some(({ maintenance }) => maintenance) ? [cell] : []);
   return table(
@@ -46,12 +53,15 @@ function serviceTable(services: ServiceRow[]): string[] {
 export async function status(look: Look): Promise<Report> {
   const { tenant } = look;
   const part = tenant.parts.built(tenantNodes);
+  const start = look.clock.now();
   await fillCaches(look);
   // Without Nodes and their instances there is nothing to show; without the rest there is less.
   const vital = part ? [part.cache, part.instances.cache] : tenant.caches;
   const fatal = vital.flatMap((cache) => faultOf(look, cache) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const nodes = nodeRows(tenant);
+  const stranded = await surveyStranded(look, start);
+  const strandedOn = strandedByNode(stranded);
+  const nodes = nodeRows(tenant).map((row) => ({ ...row, stranded: strandedOn.get(row.name) ?? [] }));
   const same = sameServer(tenant);
   const warnings = [
     same && `${same}; give --context and --infra-context`,
@@ -68,6 +78,7 @@ export async function status(look: Look): Promise<Report> {
 
   const blocks = [
     part ? nodeTable(nodes) : [],
+    strandedLines(stranded),
     zones.length > 0
       ? table(
           ['ZONE', 'NODES'],
@@ -85,6 +96,8 @@ export async function status(look: Look): Promise<Report> {
       zones: Object.fromEntries(zones),
       services: services ?? [],
       orphanedInfraServices: orphans,
+      stranded: stranded.rows,
+      strandedUnknown: stranded.unknown,
       warnings,
     },
     failed: false,

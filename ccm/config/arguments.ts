@@ -4,7 +4,7 @@ import { FLAG_GROUPS, FLAGS, IGNORED_SWITCHES, isIgnored, type Flag, type Flags 
 import { UsageError } from './usage-error.ts';
 import { controllers } from './values.ts';
 
-const COMMANDS = ['run', 'fleet', 'status', 'doctor'] as const;
+const COMMANDS = ['run', 'fleet', 'status', 'doctor', 'impact'] as const;
 
 export interface Invocation {
   command: (typeof COMMANDS)[number];
@@ -21,7 +21,8 @@ Commands:
   run      initialise Nodes, keep them true and serve LoadBalancer Services (default)
   fleet    do that for every Cluster API Cluster that has the label ccm.kubevirt.io/profile
   status   show each Node's VMI, host, zone and state; changes nothing
-  doctor   check whether it is safe to turn the controller on; changes nothing`;
+  doctor   check whether it is safe to turn the controller on; changes nothing
+  impact   say what draining a host, or losing a zone, would do to the tenant; changes nothing`;
 
 const EXAMPLES = `
 Flags of cloud-provider-kubevirt that mean nothing here are accepted, and named in the log.
@@ -60,7 +61,7 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
 
 function programFor(texts: Map<string, string>, print: (text: string) => void): Command {
   const program = new Command('kubevirt-cloud-controller-manager')
-    .usage('[run|fleet|status|doctor] [flags]')
+    .usage('[run|fleet|status|doctor|impact] [flags]')
     .description(DESCRIPTION)
     .argument('[command]')
     .addHelpText('after', EXAMPLES)
@@ -98,6 +99,7 @@ function crossCheck(flags: Flags): string[] {
       renew <= retry * 1.2 &&
       '--leader-elect-renew-deadline must be over 1.2 times --leader-elect-retry-period',
     electing && retry === 0 && '--leader-elect-retry-period must be above 0',
+    flags.host !== undefined && flags.zone !== undefined && 'give --host or --zone, not both',
     flags.timeout === 0 && '--timeout must be above 0',
     !flags['tls-cert-file'] !== !flags['tls-private-key-file'] &&
       '--tls-cert-file and --tls-private-key-file go together',
@@ -140,6 +142,9 @@ export function parseArguments(
     return [name, value];
   });
   const flags = Object.fromEntries(values) as Flags;
+  for (const name of ['host', 'zone']) {
+    if (command !== 'impact' && texts.has(name)) faults.push(`--${name} is for the command impact`);
+  }
   if (faults.length === 0) faults.push(...crossCheck(flags));
   if (faults.length > 0) throw new UsageError(...faults);
   return { command, flags, given: new Set(texts.keys()), ignored };

@@ -25,7 +25,7 @@ export const FLAG_GROUPS = {
     },
     kubeconfig: {
       type: type.path,
-      help: "the tenant's kubeconfig (default: in-cluster; status and doctor try $KUBECONFIG first)",
+      help: "the tenant's kubeconfig (default: in-cluster; status, doctor and impact try $KUBECONFIG first)",
     },
     context: { type: name, help: "the context in the tenant's kubeconfig" },
     master: { type: type.url, help: "replaces the tenant API server's address" },
@@ -121,11 +121,19 @@ export const FLAG_GROUPS = {
       help: 'paths open to all, as health always is',
     },
   },
+  'Impact:': {
+    host: { type: type.textThat('host'), help: 'the host that is to be drained' },
+    zone: { type: type.textThat('zone'), help: 'the zone that might be lost' },
+  },
   'Output:': {
     'logging-format': { type: type.oneOf('text', 'json'), default: 'text', help: 'of the log, on standard error' },
     v: { type: type.integer(0, 1000), short: 'v', default: '0', help: '4 or more adds debug lines' },
-    output: { type: type.oneOf('table', 'json'), short: 'o', default: 'table', help: 'of status and doctor' },
-    timeout: { type: type.duration, default: '10s', help: 'how long status and doctor wait for the API servers' },
+    output: { type: type.oneOf('table', 'json'), short: 'o', default: 'table', help: 'of status, doctor and impact' },
+    timeout: {
+      type: type.duration,
+      default: '10s',
+      help: 'how long status, doctor and impact wait for the API servers',
+    },
   },
 } satisfies Record<string, Record<string, Flag<unknown>>>;
 
@@ -134,6 +142,7 @@ type Table = Groups['Clusters:'] &
   Groups['Controllers:'] &
   Groups['Leadership:'] &
   Groups['Serving:'] &
+  Groups['Impact:'] &
   Groups['Output:'];
 type ValueOf<F> = F extends Flag<infer T> ? (F extends { default: string } ? T : T | undefined) : never;
 

@@ -49,6 +49,8 @@ export interface Settings {
   /** Of the commands that look and exit. */
   output: 'table' | 'json';
   timeout: number;
+  /** What `impact` is asked about. */
+  question: { host?: string; zone?: string };
 }
 
 const rateOf = (qps = 0, burst = 0): Rate | undefined => (qps > 0 ? { qps, burst: Math.max(1, burst) } : undefined);
@@ -110,5 +112,6 @@ export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Se
     log: { format: flags['logging-format'], level: flags.v >= 4 ? 'debug' : running ? 'info' : 'error' },
     output: flags.output,
     timeout: flags.timeout,
+    question: { host: flags.host, zone: flags.zone },
   };
 }

@@ -7,11 +7,13 @@ import { LIFECYCLE_CONTROLLER } from './lifecycle/descriptor.ts';
 import { MAINTENANCE_CONTROLLER } from './maintenance/descriptor.ts';
 import { NODE_CONTROLLER } from './node/descriptor.ts';
 import { ENDPOINTS_CONTROLLER, SERVICE_CONTROLLER } from './service/descriptors.ts';
+import { ZONE_CONTROLLER } from './zones/descriptor.ts';
 
 export const CONTROLLERS: readonly ControllerDescriptor[] = [
   NODE_CONTROLLER,
   LIFECYCLE_CONTROLLER,
   MAINTENANCE_CONTROLLER,
+  ZONE_CONTROLLER,
   SERVICE_CONTROLLER,
   ENDPOINTS_CONTROLLER,
 ];

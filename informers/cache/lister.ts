@@ -27,7 +27,7 @@ export class Lister<R extends RawObject> {
 
   /** Hands over each object, and resolves with the version that a watch can start from. */
   async list(signal: AbortSignal, take: (raw: R) => void): Promise<string> {
-    this.pageSize = Math.min(this.pageSize * 2, MOST_IN_A_PAGE);
+    this.pageSize = Math.min(this.pageSize * 2, this.query.pageSize ?? MOST_IN_A_PAGE);
     for (let from: string | undefined; ;) {
       try {
         const { items, version, next } = await this.page(this.query, this.pageSize, signal, from);

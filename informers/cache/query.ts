@@ -12,6 +12,8 @@ export interface Query {
   labels?: Readonly<Record<string, string | true>>;
   /** Asks the server for metadata alone. */
   metadataOnly?: boolean;
+  /** The most objects in a page of a list, where the usual would need too much memory. */
+  pageSize?: number;
   /** See `ApiRequest`. */
   urgent?: boolean;
 }

@@ -13,6 +13,7 @@ import { Hosts, HOSTS, trimHost } from './instances/hosts.ts';
 import { KubeVirtInstances } from './instances/instances.ts';
 import { isForeign } from './instances/match.ts';
 import { permissionsFor } from './permissions.ts';
+import { kubeVirtPlacements } from './placement/placements.ts';
 import { KubeVirtEndpoints } from './services/endpoints.ts';
 import { clusterLabelOf, isOwnService } from './services/infra-service.ts';
 import { KubeVirtLoadBalancers } from './services/load-balancers.ts';
@@ -75,6 +76,7 @@ export function kubeVirtCloud({
           signal,
         })
       : undefined,
+    placements: needs.instances ? kubeVirtPlacements(clients.machines, () => vmis.resource.namespace) : undefined,
     loadBalancers: needs.readLoadBalancers
       ? new KubeVirtLoadBalancers({
           services,

@@ -65,7 +65,9 @@ describe('a drain', () => {
     expect(await podNames()).to.have.members(['daemon', 'mirror', 'finished', 'migrates', 'cordoned']);
     expect((await world.sim.vmis.get('w1')).status?.phase).to.equal('Running');
 
-    const reads = deployment.users.tenant.requests().filter(({ resource }) => resource === 'pods');
+    // zone-controller lists the unfinished Pods once.
+    const ofDrain = ({ resource, uri }) => resource === 'pods' && !uri.includes('status.phase');
+    const reads = deployment.users.tenant.requests().filter(ofDrain);
     expect(reads).to.not.have.length(0);
     for (const { verb, uri } of reads)
       expect(`${verb} ${decodeURIComponent(uri)}`).to.match(/^(list|watch) .*nodeName=w1/);

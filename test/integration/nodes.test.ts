@@ -130,6 +130,7 @@ describe('initialising a Node', () => {
     const ccm = await world.start({ args: QUICK_RENEWALS, wait: 'leading' });
     await joins('w1');
     const { tenant, infra } = ccm.deployment.users;
+    await until(() => tenant.requests().some(({ resource }) => resource === 'pods'));
     await renewals(tenant, 2);
     const requests = () => [...tenant.requests().filter(({ resource }) => resource !== 'leases'), ...infra.requests()];
     const before = requests();

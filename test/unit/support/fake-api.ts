@@ -13,9 +13,9 @@ const parse = (path: string) => {
 function isSelected(object, query: URLSearchParams) {
   const terms = (parameter: string) => query.get(parameter)?.split(',') ?? [];
   const holds = (term: string, read: (key: string) => unknown) => {
-    const [, key, wanted] = /^([\w./-]+)(?:=([^=]*))?$/.exec(term) ?? [];
+    const [, key, not, wanted] = /^([\w./-]+)(?:(!?)=([^=]*))?$/.exec(term) ?? [];
     if (!key) throw new Error(`the fake server cannot select by ${term}`);
-    return wanted === undefined ? read(key) !== undefined : read(key) === wanted;
+    return wanted === undefined ? read(key) !== undefined : (read(key) === wanted) !== Boolean(not);
   };
   const field = (path: string) => path.split('.').reduce((value, key) => value?.[key], object);
   return (

@@ -157,6 +157,7 @@ describe('the node controller over time', () => {
     await clock.tick();
     infra.put(VMIS, aVmi({ host: 'h2' }));
     tenant.edit('nodes', 'w1', { metadata: { labels: { [ZONE]: 'b', [BETA_ZONE]: 'b' } } });
+    await clock.tick();
     const before = tenant.calls.length;
     await clock.tick(60_000);
     infra.intercept = () => undefined;

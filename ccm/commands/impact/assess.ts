@@ -1,0 +1,108 @@
+import { keyOf } from '../../../informers/cache/store.ts';
+import type { MapPatch } from '../../../informers/cache/writer.ts';
+import type { PlacedMachine, WholeHost } from '../../../providers/placement.ts';
+import { needed } from '../../controllers/descriptor.ts';
+import { tenantNodes, type Nodes } from '../../controllers/node/nodes.ts';
+import type { NodePolicy } from '../../controllers/node/policy.ts';
+import { impactOn, type Impact, type Question } from '../../controllers/zones/impact/impact.ts';
+import { zoneOf, type Guest, type Scene } from '../../controllers/zones/impact/scene.ts';
+import { OverLimit } from '../../controllers/zones/model/limits.ts';
+import { Work } from '../../controllers/zones/model/work.ts';
+import { movesUnder, relabelling } from '../../controllers/zones/moving.ts';
+import { BUDGETS } from '../../controllers/zones/reads.ts';
+import { listed } from '../../controllers/zones/wording.ts';
+import { faultOf, fillCaches, sameServer, type Look } from '../look.ts';
+import { someOf } from '../report.ts';
+import { liveLayout, policyOf, Reading } from '../work.ts';
+
+function guestsOf(nodes: Nodes, machines: readonly PlacedMachine[], policy: NodePolicy): Guest[] {
+  const byName = new Map(machines.map((machine) => [machine.name, machine]));
+  return nodes.cache.values().flatMap((node): Guest[] => {
+    const lookup = nodes.instances.lookup(node);
+    const machine = lookup.state === 'found' && byName.get(lookup.instance.name);
+    if (!machine) return [];
+    const follows = nodes.get(node.name) !== undefined;
+    const onHost = (host: WholeHost): MapPatch => (follows ? relabelling(node, lookup.instance, host, policy) : {});
+    return [{ node: node.name, machine, relabelling: onHost }];
+  });
+}
+
+/** A Node fails with its host's zone, whatever its own label says. */
+function zonesOf(nodes: Nodes, hosts: readonly WholeHost[]): Map<string, string> {
+  const byName = new Map(hosts.map((host) => [host.name, host]));
+  const zones = new Map<string, string>();
+  for (const node of nodes.cache.values()) {
+    const lookup = nodes.instances.lookup(node);
+    const found = lookup.state === 'found' ? lookup : undefined;
+    const host = byName.get(found?.instance.host ?? '') ?? (found?.host.state === 'known' ? found.host.host : node);
+    const zone = zoneOf(host) ?? zoneOf(node);
+    if (zone !== undefined) zones.set(node.name, zone);
+  }
+  return zones;
+}
+
+async function readScene({ tenant }: Look, nodes: Nodes, { host, zone }: Question, reading: Reading): Promise<Scene> {
+  const placements = needed(tenant.cloud.placements, 'instances');
+  const drains = host !== undefined || zone === undefined;
+  const listHosts = (): Promise<WholeHost[]> => placements.hosts(reading.signal);
+  const [seen, machines, hosts] = await Promise.all([
+    reading.looks.everything(),
+    drains ? reading.list('VMs', () => placements.machines(reading.signal)) : [],
+    // To tell a zone's Nodes, the hosts that have a VM are enough.
+    drains ? reading.list('hosts', listHosts) : listHosts().catch(() => []),
+  ]);
+  const policy = policyOf(tenant, nodes);
+  const guests = guestsOf(nodes, machines, policy);
+  const evicts = guests.some(({ machine }) => machine.onDrain === 'waits' && (host ?? machine.host) === machine.host);
+  const budgets = evicts ? await reading.list(BUDGETS.plural, () => reading.reads.budgets()) : [];
+  const layout = liveLayout(nodes, seen);
+  const work = new Work(seen, layout.effort);
+  return { work, layout, moves: movesUnder(policy), budgets, guests, machines, hosts, zones: zonesOf(nodes, hosts) };
+}
+
+/** What would make "no harm" a guess. */
+function doubtsOf({ work, hosts, guests, zones }: Scene, { host, zone }: Question): string[] {
+  const oversized = [
+    ...work.pods.flatMap((pod) => (pod.rules.oversized ? `Pod ${keyOf(pod)}` : [])),
+    ...work.volumes.flatMap((volume) => (volume.oversized ? `volume ${volume.name}` : [])),
+  ];
+  const names = new Set(hosts.map(({ name }) => name));
+  const asked = host === undefined ? guests.map(({ machine }) => machine.host) : [host];
+  const missing = hosts.length > 0 ? asked.filter((name) => !names.has(name)) : [];
+  const known = new Set([...zones.values(), ...hosts.flatMap((each) => zoneOf(each) ?? [])]);
+  return [
+    oversized.length > 0 && `the placement rules of ${listed(oversized)} are too long to judge`,
+    missing.length > 0 && `the infra cluster has no host "${listed(missing, '", "')}"`,
+    zone !== undefined &&
+      !known.has(zone) &&
+      `no host is in zone "${zone}"; there are: ${someOf([...known]) || 'none'}`,
+  ].filter((doubt) => doubt !== false);
+}
+
+/** Reads one tenant and its hosts, and judges. It changes nothing, and what stops it is told in `unknown`, not thrown. */
+export async function assess(look: Look, question: Question): Promise<Impact> {
+  const { tenant, clock } = look;
+  const cannotTell = (...unknown: string[]): Impact => ({ verdict: 'unknown', hosts: [], zones: [], unknown });
+  const nodes = tenant.parts.built(tenantNodes);
+  if (!nodes) return cannotTell('no controller that follows Nodes is on; see instancesV2.enabled and --controllers');
+  const start = clock.now();
+  await fillCaches(look);
+  const unread = [nodes.cache, nodes.instances.cache].flatMap((cache) => faultOf(look, cache) ?? []);
+  if (unread.length > 0) return cannotTell(...unread);
+  const same = sameServer(tenant);
+  const all = nodes.cache.values();
+  if (all.length > 0 && all.every((node) => nodes.instances.lookup(node).state === 'missing')) {
+    const hint = same ? `${same}; give --context and --infra-context` : 'see --namespace and --cluster-name';
+    return cannotTell(`no Node has a VMI in infra namespace "${tenant.namespace}"; ${hint}`);
+  }
+
+  const reading = new Reading(look, start);
+  try {
+    const scene = await readScene(look, nodes, question, reading);
+    return impactOn(scene, question, [...reading.faults, ...doubtsOf(scene, question)]);
+  } catch (error) {
+    return cannotTell(...reading.faults, error instanceof OverLimit ? error.message : reading.causeOf(error));
+  } finally {
+    reading.close();
+  }
+}

@@ -1,0 +1,96 @@
+import { keyOf } from '../../informers/cache/store.ts';
+import { tenantNodes } from '../controllers/node/nodes.ts';
+import { inOrder } from '../controllers/zones/impact/harm.ts';
+import { append } from '../controllers/zones/model/groups.ts';
+import type { Place } from '../controllers/zones/model/layout.ts';
+import {
+  findStranded,
+  type Stranded,
+  type StrandedPod,
+  type StrandedVolume,
+} from '../controllers/zones/model/stranded.ts';
+import { Work } from '../controllers/zones/model/work.ts';
+import { movesUnder } from '../controllers/zones/moving.ts';
+import { tenantStranding } from '../controllers/zones/stranding.ts';
+import { listed, needsInWords } from '../controllers/zones/wording.ts';
+import type { Look } from './look.ts';
+import { table } from './report.ts';
+import { liveLayout, policyOf, Reading } from './work.ts';
+
+export interface StrandedRow {
+  kind: 'Pod' | 'PersistentVolumeClaim';
+  namespace: string;
+  name: string;
+  /** None for a volume that is not in use, and fits no Node. */
+  nodes: string[];
+  needs: string;
+  /** Whether another Node fits. */
+  hasHome: boolean;
+}
+
+export interface StrandedSurvey {
+  rows: StrandedRow[];
+  /** Why there may be more. */
+  unknown: string[];
+}
+
+function rowsOf({ pods, volumes }: Stranded): StrandedRow[] {
+  const row = (
+    kind: StrandedRow['kind'],
+    { namespace, name }: { namespace: string; name: string },
+    on: readonly { node: Place }[],
+    { unmet, hasHome }: StrandedPod | StrandedVolume,
+  ): StrandedRow => {
+    const nodes = [...new Set(on.map(({ node }) => node.name))];
+    return { kind, namespace, name, nodes, needs: needsInWords(unmet), hasHome };
+  };
+  const sorted = (rows: StrandedRow[]): StrandedRow[] => rows.sort((a, b) => inOrder(keyOf(a), keyOf(b)));
+  return [
+    ...sorted(volumes.map((found) => row('PersistentVolumeClaim', found.volume.claim, found.users, found))),
+    ...sorted(pods.map((found) => row('Pod', found.pod, [found], found))),
+  ];
+}
+
+/** What zone-controller would find now; nothing if it is off. The caches must have been filled, since `start`. */
+export async function surveyStranded(look: Look, start: number): Promise<StrandedSurvey> {
+  const { tenant } = look;
+  const nodes = tenant.parts.built(tenantNodes);
+  if (!nodes || !tenant.parts.built(tenantStranding)) return { rows: [], unknown: [] };
+  const moves = movesUnder(policyOf(tenant, nodes));
+  const reading = new Reading(look, start);
+  try {
+    const seen = await reading.looks.suspects((name) => nodes.cache.get(name), moves);
+    const layout = liveLayout(nodes, seen);
+    return { rows: rowsOf(findStranded(new Work(seen, layout.effort), layout, moves)), unknown: reading.faults };
+  } catch (error) {
+    return { rows: [], unknown: [...reading.faults, reading.causeOf(error)] };
+  } finally {
+    reading.close();
+  }
+}
+
+const nameOf = (row: StrandedRow): string => `${row.kind === 'Pod' ? 'Pod' : 'claim'} ${keyOf(row)}`;
+
+export function strandedByNode({ rows }: StrandedSurvey): Map<string, string[]> {
+  const byNode = new Map<string, string[]>();
+  for (const row of rows) for (const node of row.nodes) append(byNode, node, nameOf(row));
+  return byNode;
+}
+
+const MOST_ROWS = 30;
+
+export function strandedLines({ rows, unknown }: StrandedSurvey): string[] {
+  const cells = rows
+    .slice(0, MOST_ROWS)
+    .map((row) => [
+      nameOf(row),
+      listed(row.nodes),
+      row.needs,
+      row.hasHome ? 'delete the Pod; another Node fits' : 'move the VM back, or add a Node that fits',
+    ]);
+  return [
+    ...(rows.length > 0 ? table(['STRANDED', 'NODE', 'NEEDS', 'WHAT TO DO'], cells) : []),
+    ...(rows.length > MOST_ROWS ? [`... and ${rows.length - MOST_ROWS} more; -o json has all.`] : []),
+    ...unknown.map((fault) => `Stranded work may be missing here: ${fault}`),
+  ];
+}

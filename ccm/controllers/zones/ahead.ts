@@ -1,0 +1,89 @@
+import type { MapPatch } from '../../../informers/cache/writer.ts';
+import { withoutStale, type Host, type Instance } from '../../../providers/instances.ts';
+import type { Placements } from '../../../providers/placement.ts';
+import type { Notice } from '../../../providers/terms.ts';
+import type { Attempt } from '../../runtime/controller.ts';
+import { done, type Outcome } from '../../runtime/outcome.ts';
+import type { Nodes } from '../node/nodes.ts';
+import type { TenantNode } from '../node/tenant-node.ts';
+import { MOST_COMPARISONS, type Looks } from './looks.ts';
+import type { Place } from './model/layout.ts';
+import { Effort } from './model/limits.ts';
+import { strandedBy } from './model/stranded.ts';
+import { Work } from './model/work.ts';
+import { layoutOf, movesUnder, relabelled, relabelling } from './moving.ts';
+import { changeAhead } from './notices.ts';
+
+/** Warns of a migration that will strand something, while there is time to cancel it. */
+export class Ahead {
+  private readonly nodes: Nodes;
+  private readonly placements: Placements;
+  private readonly looks: Looks;
+  /** By Node, the target that has been looked at. */
+  private readonly judged = new Map<string, string>();
+
+  constructor(nodes: Nodes, placements: Placements, looks: Looks) {
+    this.nodes = nodes;
+    this.placements = placements;
+    this.looks = looks;
+  }
+
+  concerns(name: string): boolean {
+    return this.judged.get(name) !== this.migration(name)?.target;
+  }
+
+  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+    if (!this.concerns(name)) return done();
+    const migration = this.migration(name);
+    attempt.clearWarnings();
+    this.judged.delete(name);
+    if (!migration) return done();
+    const notice = await this.foresee(name, attempt.signal);
+    if (notice) attempt.warn(migration.node, [notice]);
+    this.judged.set(name, migration.target);
+    return done();
+  }
+
+  private migration(name: string): { node: TenantNode; instance: Instance; target: string } | undefined {
+    const node = this.nodes.get(name);
+    const lookup = node && withoutStale(this.nodes.instances.lookup(node));
+    if (!node || lookup?.state !== 'found' || !lookup.instance.targetHost) return undefined;
+    return { node, instance: lookup.instance, target: lookup.instance.targetHost };
+  }
+
+  /** Nothing if the Node is not migrating, or its labels will stay. */
+  private async labelsAhead(name: string, signal: AbortSignal): Promise<MapPatch | undefined> {
+    const { instances, policy } = this.nodes;
+    const migration = this.migration(name);
+    if (!migration) return undefined;
+    const { node, instance, target } = migration;
+    const lookup = instances.host(target);
+    let host: Host | undefined = { labels: {}, taints: [], cordoned: false };
+    // Where hosts may not be watched, only those that already have a VM are known.
+    if (policy.needsHost) host = lookup.state === 'known' ? lookup.host : await this.placements.host(target, signal);
+    const patch = host && relabelling(node, instance, { ...host, name: target }, policy);
+    return patch && Object.keys(patch).length > 0 ? patch : undefined;
+  }
+
+  private async foresee(name: string, signal: AbortSignal): Promise<Notice | undefined> {
+    const nodes = this.nodes.cache.values();
+    const own = await this.labelsAhead(name, signal);
+    if (!own) return undefined;
+    // A drain moves several VMs at once, and they may be the last of their zone.
+    const others = nodes.filter((node) => node.name !== name && this.migration(node.name));
+    const [seen, patches] = await Promise.all([
+      this.looks.near([name]),
+      Promise.all(others.map(async (node) => [node.name, await this.labelsAhead(node.name, signal)] as const)),
+    ]);
+    const [moves, effort] = [movesUnder(this.nodes.policy), new Effort(MOST_COMPARISONS)];
+    const before = layoutOf(nodes, seen.labels ?? new Map(), moves, effort);
+    const changes = new Map<string, Place>();
+    for (const [node, patch] of [[name, own] as const, ...patches]) {
+      const place = before.get(node);
+      if (place && patch) changes.set(node, relabelled(place, patch));
+    }
+    const found = strandedBy({ before, after: before.with(changes), nodes: [name] }, new Work(seen, effort), moves);
+    const place = changes.get(name);
+    return place && changeAhead(found, place);
+  }
+}

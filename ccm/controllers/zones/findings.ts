@@ -1,0 +1,93 @@
+import type { Nodes } from '../node/nodes.ts';
+import { Agenda } from './agenda.ts';
+import { FEW_NODES, MOST_COMPARISONS, type Looks, type Seen } from './looks.ts';
+import type { Place } from './model/layout.ts';
+import { Effort, OverLimit } from './model/limits.ts';
+import { SpreadRules, type LostSpread } from './model/lost-spread.ts';
+import type { Moves } from './model/node-rule.ts';
+import type { Stranded } from './model/stranded.ts';
+import { Work } from './model/work.ts';
+import { layoutOf, movesUnder, placeOf } from './moving.ts';
+import type { Suspects } from './suspects.ts';
+
+/** A look that is over a limit would be so again, so it counts as made. One that fails otherwise stays due. */
+async function attempted<T>(look: () => Promise<T>, made: () => void): Promise<T> {
+  try {
+    const result = await look();
+    made();
+    return result;
+  } catch (error) {
+    if (error instanceof OverLimit) made();
+    throw error;
+  }
+}
+
+/** Finds what is stranded and whose spread is lost, and keeps the first true. One term has one. */
+export class Findings {
+  readonly agenda: Agenda;
+  found: Stranded = { pods: [], volumes: [] };
+  private readonly nodes: Nodes;
+  private readonly looks: Looks;
+  private readonly suspects: Suspects;
+  private readonly moves: Moves;
+
+  constructor(nodes: Nodes, looks: Looks, suspects: Suspects) {
+    this.nodes = nodes;
+    this.looks = looks;
+    this.suspects = suspects;
+    this.moves = movesUnder(nodes.policy);
+    this.agenda = new Agenda(this.moves);
+  }
+
+  /** For more Nodes than a few, one list of all Pods is the cheaper. */
+  get nearIsDue(): boolean {
+    const { moved, hasDeparture } = this.agenda;
+    return moved.size <= FEW_NODES && (moved.size > 0 || hasDeparture);
+  }
+
+  get surveyIsDue(): boolean {
+    return !this.agenda.surveyed || this.agenda.formerLabels.size > 0 || this.agenda.moved.size > FEW_NODES;
+  }
+
+  judge(seen?: Seen): void {
+    this.found = this.suspects.judge(this.nodes.cache.values(), this.moves, seen);
+  }
+
+  /** The Nodes that have moved, so that what is stranded there is told without waiting for a survey. */
+  async lookNear(): Promise<void> {
+    const items = this.agenda.items();
+    const look = async (): Promise<void> => this.judge(await this.looks.near([...items.moved.keys()]));
+    await attempted(look, () => this.agenda.covered(items, false));
+  }
+
+  /** All Pods. Resolves with those whose spread was broken by the moves since the last survey. */
+  survey(): Promise<LostSpread[]> {
+    const { agenda, looks, nodes, moves } = this;
+    const items = agenda.items();
+    const forSpread = agenda.formerLabels.size > 0;
+    const look = async (): Promise<LostSpread[]> => {
+      const seen = await (forSpread ? looks.everything() : looks.suspects((name) => nodes.cache.get(name), moves));
+      this.judge(seen);
+      return forSpread ? this.lostSpread(seen) : [];
+    };
+    return attempted(look, () => {
+      agenda.covered(items, true);
+      if (forSpread) agenda.formerLabels.clear();
+    });
+  }
+
+  private lostSpread(seen: Seen): LostSpread[] {
+    const { moves } = this;
+    const { labels: live } = seen;
+    if (!live) return [];
+    const effort = new Effort(MOST_COMPARISONS);
+    const after = layoutOf(this.nodes.cache.values(), live, moves, effort);
+    const former = new Map<string, Place>();
+    for (const [name, labels] of this.agenda.formerLabels) {
+      const node = this.nodes.cache.get(name);
+      if (node) former.set(name, placeOf({ ...node, labels }, live.get(name), moves));
+    }
+    const move = { before: after.with(former), after, nodes: [...former.keys()] };
+    return new SpreadRules(new Work(seen, effort), moves, effort).brokenBy(move);
+  }
+}

@@ -1,0 +1,53 @@
+import { groupBy } from '../model/groups.ts';
+import { Layout } from '../model/layout.ts';
+import type { NodeRule } from '../model/node-rule.ts';
+import { belongsToNode, type Pod } from '../model/pod.ts';
+import type { Work } from '../model/work.ts';
+import { ownersOf, type Trouble } from './harm.ts';
+import type { Scene } from './scene.ts';
+
+// What goes with some Nodes, for a while or for good.
+
+/** The Pods that would have to start again if their Node went. */
+export const replicasOn = (nodes: Iterable<string>, work: Work): Pod[] =>
+  [...nodes].flatMap((node) => work.podsOn(node)).filter((pod) => !pod.terminating && !belongsToNode(pod));
+
+/** Each workload that has all of its replicas on these Nodes. */
+export function whollyOn(nodes: ReadonlySet<string>, work: Work): Pod[][] {
+  const groups = groupBy(replicasOn(nodes, work), ({ workload }) => workload);
+  return [...groups].flatMap(([workload, pods]) => (pods.length === work.replicasOf(workload) ? [pods] : []));
+}
+
+export const replicasInWords = ({ length }: readonly Pod[]): string =>
+  length === 1 ? 'its only replica is' : `all ${length} replicas are`;
+
+/** The volumes, and the Pods of these Nodes, that fit no other Node. `where` ends "fits only ...". */
+export function boundTo(
+  nodes: ReadonlySet<string>,
+  { work, layout }: Scene,
+  where: string,
+  advice: { volume: string; pod: string },
+): Trouble[] {
+  if (nodes.size === 0) return [];
+  const lost = [...nodes].flatMap((name) => layout.get(name) ?? []);
+  const [those, rest] = [new Layout(lost, layout.effort), layout.with(new Map([...nodes].map((n) => [n, undefined])))];
+  const onlyThere = (rule: NodeRule): boolean => those.hasNodeFor(rule) && !rest.hasNodeFor(rule);
+
+  const volumes = [...work.volumesByRule].flatMap(([rule, all]) => {
+    if (!onlyThere(rule)) return [];
+    const fitting = lost.filter((node) => layout.allows(rule, node)).map(({ name }) => name);
+    return all.flatMap((volume) =>
+      ownersOf(volume, work).map((owner): Trouble => {
+        const why = `${owner.claim} fits only ${where}`;
+        return { kind: 'volume stranded', ...owner, nodes: fitting, why, homeless: true, advice: advice.volume };
+      }),
+    );
+  });
+  const pods = replicasOn(nodes, work)
+    .filter(({ rules }) => onlyThere(rules.node))
+    .map(({ workload: subject, name: pod, node }): Trouble => {
+      const why = `${pod} fits only ${where}`;
+      return { kind: 'Pod stranded', subject, pod, nodes: [node], why, homeless: true, advice: advice.pod };
+    });
+  return [...volumes, ...pods];
+}

@@ -1,0 +1,27 @@
+import { harmsOf, inOrder, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
+import { boundTo, replicasInWords, whollyOn } from './loss.ts';
+import type { Scene } from './scene.ts';
+
+export interface ZoneImpact {
+  name: string;
+  verdict: Verdict;
+  nodes: string[];
+  harms: Harm[];
+}
+
+/** What losing a zone would take down. */
+export function zoneImpact(name: string, scene: Scene): ZoneImpact {
+  const nodes = new Set([...scene.zones].flatMap(([node, zone]) => (zone === name ? [node] : [])));
+  const bound = boundTo(nodes, scene, `Nodes in zone ${name}`, {
+    volume: 'keep a replica or a backup in another zone',
+    pod: 'let it run in another zone too',
+  });
+  const down = whollyOn(nodes, scene.work).flatMap((pods) =>
+    pods.map(({ workload: subject, name: pod, node }): Trouble => {
+      const advice = pods.length > 1 ? 'spread it by zone' : 'run a second replica, and spread them by zone';
+      return { kind: 'goes down', subject, pod, nodes: [node], why: `${replicasInWords(pods)} there`, advice };
+    }),
+  );
+  const harms = harmsOf([...bound, ...down], () => '');
+  return { name, verdict: verdictOf(harms), nodes: [...nodes].sort(inOrder), harms };
+}

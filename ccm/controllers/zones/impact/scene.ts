@@ -1,0 +1,33 @@
+import type { MapPatch } from '../../../../informers/cache/writer.ts';
+import type { PlacedMachine, WholeHost } from '../../../../providers/placement.ts';
+import type { Labels } from '../../../../providers/terms.ts';
+import { ZONE } from '../../node/policy.ts';
+import type { Budget } from '../model/budget.ts';
+import type { Layout } from '../model/layout.ts';
+import type { Moves } from '../model/node-rule.ts';
+import type { Work } from '../model/work.ts';
+
+/** A Node, and the VM behind it. */
+export interface Guest {
+  node: string;
+  machine: PlacedMachine;
+  /** What would happen to the Node's labels on that host. */
+  relabelling(host: WholeHost): MapPatch;
+}
+
+/** All that `impact` has read. What follows from it is pure. */
+export interface Scene {
+  work: Work;
+  /** The tenant's Nodes as they are. */
+  layout: Layout;
+  moves: Moves;
+  budgets: readonly Budget[];
+  guests: readonly Guest[];
+  /** The tenant's or not: they may shun each other. */
+  machines: readonly PlacedMachine[];
+  hosts: readonly WholeHost[];
+  /** By Node: its host's zone or, failing that, its own label. */
+  zones: ReadonlyMap<string, string>;
+}
+
+export const zoneOf = ({ labels }: { labels: Labels }): string | undefined => labels[ZONE[0]] || undefined;

@@ -1,0 +1,57 @@
+import type { Layout } from '../model/layout.ts';
+import type { LostSpread, SpreadRules } from '../model/lost-spread.ts';
+import type { Pod } from '../model/pod.ts';
+import { strandedBy, type StrandedPod, type StrandedVolume } from '../model/stranded.ts';
+import { needsInWords, spreadInWords } from '../wording.ts';
+import { ownersOf, type Trouble } from './harm.ts';
+import type { Landing } from './outcomes.ts';
+import type { Scene } from './scene.ts';
+
+/** What every way of landing starts from. */
+interface Start {
+  scene: Scene;
+  spread: SpreadRules;
+  before: Layout;
+  /** Their Pods have left by then, and suffer only if no Node is left for them. */
+  drained: ReadonlySet<string>;
+}
+
+/** What one way of landing strands or breaks. */
+export function troublesOf(outcome: readonly Landing[], { scene, spread, before, drained }: Start): Trouble[] {
+  const { work, moves } = scene;
+  const places = outcome.map(({ place }) => place);
+  const after = before.with(new Map(places.map((place) => [place.name, place])));
+  const move = { before, after, nodes: places.map(({ name }) => name) };
+  const { pods, volumes } = strandedBy(move, work, moves);
+  const stays = ({ pod }: { pod: Pod }): boolean => !drained.has(pod.node);
+  const about = ({ workload, name, node }: Pod): Pick<Trouble, 'subject' | 'pod' | 'nodes'> => ({
+    subject: workload,
+    pod: name,
+    nodes: [node],
+  });
+  const why = (name: string, { unmet, hasHome }: StrandedPod | StrandedVolume): string =>
+    `${name} needs ${needsInWords(unmet)}${hasHome ? '' : '; no Node would fit'}`;
+
+  const ofVolume = (found: StrandedVolume): Trouble[] => {
+    const { volume, users, hasHome } = found;
+    const claim = volume.claim.name;
+    const common = { kind: 'volume stranded', claim, why: why(claim, found), homeless: !hasHome } as const;
+    if (hasHome) return users.filter(stays).map(({ pod }) => ({ ...common, ...about(pod) }));
+    const nodes = move.nodes.filter((name) => {
+      const was = before.get(name);
+      return was !== undefined && before.allows(volume.rule, was);
+    });
+    return ownersOf(volume, work).map((owner) => ({ ...common, ...owner, nodes }));
+  };
+  const ofPod = (found: StrandedPod): Trouble => {
+    return { kind: 'Pod stranded', ...about(found.pod), why: why(found.pod.name, found), homeless: !found.hasHome };
+  };
+  const ofSpread = (lost: LostSpread): Trouble => {
+    return { kind: 'spread lost', ...about(lost.pod), why: `${lost.pod.name} ${spreadInWords(lost)}` };
+  };
+  return [
+    ...volumes.flatMap(ofVolume),
+    ...pods.filter((found) => stays(found) || !found.hasHome).map(ofPod),
+    ...spread.brokenBy(move).filter(stays).map(ofSpread),
+  ];
+}

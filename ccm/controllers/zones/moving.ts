@@ -1,0 +1,67 @@
+import type { MapPatch } from '../../../informers/cache/writer.ts';
+import type { Host, Instance } from '../../../providers/instances.ts';
+import { pickKeys } from '../../../providers/names.ts';
+import type { Labels } from '../../../providers/terms.ts';
+import type { Nodes } from '../node/nodes.ts';
+import { planNode } from '../node/plan.ts';
+import { HOST_NAME_LABEL, neverCrosses, REGION, TOPOLOGY_LABELS, type NodePolicy } from '../node/policy.ts';
+import { LABELS_RECORD, readList } from '../node/records.ts';
+import type { TenantNode } from '../node/tenant-node.ts';
+import { Layout, type Place } from './model/layout.ts';
+import type { Effort } from './model/limits.ts';
+import type { Moves } from './model/node-rule.ts';
+import type { LabelsByNode } from './reads.ts';
+
+// Which of a Node's labels follow its VM, and what they would be on another host.
+
+export function movesUnder({ copiesLabel, exposeName }: NodePolicy): Moves {
+  return (key) => TOPOLOGY_LABELS.includes(key) || copiesLabel(key) || (exposeName && key === HOST_NAME_LABEL);
+}
+
+/** For a command that has not been given the controller's config: what the Nodes' records show that it copies. */
+export function recordedPolicy({ policy, cache, instances }: Nodes): NodePolicy {
+  const nodes = cache.values();
+  const recorded = new Set(nodes.flatMap((node) => [...readList(node, LABELS_RECORD)]));
+  const defaulted = nodes.find((node) => {
+    const lookup = instances.lookup(node);
+    const bare = lookup.state === 'found' && lookup.host.state === 'known' && !lookup.host.host.labels[REGION[0]];
+    return bare && readList(node, LABELS_RECORD).has(REGION[0]);
+  });
+  return {
+    ...policy,
+    defaultRegion: defaulted?.labels[REGION[0]] ?? '',
+    exposeName: recorded.has(HOST_NAME_LABEL),
+    copiesLabel: (key) => recorded.has(key) && !neverCrosses(key),
+  };
+}
+
+/** A Node with the labels that the cache lacks taken from a live read. Those that move are the cache's, however old that is. */
+export function placeOf(node: TenantNode, live: Labels | undefined, moves: Moves): Place {
+  const others = pickKeys(live, (key) => node.tooLarge === true || !moves(key));
+  return { name: node.name, taints: node.taints, labels: { ...others, ...node.labels } };
+}
+
+export function layoutOf(nodes: readonly TenantNode[], live: LabelsByNode, moves: Moves, effort: Effort): Layout {
+  return new Layout(
+    nodes.map((node) => placeOf(node, live.get(node.name), moves)),
+    effort,
+  );
+}
+
+/** What the node controller's own plan would do to a Node's labels if its VM ran on this host. */
+export function relabelling(
+  node: TenantNode,
+  instance: Instance,
+  host: Host & { name: string },
+  policy: NodePolicy,
+): MapPatch {
+  const moved = { ...instance, host: host.name };
+  const plan = planNode(node, { state: 'found', instance: moved, host: { state: 'known', host } }, policy);
+  const patch = plan.kind === 'wait' ? undefined : (plan.patch?.metadata?.labels as MapPatch | undefined);
+  return pickKeys(patch, movesUnder(policy));
+}
+
+export function relabelled(place: Place, patch: MapPatch): Place {
+  const pairs = Object.entries({ ...place.labels, ...patch });
+  return { ...place, labels: Object.fromEntries(pairs.filter((pair): pair is [string, string] => pair[1] !== null)) };
+}

@@ -1,0 +1,62 @@
+import { keyOf } from '../../../informers/cache/store.ts';
+import type { Notice } from '../../../providers/terms.ts';
+import type { Happening } from '../../runtime/outcome.ts';
+import type { Subject } from '../../runtime/recorder.ts';
+import type { Place } from './model/layout.ts';
+import type { LostSpread } from './model/lost-spread.ts';
+import type { Pod } from './model/pod.ts';
+import type { Stranded, StrandedPod, StrandedVolume } from './model/stranded.ts';
+import { hasInWords, listed, needsInWords, spreadInWords } from './wording.ts';
+
+// The three Warnings.
+
+const NO_HOME = 'No Node fits: have the VM moved back, or add a Node that does.';
+
+const subjectOfPod = ({ namespace, name, uid }: Pod): Subject => ({ kind: 'Pod', namespace, name, uid });
+
+/** Nothing makes a Pod without a controller again. */
+const wayOut = ({ name, workload }: Pod): string =>
+  workload.kind === 'Pod'
+    ? `Delete Pod ${name} and create it again, so that it starts on a Node that fits.`
+    : `Delete Pod ${name}, so that it starts on a Node that fits.`;
+
+function podMismatch({ pod, node, unmet, hasHome }: StrandedPod): Happening {
+  const cause = `The Pod needs ${needsInWords(unmet)}, but its Node ${node.name} has ${hasInWords(node, unmet)}`;
+  const message = `${cause}, so it ends at the kubelet's next restart. ${hasHome ? wayOut(pod) : NO_HOME}`;
+  return { subject: subjectOfPod(pod), reason: 'ZoneMismatch', message };
+}
+
+function volumeMismatch({ volume, users: [user], unmet, hasHome }: StrandedVolume): Happening {
+  const needs = `Volume ${volume.name} needs ${needsInWords(unmet)}`;
+  const cause = user
+    ? `${needs}, but Node ${user.node.name} has ${hasInWords(user.node, unmet)}, so Pod ${user.pod.name} cannot start there again.`
+    : `${needs}, so no Pod that uses it can start.`;
+  const message = `${cause} ${user && hasHome ? wayOut(user.pod) : NO_HOME}`;
+  return { subject: { kind: 'PersistentVolumeClaim', ...volume.claim }, reason: 'ZoneMismatch', message };
+}
+
+/** Volumes first, since they are the worse. */
+export function mismatches({ pods, volumes }: Stranded, most: number): Happening[] {
+  return [...volumes.slice(0, most).map(volumeMismatch), ...pods.slice(0, most).map(podMismatch)];
+}
+
+export function spreadLost(lost: LostSpread): Happening {
+  const cause = `Node ${lost.pod.node} has moved, and the Pod now ${spreadInWords(lost)}.`;
+  const message = `${cause} Delete the Pod to have it placed again, or leave that to the descheduler.`;
+  return { subject: subjectOfPod(lost.pod), reason: 'SpreadLost', message };
+}
+
+/** It names no host: a tenant learns of those only what the config copies. */
+export function changeAhead({ pods, volumes }: Stranded, after: Place): Notice | undefined {
+  const names = [
+    ...volumes.map(({ volume }) => `claim ${keyOf(volume.claim)}`),
+    ...pods.map(({ pod }) => `Pod ${keyOf(pod)}`),
+  ];
+  if (names.length === 0) return undefined;
+  const place = hasInWords(
+    after,
+    [...volumes, ...pods].flatMap(({ unmet }) => unmet),
+  );
+  const message = `The VM is migrating to a host with ${place}, which will strand ${listed(names)}.`;
+  return { reason: 'ZoneChangeAhead', message };
+}

@@ -1,0 +1,111 @@
+import { Follower, type Sink } from '../../../informers/cache/follower.ts';
+import type { Query } from '../../../informers/cache/query.ts';
+import type { RawObject } from '../../../informers/cache/store.ts';
+import { childOf } from '../../../informers/clock.ts';
+import type { Labels } from '../../../providers/terms.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { NODES } from '../node/nodes.ts';
+import type { TenantNode } from '../node/tenant-node.ts';
+import { keeping } from './keeping.ts';
+import { FEW_NODES, MOST_COMPARISONS, PAGE_SIZE, type Seen } from './looks.ts';
+import { Effort, Shapes } from './model/limits.ts';
+import type { Moves } from './model/node-rule.ts';
+import type { Pod } from './model/pod.ts';
+import { findStranded, type Stranded } from './model/stranded.ts';
+import { readVolume, type Volume } from './model/volume.ts';
+import { Work } from './model/work.ts';
+import { layoutOf } from './moving.ts';
+import { podQuery, readLabelled, VOLUMES } from './reads.ts';
+
+/** What looks have found stranded. It is watched until it no longer is, and nothing is watched while there is none. */
+export class Suspects {
+  /** By UID. */
+  private pods = new Map<string, Pod>();
+  private volumes = new Map<string, Volume>();
+  private labels = new Map<string, Labels>();
+  private watching?: { end: AbortController; pods: ReadonlySet<string>; volumes: ReadonlySet<string> };
+  private readonly context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>;
+  private readonly changed: () => void;
+
+  constructor(context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>, changed: () => void) {
+    this.context = context;
+    this.changed = changed;
+  }
+
+  get any(): boolean {
+    return this.watching !== undefined;
+  }
+
+  /** What is stranded, among what is held and what a look has just seen. The rest is forgotten. */
+  judge(nodes: readonly TenantNode[], moves: Moves, seen?: Seen): Stranded {
+    const effort = new Effort(MOST_COMPARISONS);
+    const byUid = (pods: Iterable<Pod>): Map<string, Pod> => new Map([...pods].map((pod) => [pod.uid, pod]));
+    const byName = (all: Iterable<Volume>): Map<string, Volume> => new Map([...all].map((one) => [one.name, one]));
+    const pods = [...byUid([...this.pods.values(), ...(seen?.pods ?? [])]).values()];
+    const volumes = [...byName([...this.volumes.values(), ...(seen?.volumes ?? [])]).values()];
+    // While they are watched, the labels that are held are newer than those of a look.
+    const labels = this.watching ? this.labels : new Map(seen?.labels);
+    const layout = layoutOf(pods.length + volumes.length > 0 ? nodes : [], labels, moves, effort);
+    const found = findStranded(new Work({ pods, volumes }, effort), layout, moves);
+
+    this.pods = byUid([...found.pods, ...found.volumes.flatMap(({ users }) => users)].map(({ pod }) => pod));
+    this.volumes = byName(found.volumes.map(({ volume }) => volume));
+    this.labels = labels;
+    this.watch();
+    return found;
+  }
+
+  /** Anything new starts every watch again: its list then shows what has become of it since the look read it. */
+  private watch(): void {
+    const { watching } = this;
+    const [pods, volumes] = [[...this.pods.keys()], [...this.volumes.keys()]];
+    const none = pods.length + volumes.length === 0;
+    const known = pods.every((uid) => watching?.pods.has(uid)) && volumes.every((name) => watching?.volumes.has(name));
+    if (known && !none) return;
+    watching?.end.abort();
+    this.watching = undefined;
+    if (none) return this.labels.clear();
+
+    const end = childOf(this.context.signal);
+    this.watching = { end, pods: new Set(pods), volumes: new Set(volumes) };
+    const follow = (query: Query, sink: Sink<RawObject>): void => {
+      const { api, clock, log } = this.context;
+      const options = { ...query, pageSize: PAGE_SIZE, optional: true, api, clock, log };
+      void new Follower(options, sink).run(end.signal, false);
+    };
+    const nodes = new Set([...this.pods.values()].map(({ node }) => node));
+    for (const node of nodes.size > FEW_NODES ? [undefined] : nodes) follow(podQuery(node), this.podSink(node));
+    if (volumes.length > 0) follow({ resource: VOLUMES }, this.volumeSink());
+    follow({ resource: NODES, metadataOnly: true }, this.labelSink());
+  }
+
+  private podSink(node: string | undefined): Sink<RawObject> {
+    return keeping({
+      held: () => this.pods,
+      covers: (pod) => node === undefined || pod.node === node,
+      keyOf: ({ metadata }) => metadata?.uid,
+      // What places a Pod cannot change once it is bound.
+      read: ({ metadata }, pod) => (metadata?.deletionTimestamp ? undefined : pod),
+      changed: this.changed,
+    });
+  }
+
+  private volumeSink(): Sink<RawObject> {
+    return keeping({
+      held: () => this.volumes,
+      keyOf: ({ metadata }) => metadata?.name,
+      read: (raw) => readVolume(raw, new Shapes()),
+      changed: this.changed,
+    });
+  }
+
+  private labelSink(): Sink<RawObject> {
+    return keeping({
+      held: () => this.labels,
+      keyOf: ({ metadata }) => metadata?.name,
+      read: (raw) => readLabelled(raw).labels,
+      takesNew: true,
+      changed: this.changed,
+    });
+  }
+}

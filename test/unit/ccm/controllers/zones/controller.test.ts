@@ -1,0 +1,311 @@
+import { expect } from 'chai';
+import { tenantStranding } from '../../../../../ccm/controllers/zones/stranding.ts';
+import { ApiError } from '../../../../../informers/api/errors.ts';
+import { aNode, refuse, TAINT, ZONE } from '../../../support/builders.ts';
+import { RACK, requires, shuns, spreads, uses, zonedTenant } from './builders.ts';
+
+const MINUTE = 60_000;
+
+describe('zone-controller', () => {
+  let t: ReturnType<typeof zonedTenant>;
+  const setUp = (config = {}, options = {}) => {
+    t = zonedTenant(['a1', 'a2', 'b1', 'c1'], config, options);
+    t.worker('w1', 'a1');
+    t.worker('w2', 'b1');
+  };
+  beforeEach(() => setUp());
+  afterEach(() => t.end.abort());
+
+  const counts = async () => [
+    await t.metric('kubevirt_ccm_stranded_pods'),
+    await t.metric('kubevirt_ccm_stranded_volumes'),
+  ];
+  const told = (reason: string) => t.events().filter((event) => event.reason === reason);
+  const reads = () => t.tenant.requests.filter(({ path }) => /pods|persistentvolumes/.test(path));
+  const watched = () => t.tenant.watches.filter(({ plural }) => /pods|volumes/.test(plural));
+  const needsZone = (node: string, zone: string) => t.served.parts.built(tenantStranding).needsZone(node, zone);
+  const beginMigration = async (name: string, targetNode: string) => {
+    t.infra.edit('virtualmachineinstances', name, { status: { migrationState: { targetNode } } });
+    await t.clock.tick(100);
+  };
+
+  it('looks once, and then neither asks nor watches while nothing moves', async () => {
+    t.pod('db-0', 'w1', { ...uses('data'), nodeSelector: { [ZONE]: 'a' } });
+    t.volume('data', 'a');
+    await t.start();
+    expect(await counts()).to.eql([0, 0]);
+    expect(reads()).to.have.length(2);
+    t.worker('w3', 'a2');
+    t.tenant.put('nodes', aNode({ name: 'w4', taints: [TAINT] }));
+    t.infra.put('virtualmachineinstances', {
+      ...t.infra.get('virtualmachineinstances', 'w3'),
+      metadata: { name: 'w4' },
+    });
+    t.tenant.edit('nodes', 'w1', { metadata: { labels: { own: 'x' } } });
+    await t.move('w1', 'a2');
+    await t.clock.tick(60 * MINUTE);
+    expect(t.tenant.get('nodes', 'w4').metadata.labels[ZONE]).to.equal('a');
+    expect(reads()).to.have.length(2);
+  });
+
+  it('warns of a stranded Pod and volume once, with the way out', async () => {
+    t.worker('w3', 'a2');
+    t.pod('web-0', 'w1', requires('a', 'c'));
+    t.pod('db-0', 'w1', uses('data'));
+    t.volume('data', 'a');
+    await t.start();
+    await t.move('w1', 'b1');
+    await t.clock.tick(10 * MINUTE);
+    expect(await counts()).to.eql([1, 1]);
+    const [volume, pod, ...more] = told('ZoneMismatch');
+    expect(more).to.eql([]);
+    expect(volume).to.include({ persistentvolumeclaim: 'shop/data' });
+    expect(volume.message).to.match(/needs zone a, but Node w1 has zone b.*Delete Pod db-0/);
+    expect(pod).to.include({ pod: 'shop/web-0' });
+    expect(pod.message).to.match(/needs zone a or c, but its Node w1 has zone b.*Delete Pod web-0/);
+  });
+
+  const CURES = {
+    'the VM comes back': () => t.move('w1', 'a2'),
+    'the Pod is deleted': () => t.tenant.delete('pods', 'web-0'),
+    'the Pod is on its way out': () => t.tenant.edit('pods', 'web-0', { metadata: { deletionTimestamp: 'now' } }),
+    'the kubelet fails the Pod': () => t.tenant.edit('pods', 'web-0', { status: { phase: 'Failed' } }),
+    'the Node goes': () => t.tenant.delete('nodes', 'w1'),
+    "a label of the tenant's own makes it fit": () =>
+      t.tenant.edit('nodes', 'w1', { metadata: { labels: { ok: '' } } }),
+    'the Pod goes while its watch is down': () => {
+      t.tenant.cutWatches(new ApiError(410, {}), 'pods');
+      t.tenant.delete('pods', 'web-0');
+    },
+  };
+  for (const [cure, apply] of Object.entries(CURES)) {
+    it(`stops counting and watching when ${cure}`, async () => {
+      const spec = requires('a');
+      const { nodeSelectorTerms } = spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution;
+      nodeSelectorTerms.push({ matchExpressions: [{ key: 'ok', operator: 'Exists', values: [] }] });
+      t.pod('web-0', 'w1', spec);
+      await t.start();
+      await t.move('w1', 'b1');
+      expect(await counts()).to.eql([1, 0]);
+      await apply();
+      await t.clock.tick(1000);
+      expect(await counts()).to.eql([0, 0]);
+      expect(watched()).to.eql([]);
+    });
+  }
+
+  it('warns again when the same thing happens again', async () => {
+    t.pod('web-0', 'w1', requires('a'));
+    await t.start();
+    for (const host of ['b1', 'a1', 'b1']) await t.move('w1', host);
+    expect(told('ZoneMismatch')).to.have.length(2);
+  });
+
+  it('counts a volume that fits no Node until one fits, or it is deleted', async () => {
+    t.volume('one', 'a');
+    t.volume('two', 'a');
+    await t.start();
+    t.tenant.delete('nodes', 'w1');
+    await t.clock.tick(100);
+    expect(await counts()).to.eql([0, 2]);
+    expect(told('ZoneMismatch')[0].message).to.include('No Node fits');
+    t.tenant.delete('persistentvolumes', 'pv-one');
+    await t.clock.tick(100);
+    expect(await counts()).to.eql([0, 1]);
+    t.worker('w3', 'a2');
+    await t.clock.tick(100);
+    expect(await counts()).to.eql([0, 0]);
+  });
+
+  it('finds what was stranded before its term, or on a Node that registers again', async () => {
+    t.pod('web-0', 'w2', requires('a'));
+    t.pod('web-1', 'w1', requires('a'));
+    await t.start();
+    expect(await counts()).to.eql([1, 0]);
+    t.tenant.delete('nodes', 'w1');
+    await t.move('w1', 'c1');
+    t.tenant.put('nodes', aNode({ name: 'w1', taints: [TAINT] }));
+    await t.clock.tick(100);
+    expect(await counts()).to.eql([2, 0]);
+  });
+
+  it('looks at all Pods again after the tenant is restored from a backup', async () => {
+    t.pod('web-0', 'w2', requires('a'));
+    await t.start();
+    const restore = t.tenant.backUp();
+    t.tenant.delete('pods', 'web-0');
+    for (let i = 0; i < 20; i++) t.tenant.edit('nodes', 'w1', { spec: { unschedulable: true } });
+    await t.clock.tick(100);
+    expect(await counts()).to.eql([0, 0]);
+    restore();
+    t.tenant.cutWatches();
+    await t.clock.tick(MINUTE);
+    expect(await counts()).to.eql([1, 0]);
+  });
+
+  it("leaves out what no move caused, and a DaemonSet's Pod", async () => {
+    t.pod('odd-0', 'w1', { nodeSelector: { disk: 'ssd', [ZONE]: 'a' } });
+    t.pod('agent-0', 'w1', requires('a'), 'DaemonSet');
+    await t.start();
+    await t.move('w1', 'b1');
+    expect(await counts()).to.eql([0, 0]);
+  });
+
+  it('covers copied host labels, beside labels that the Node cache does not keep', async () => {
+    setUp({ host: { labels: [RACK] } });
+    t.host('a1', { [RACK]: '1' });
+    t.host('a2', { [RACK]: '2' });
+    t.worker('w1', 'a1', { labels: { disk: 'ssd' } });
+    t.pod('web-0', 'w1', { nodeSelector: { [RACK]: '1', disk: 'ssd' } });
+    await t.start();
+    await t.clock.tick(100);
+    expect(await counts()).to.eql([0, 0]);
+    await t.move('w1', 'a2');
+    expect(told('ZoneMismatch').at(-1).message).to.include(`needs ${RACK} 1, but its Node w1 has ${RACK} 2`);
+  });
+
+  it('follows a whole zone that is renamed with one watch, and warns of no more than its limit', async () => {
+    for (let i = 0; i < 20; i++) t.worker(`n${i}`, 'a2');
+    for (let i = 0; i < 250; i++) t.pod(`web-${i}`, `n${i % 20}`, requires('a'));
+    await t.start();
+    t.host('a2', { [ZONE]: 'z' });
+    await t.clock.tick(1000);
+    expect(await counts()).to.eql([250, 0]);
+    expect(watched()).to.have.length(1);
+    expect(new Set(told('ZoneMismatch').map(({ pod }) => pod)).size).to.be.within(200, 249);
+  });
+
+  it('tells the Pod that moved of a spread constraint or anti-affinity that it broke', async () => {
+    t.worker('w3', 'a2');
+    t.tenant.put('namespaces', { metadata: { name: 'shop', labels: { team: 'red' } } });
+    for (const [i, node] of ['w1', 'w2'].entries()) t.pod(`web-${i}`, node, spreads('web'));
+    t.pod('cache-0', 'w1');
+    t.pod('db-0', 'w2', shuns('cache', ZONE, { namespaceSelector: { matchLabels: { team: 'red' } } }));
+    t.pod('free-0', 'w1', spreads('free'));
+    await t.start();
+    await t.move('w1', 'b1');
+    const messages = Object.fromEntries(told('SpreadLost').map(({ pod, message }) => [pod, message]));
+    expect(messages).to.have.keys('shop/web-0', 'shop/cache-0');
+    expect(messages['shop/web-0']).to.include('skew of 2 by zone, and allows 1');
+    expect(messages['shop/cache-0']).to.include('shares zone b with shop/db-0');
+    await t.move('w1', 'a1');
+    expect(told('SpreadLost')).to.have.length(2);
+  });
+
+  it('warns ahead of a migration only if it will strand something', async () => {
+    t.pod('web-0', 'w1', requires('a', 'c'));
+    await t.start();
+    for (const target of ['a2', 'c1']) await beginMigration('w1', target);
+    expect(told('ZoneChangeAhead')).to.eql([]);
+    await beginMigration('w1', 'b1');
+    t.tenant.edit('nodes', 'w1', { spec: { unschedulable: true } });
+    await t.clock.tick(MINUTE);
+    expect(told('ZoneChangeAhead').map(({ node, message }) => [node, message])).to.eql([
+      ['w1', 'The VM is migrating to a host with zone b, which will strand Pod shop/web-0.'],
+    ]);
+    expect(await counts()).to.eql([0, 0]);
+  });
+
+  it('warns ahead when the last two Nodes of a zone leave it together', async () => {
+    t.worker('w3', 'a1');
+    t.volume('data', 'a');
+    await t.start();
+    await beginMigration('w1', 'b1');
+    expect(told('ZoneChangeAhead')).to.eql([]);
+    await beginMigration('w3', 'c1');
+    expect(told('ZoneChangeAhead')[0].message).to.include('claim shop/data');
+  });
+
+  it('says whether what is stranded needs the zone that a Node left, once that is known', async () => {
+    t.pod('web-0', 'w1', requires('a'));
+    expect(needsZone('w1', 'a')).to.equal('pending');
+    await t.start();
+    expect(needsZone('w1', 'a')).to.equal('no');
+    t.tenant.intercept = refuse(500, /pods/);
+    await t.move('w1', 'b1');
+    expect([needsZone('w1', 'a'), needsZone('w2', 'a')]).to.eql(['pending', 'no']);
+    t.tenant.intercept = () => undefined;
+    await t.clock.tick(MINUTE);
+    expect([needsZone('w1', 'a'), needsZone('w1', 'c'), needsZone('w2', 'a')]).to.eql(['yes', 'no', 'no']);
+  });
+
+  describe('when a list is refused', () => {
+    const deny = (pattern: RegExp, allowed = false) => {
+      t.tenant.intercept = (request) =>
+        request.path.includes('accessreviews') ? { status: { allowed } } : refuse(403, pattern)(request);
+    };
+    const lines = () => t.lines.filter(({ message }) => message.startsWith('No permission'));
+
+    it('says so once, and asks again only at a move ten minutes later', async () => {
+      t.pod('web-0', 'w1', requires('a'));
+      deny(/pods|volumes/);
+      await t.start();
+      for (const host of ['b1', 'a1', 'c1']) await t.move('w1', host);
+      await t.clock.tick(60 * MINUTE);
+      expect(lines().map(({ resources }) => resources)).to.eql(['persistentvolumes,pods']);
+      expect(reads()).to.have.length(2);
+      expect(needsZone('w1', 'a')).to.equal('blind');
+      t.tenant.intercept = () => undefined;
+      await t.move('w2', 'c1');
+      expect(await counts()).to.eql([1, 0]);
+    });
+
+    it('does the rest', async () => {
+      t.pod('web-0', 'w1', requires('a'));
+      deny(/volumes/);
+      await t.start();
+      await t.move('w1', 'b1');
+      expect(await counts()).to.eql([1, 0]);
+    });
+
+    it('tries again if the role does allow it', async () => {
+      t.pod('web-0', 'w2', requires('a'));
+      deny(/pods/, true);
+      await t.start();
+      t.tenant.intercept = () => undefined;
+      await t.clock.tick(MINUTE);
+      expect(lines()).to.eql([]);
+      expect(await counts()).to.eql([1, 0]);
+    });
+  });
+
+  it('initialises a Node while a look hangs', async () => {
+    t.tenant.intercept = ({ path }) => (path.includes('pods') ? new Promise(() => undefined) : undefined);
+    await t.start();
+    t.tenant.put('nodes', aNode({ name: 'w1', taints: [TAINT] }));
+    await t.clock.tick();
+    expect(t.tenant.get('nodes', 'w1').spec.taints).to.eql([]);
+    expect(needsZone('w1', 'a')).to.equal('pending');
+  });
+
+  it('gives slow looks a fifth of the time, however often Nodes move', async () => {
+    let spent = 0;
+    t.tenant.intercept = async ({ path }) => {
+      if (!path.includes('pods') || path.includes('nodeName')) return;
+      spent += 5000;
+      await new Promise((resolve) => t.clock.after(5000, () => resolve(undefined)));
+    };
+    await t.start();
+    for (let i = 0; i < 300; i++) {
+      await t.move('w1', i % 2 ? 'a1' : 'b1');
+      await t.clock.tick(3900);
+    }
+    expect(spent).to.be.within(4 * MINUTE, 5.5 * MINUTE);
+  });
+
+  it('gives up on more than it can hold, and says so once', async () => {
+    const endless = { metadata: { resourceVersion: '1', continue: 'more' }, items: Array(50_000).fill(null) };
+    t.tenant.intercept = ({ path }) => (path.includes('pods') ? endless : undefined);
+    await t.start();
+    await t.clock.tick(10 * MINUTE);
+    expect(t.warnings().map(({ cause }) => cause)).to.eql(['there are more than 150,000 pods']);
+    expect(needsZone('w1', 'a')).to.equal('blind');
+  });
+
+  it('reads nothing on a standby', async () => {
+    setUp({}, { leading: false });
+    await t.start();
+    await t.move('w1', 'b1');
+    expect(reads()).to.eql([]);
+  });
+});
