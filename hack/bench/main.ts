@@ -42,6 +42,7 @@ await runCommand(async () => {
     const stage = await Stage.create(lab, `bench-${name}`, scenario);
     // At five Nodes a second, a peer would need a quarter of an hour for the scale case.
     const remaining = new Set(contenders.filter((who) => who !== 'peer' || name !== 'scale' || only));
+    if (scenario.onlyOurs) for (const who of ['floor', 'peer'] as const) remaining.delete(who);
     for (let round = 0; round < Number(values.rounds ?? scenario.rounds ?? 3); round++) {
       // The order alternates, so that drift in the machine's speed favours nobody.
       for (const who of round % 2 === 0 ? [...remaining] : [...remaining].reverse()) {

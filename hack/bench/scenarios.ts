@@ -6,6 +6,7 @@ import type { V1Service } from '../lab/objects.ts';
 import { inParallel } from '../lab/wait.ts';
 import type { Contender } from './contender.ts';
 import { isInitialized, isServed, NEVER, timed, whenAll, workerNames, type Stage } from './stage.ts';
+import { zones } from './zones.ts';
 
 export type Unit = 'ms' | 'MiB' | 'requests';
 export type Report = (measure: string, unit: Unit, ...samples: number[]) => void;
@@ -16,6 +17,8 @@ export interface Scenario {
   /** For a long scenario, instead of --rounds. */
   rounds?: number;
   config?: Record<string, unknown>;
+  /** Neither the floor nor a peer does this work. */
+  onlyOurs?: boolean;
   /** One round, on a stage without Nodes or Services. */
   run: (stage: Stage, contender: Contender, report: Report) => Promise<void>;
 }
@@ -245,5 +248,6 @@ export const SCENARIOS: Record<string, Scenario> = {
   services,
   backend,
   flood,
+  zones: zones({ nodes: 500, pods: 15_000, volumes: 2000 }),
   scale: backlog(5000, 1000, 1),
 };
