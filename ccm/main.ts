@@ -49,13 +49,13 @@ async function main(): Promise<number> {
   }
   const settings = settingsFrom(invocation, process.env);
   const environment = environmentFor(settings.log);
-  if (settings.command === 'run') {
+  if (invocation.command === 'run') {
     keepHeapSmall();
     await run(settings, environment, stopSignal(environment.log));
     return 0;
   }
   const commands = { status, doctor, impact: (look: Look) => impact(look, settings.question) };
-  const report = await withLook(settings, environment, commands[settings.command]);
+  const report = await withLook(settings, environment, commands[invocation.command]);
   const lines = settings.output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
   print(lines.map((line) => `${printable(line)}\n`).join(''));
   return report.status ?? (report.failed ? 1 : 0);
