@@ -20,6 +20,8 @@ export interface CloudNeeds {
   machines?: boolean;
   restarts?: boolean;
   hosts?: HostNeeds;
+  /** To know of hosts' cordons, if hosts are read anyway. It takes no permission of its own. */
+  cordons?: boolean;
   /** To know of load balancers. */
   readLoadBalancers?: boolean;
   /** To make and remove them. */
@@ -34,7 +36,7 @@ export function allNeeds(each: readonly CloudNeeds[]): CloudNeeds {
   const anyHost: HostNeeds = {
     label: (key) => hosts.some((needs) => needs.label(key)),
     taint: (key) => hosts.some((needs) => needs.taint(key)),
-    spec: hosts.some(({ spec }) => spec),
+    spec: hosts.some(({ spec }) => spec) || each.some(({ cordons }) => cordons),
   };
   return { ...Object.fromEntries(asked), hosts: hosts.length > 0 ? anyHost : undefined };
 }

@@ -3,6 +3,7 @@ import type { V1Taint } from '@kubernetes/client-node';
 import type { Observable } from 'rxjs';
 import type { Evidence } from '../informers/cache/freshness.ts';
 import type { CacheStatus, Changed } from '../informers/cache/view.ts';
+import type { AddressReport } from './address-choice.ts';
 import type { Labels } from './terms.ts';
 
 /** What a Node says about itself. A tenant can write anything here. */
@@ -10,6 +11,8 @@ export interface NodeIdentity {
   name: string;
   providerID?: string;
   labels: Labels;
+  /** In lower case. */
+  systemUUID?: string;
 }
 
 export interface Host {
@@ -18,11 +21,16 @@ export interface Host {
   cordoned: boolean;
 }
 
-/** `pending`: the first read has not finished. `unreadable`: it failed, or there is no such host. */
-export type HostLookup = { state: 'known'; host: Host; stale?: boolean } | { state: 'pending' | 'unreadable' };
+/** `pending`: the first read has not finished. `unreadable`: it failed, or the host is `gone`. */
+export type HostLookup =
+  { state: 'known'; host: Host; stale?: boolean } | { state: 'pending' | 'unreadable'; gone?: boolean };
 
 export interface Instance {
   name: string;
+  /** A machine that restarts gets a new instance of the same name. */
+  uid: string;
+  createdAt: number;
+  deleting: boolean;
   providerID: string;
   type?: string;
   power: 'starting' | 'running' | 'stopped' | 'unknown';
@@ -30,14 +38,11 @@ export interface Instance {
   host?: string;
   /** Where a migration that is under way is taking it. */
   targetHost?: string;
-  /** Those that its Node should have, in order. */
-  addresses: readonly string[];
-  /** Those of every interface. */
-  reportedAddresses: readonly string[];
-  /** Those that exist only behind the instance's NAT, and are the same in every guest. */
-  hiddenAddresses: readonly string[];
+  /** How its last migration stands, unless that succeeded. */
+  migration?: 'running' | 'failed';
+  addresses: AddressReport;
   /** Set while the instance is being evicted from its host, to what will become of it. */
-  eviction?: 'migrates' | 'stops';
+  eviction?: 'migrates' | 'stops' | 'unknown';
 }
 
 export type MissReason = 'VMINotFound' | 'VMIAmbiguous' | 'ForeignVMI' | 'CacheNotSynced';
@@ -65,7 +70,8 @@ export interface Instances {
   readonly changes: Observable<Changed>;
   /** The labels by which a Node can name its instance. */
   readonly identityLabels: readonly string[];
-  isOurScheme(providerID: string): boolean;
+  /** Whether a Node with this providerID is ours to look after: it has our scheme, or one that we were told to serve. */
+  serves(providerID: string): boolean;
   /** The names by which a Node could match an instance. */
   aliasesOf(node: NodeIdentity): string[];
   lookup(node: NodeIdentity): InstanceLookup;

@@ -2,7 +2,7 @@ import { keyOf } from '../../informers/cache/store.ts';
 import { isFresh } from '../../informers/cache/view.ts';
 import type { Notice } from '../../providers/terms.ts';
 import { tenantNodes, type Nodes } from '../controllers/node/nodes.ts';
-import { describeDifference } from '../controllers/node/notices.ts';
+import { describeDifference, FOREIGN_PROVIDER_ID } from '../controllers/node/notices.ts';
 import { planNode } from '../controllers/node/plan.ts';
 import { INSTANCE_TYPE, REGION, TOPOLOGY_LABELS, ZONE } from '../controllers/node/policy.ts';
 import { QUEUED } from '../controllers/node/reasons.ts';
@@ -39,7 +39,7 @@ export interface ServiceRow {
 function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow {
   const managed = nodes.isManaged(node);
   const lookup = nodes.instances.lookup(node);
-  const instance = managed && lookup.state === 'found' ? lookup.instance : undefined;
+  const instance = !managed ? nodes.wouldMatch(node) : lookup.state === 'found' ? lookup.instance : undefined;
   const row = (state: NodeRow['state'], reason: string | null = null, differences: string[] = []): NodeRow => ({
     name: node.name,
     vmi: instance?.name ?? null,
@@ -51,7 +51,7 @@ function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow 
     differences,
     maintenance: node.maintenance ?? null,
   });
-  if (!managed) return row('unmanaged');
+  if (!managed) return row('unmanaged', instance ? FOREIGN_PROVIDER_ID.reason : null);
   const plan = planNode(node, lookup, nodes.policy);
   if (plan.kind !== 'resync') return row('waiting', plan.kind === 'wait' ? plan.reason : QUEUED);
 

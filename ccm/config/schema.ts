@@ -70,6 +70,11 @@ export const configSchema = section({
     waitFor: duration.prefault('30s'),
     defaultRegion: labelValue.prefault(''),
   }).prefault({}),
+  nodes: section({
+    otherProviderIDs: listOf(
+      textThat('the start of a providerID, such as installer://', (text) => /^\S+$/.test(text)),
+    ).prefault([]),
+  }).prefault({}),
   addresses: section({
     interfaces: listOf(textThat('the name of an interface', (text) => text !== '')).prefault([]),
     excludeCIDRs: listOf(textThat('a CIDR, such as 192.0.2.0/24', isCIDR)).prefault([]),

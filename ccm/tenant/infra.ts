@@ -39,6 +39,7 @@ function providerSettings(settings: TenantSettings): KubeVirtSettings {
   const { config, clusterName } = settings;
   return {
     clusterName,
+    otherProviderIDs: config.nodes.otherProviderIDs,
     addresses: config.addresses,
     services: {
       ...config.loadBalancer,
@@ -59,13 +60,12 @@ export class Infra {
 
   constructor(options: InfraOptions) {
     const { api, tenants, namespace, clock, log } = options;
-    const { addresses, services } = providerSettings(tenants[0]);
+    const { services } = providerSettings(tenants[0]);
     this.options = options;
     this.api = api;
     this.shared = infraCaches({
       api,
       needs: allNeeds([...tenants.map((tenant) => needsOf(tenant).cloud), namespace ? {} : TO_FIND_TENANTS]),
-      addresses,
       only: namespace && { namespace, clusterLabel: clusterLabelOf(services) },
       clock,
       log,

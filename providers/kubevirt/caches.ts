@@ -13,13 +13,12 @@ import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
 import { trimVm, trimVmi, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
 import { holdingsOf, trimInfraService, type InfraService } from './services/infra-service.ts';
 import { MANAGED_BY_LABEL, MANAGER, serviceNameOf, trimInfraSlice, type InfraSlice } from './services/infra-slice.ts';
-import { CLUSTER_LABEL, type AddressSettings } from './settings.ts';
+import { CLUSTER_LABEL } from './settings.ts';
 
 export interface InfraCachesOptions {
   api: Api;
   /** All that any tenant needs. */
   needs: CloudNeeds;
-  addresses: AddressSettings;
   /**
    * For a process with one tenant; without it, every namespace and cluster is watched. `namespace` is called only once
    * `api` is available: it may come from a kubeconfig that arrives late.
@@ -40,7 +39,7 @@ export interface InfraCaches {
   needed: readonly Startable[];
 }
 
-export function infraCaches({ api, needs, addresses, only, clock, log }: InfraCachesOptions): InfraCaches {
+export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions): InfraCaches {
   const common = { api, clock, log };
   const namespaced = (kind: Resource): FollowerOptions & { byNamespace: boolean } => ({
     ...common,
@@ -58,7 +57,7 @@ export function infraCaches({ api, needs, addresses, only, clock, log }: InfraCa
 
   const vmis = new Informer({
     ...namespaced(VMIS),
-    trim: (raw: RawObject) => owned(trimVmi(raw, addresses)),
+    trim: (raw: RawObject) => owned(trimVmi(raw)),
     indexes: VMI_INDEXES,
   });
   const vms = new Informer({ ...namespaced(VMS), trim: trimVm, metadataOnly: true });

@@ -8,6 +8,7 @@ import type { Log } from '../../informers/log.ts';
 import type { Cloud } from '../cloud.ts';
 import type { Labels } from '../terms.ts';
 import type { InfraCaches } from './caches.ts';
+import { withAddresses } from './instances/addressed.ts';
 import { HostPoller } from './instances/host-poller.ts';
 import { Hosts, HOSTS, trimHost } from './instances/hosts.ts';
 import { KubeVirtInstances } from './instances/instances.ts';
@@ -46,7 +47,7 @@ export function kubeVirtCloud({
 }: ProviderOptions): Cloud {
   const { needs, clusterName } = settings;
   const only = ({ labels }: { labels: Labels }): boolean => labels[CLUSTER_LABEL] === clusterLabelOf(settings.services);
-  const vmis = caches.vmis.view({ namespace });
+  const vmis = withAddresses(caches.vmis.view({ namespace }), settings.addresses);
   const vms = caches.vms.view({ namespace });
   const services = caches.services.view({ namespace, only: (service) => isOwnService(service, settings.services) });
   const slices = caches.slices.view({ namespace, only });
@@ -73,6 +74,7 @@ export function kubeVirtCloud({
           hosts,
           client: clients.machines,
           clusterName,
+          otherProviderIDs: settings.otherProviderIDs,
           signal,
         })
       : undefined,

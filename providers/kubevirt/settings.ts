@@ -24,6 +24,8 @@ export interface ServiceSettings {
 export interface KubeVirtSettings {
   /** Set only if the operator gave one: the default says nothing about which VMIs are ours. */
   clusterName?: string;
+  /** Prefixes of others' providerIDs whose Nodes we serve too. */
+  otherProviderIDs?: readonly string[];
   addresses: AddressSettings;
   services: ServiceSettings;
   needs: CloudNeeds;

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
+import { aliased, masqueradeOnly, nameless } from '../../hack/lab/kubevirt/interfaces.ts';
 import { eventually } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
 import { useScene } from './scene.ts';
+import { servicesIn, WITH_SLICES } from './service-builders.ts';
 
 const host = 'host-a';
 const internal = (address: string) => ({ type: 'InternalIP', address });
@@ -9,7 +11,8 @@ const nic = (name: string | undefined, ...ipAddresses: string[]) => ({ name, ipA
 
 describe("a Node's addresses", () => {
   const world = useWorld();
-  const { inZone, moves } = useScene(world);
+  const { inZone, joins, moves } = useScene(world);
+  const lb = servicesIn(world);
 
   const ips = async (name: string) =>
     (await world.node(name)).status!.addresses!.filter(({ type }) => type === 'InternalIP').map((a) => a.address);
@@ -36,6 +39,35 @@ describe("a Node's addresses", () => {
     expect((await world.node('w1')).status!.addresses).to.have.deep.members([internal('10.1.0.2'), ...others]);
   });
 
+  it("and its endpoint's outlast a misleading report and a restart, and follow a real change", async () => {
+    await world.sim.worker('natted', { host, binding: 'masquerade', ips: ['10.2.0.29'] });
+    await world.sim.worker('aliased', { host, ips: ['192.0.2.32', 'fd00::32'] });
+    await world.sim.worker('sriov', { host, binding: 'sriov', interfaces: nameless(['192.0.2.7']) });
+    const first = await world.start({ config: WITH_SLICES });
+    const web = await lb.create('web', { selector: { app: 'web' } });
+    await lb.backends('web', ['natted', 'aliased', 'sriov']);
+    const are = (natted: string, aliased: string) =>
+      Promise.all([
+        has('natted', natted),
+        has('aliased', aliased, 'fd00::32'),
+        has('sriov', '192.0.2.7'),
+        lb.hasEndpoints(
+          web,
+          [natted, aliased, '192.0.2.7'].map((ip) => `${ip} ${host} ready`),
+        ),
+      ]);
+    await are('10.2.0.29', '192.0.2.32');
+    await world.sim.setInterfaces('natted', masqueradeOnly());
+    await world.sim.setInterfaces('aliased', aliased('192.0.2.99'));
+    await joins('before');
+    await first.stop();
+    await world.start({ deployment: first.deployment, wait: 'leading' });
+    await Promise.all([joins('after'), lb.barrier()]);
+    await are('10.2.0.29', '192.0.2.32');
+    await Promise.all([world.sim.setIPs('natted', ['10.2.0.31']), world.sim.setIPs('aliased', ['192.0.2.33'])]);
+    await are('10.2.0.31', '192.0.2.33');
+  });
+
   it('come from the pod network, else the first declared one, and never hold the taint', async () => {
     const interfaces = [nic('pod', '10.1.0.1'), nic('lan', '10.2.0.1'), nic('san', '10.3.0.1')];
     const multus = (name: string) => ({ name, multus: { networkName: name } });
@@ -55,15 +87,17 @@ describe("a Node's addresses", () => {
     await has('w1', '10.3.0.1', '10.2.0.1');
   });
 
-  it("start with the kubelet's --node-ip, unless that is the guest side of a masquerade", async () => {
+  it("are only the kubelet's --node-ip, unless that is the guest side of a masquerade", async () => {
     const masquerade = { domain: { devices: { interfaces: [{ name: 'default', masquerade: {} }] } } };
     await world.sim.worker('pair', { host, ips: ['10.1.0.1', 'fd00::1'], node: { nodeIP: 'fd00::1,10.1.0.1' } });
     await world.sim.worker('unreported', { host, ips: ['10.1.0.2'], node: { nodeIP: '10.7.0.2' } });
     await world.sim.worker('natted', { host, ips: ['10.1.0.3'], spec: masquerade, node: { nodeIP: '10.0.2.2' } });
+    await world.sim.worker('egress', { host, ips: ['10.2.0.30', '10.2.0.99'], node: { nodeIP: '10.2.0.30' } });
     await world.start();
-    await Promise.all(['pair', 'unreported', 'natted'].map((name) => world.initialized(name)));
+    await Promise.all(['pair', 'unreported', 'natted', 'egress'].map((name) => world.initialized(name)));
     expect(await ips('pair')).to.deep.equal(['fd00::1', '10.1.0.1']);
     expect((await ips('unreported'))[0]).to.equal('10.7.0.2');
+    expect(await ips('egress')).to.deep.equal(['10.2.0.30']);
     expect(await ips('natted')).to.deep.equal(['10.1.0.3']);
     expect((await world.event('unreported', 'NodeIPNotReported')).type).to.equal('Warning');
     expect([...(await world.events('pair')), ...(await world.events('natted'))]).to.deep.equal([]);

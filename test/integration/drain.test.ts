@@ -3,7 +3,7 @@ import { conditionOf } from '../../hack/lab/guests.ts';
 import { pod, setBudget, SLOW_TO_STOP } from '../../hack/lab/pods.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
-import { cordonedFor, shows, UNTOUCHED } from './maintenance-builders.ts';
+import { cordonedFor, maintenanceOf, shows, UNTOUCHED } from './maintenance-builders.ts';
 
 const EXTERNAL = { host: 'metal-a', evictionStrategy: 'External' } as const;
 const labels = { app: 'db' };
@@ -102,6 +102,41 @@ describe('a drain', () => {
     await world.event('w1', 'VMIDeleted');
     await shows(world, 'w1', UNTOUCHED);
     await eventually(async () => expect(await third.metric('kubevirt_ccm_drains_blocked')).to.equal(0));
+  });
+
+  it('keeps the Node closed until the guest of the next VMI is back', async () => {
+    await start({ deleteVMIAfterDrain: true });
+    await world.sim.evict('w1');
+    await until(async () => !(await world.sim.vmis.find('w1')));
+    await world.sim.startup.recreate('w1');
+    await world.sim.startup.schedule('w1', 'metal-b');
+    await world.sim.startup.run('w1', { ips: ['10.9.0.1'] });
+    await until(async () => (await world.node('w1')).status?.addresses?.some(({ address }) => address === '10.9.0.1'));
+    await world.sim.worker('barrier', { host: 'metal-b' });
+    await world.initialized('barrier');
+    expect(maintenanceOf(await world.node('w1'))).to.eql(cordonedFor('Drained'));
+    await world.sim.startup.bootGuest('w1');
+    await shows(world, 'w1', UNTOUCHED);
+  });
+
+  it('keeps a VMI that is migrating, and says how to cancel an evacuation whose host is not cordoned', async () => {
+    await start({ deleteVMIAfterDrain: true });
+    await world.sim.migration.begin('w1', 'metal-b');
+    await world.sim.evict('w1');
+    expect((await world.event('w1', 'VMIKept')).message).to.include('it is migrating');
+    expect((await world.sim.vmis.get('w1')).metadata?.deletionTimestamp).to.equal(undefined);
+    expect(conditionOf(await world.node('w1'), 'HostMaintenance')?.message).to.include('virtctl evacuate-cancel');
+  });
+
+  it('with no evictionStrategy, starts for a VM that cannot migrate, and does not guess about one that can', async () => {
+    Object.assign(world.sim.settings, { evictionStrategy: 'External', writesEvictionStrategy: false });
+    await world.sim.worker('stuck', { host: 'metal-a', migratable: false });
+    await world.sim.worker('free', { host: 'metal-a' });
+    await start();
+    for (const name of ['stuck', 'free']) await world.sim.evict(name);
+    await shows(world, 'stuck', cordonedFor('Drained'));
+    const free = await shows(world, 'free', cordonedFor('VMIEvicted'));
+    expect(conditionOf(free, 'HostMaintenance')?.message).to.include('cannot tell');
   });
 
   it('is undone when the eviction is cancelled', async () => {

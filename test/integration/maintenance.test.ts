@@ -53,6 +53,19 @@ describe('host maintenance', () => {
     expect(maintenanceOf(await world.node('bystander'))).to.deep.equal(UNTOUCHED);
   });
 
+  it('ends when the host is uncordoned after a failed migration, for a later process too', async () => {
+    const first = await start({ action: 'cordon', triggers: ['eviction'] });
+    await world.hosts.cordon('metal-a');
+    await world.sim.evict('w1');
+    await world.sim.migrate('w1', 'metal-b', { fail: true });
+    await shows(world, 'w1', cordonedFor('VMIEvicted'));
+    await first.stop();
+    await world.hosts.uncordon('metal-a');
+    await world.start({ deployment: first.deployment });
+    await shows(world, 'w1', UNTOUCHED);
+    expect((await world.sim.vmis.get('w1')).status?.evacuationNodeName).to.equal('metal-a');
+  });
+
   it('keeps an earlier cordon, and that of a Node which is on its way out', async () => {
     const taints = [{ key: 'ToBeDeletedByClusterAutoscaler', effect: 'NoSchedule' }];
     await world.sim.worker('earlier', { host: 'metal-a', node: { unschedulable: true } });

@@ -1,7 +1,8 @@
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { tenantNodes } from '../../controllers/node/nodes.ts';
+import { FOREIGN_PROVIDER_ID } from '../../controllers/node/notices.ts';
 import { nodePolicy, REGION, ZONE } from '../../controllers/node/policy.ts';
-import { WAIT_REASONS } from '../../controllers/node/reasons.ts';
+import { adviceFor, HOST_GONE, isGone, WAIT_REASONS } from '../../controllers/node/reasons.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
 import { nodeRows, type NodeRow } from '../survey.ts';
 import { about, fail, ok, warn, type Finding } from './finding.ts';
@@ -11,19 +12,24 @@ import { about, fail, ok, warn, type Finding } from './finding.ts';
 export function checkNodes(tenant: Tenant): Finding[] {
   const nodes = tenant.parts.built(tenantNodes);
   if (!nodes) return [];
-  const rows = nodeRows(tenant).filter(({ state }) => state !== 'unmanaged');
+  const all = nodeRows(tenant);
+  const rows = all.filter(({ state }) => state !== 'unmanaged');
   const isStopped = ({ name }: NodeRow): boolean =>
     nodes.instances.existence(nodes.get(name)?.providerID ?? '').state === 'down';
   const unmatched = rows.filter(({ vmi }) => !vmi);
-  const reasonOf = ({ name }: NodeRow): string | undefined => {
-    const node = nodes.get(name);
+  const byAdvice = new Map<string, { reason: string; rows: NodeRow[] }>();
+  for (const row of unmatched.filter((each) => !isStopped(each))) {
+    const node = nodes.cache.get(row.name);
     const lookup = node && nodes.instances.lookup(node);
-    return lookup?.state === 'missing' ? lookup.reason : undefined;
-  };
-  const unmatchedFindings = Object.entries(WAIT_REASONS).flatMap(([reason, advice]) =>
-    about(
-      unmatched.filter((row) => reasonOf(row) === reason && !isStopped(row)),
-      (names) => fail('nodes', `no VMI in ${nodes.instances.scope} (${reason}) for: ${names}`, advice),
+    if (!node || lookup?.state !== 'missing') continue;
+    const advice = adviceFor(lookup.reason, node, lookup);
+    const group = byAdvice.get(advice) ?? { reason: lookup.reason, rows: [] };
+    group.rows.push(row);
+    byAdvice.set(advice, group);
+  }
+  const unmatchedFindings = [...byAdvice].flatMap(([advice, group]) =>
+    about(group.rows, (names) =>
+      fail('nodes', `no VMI in ${nodes.instances.scope} (${group.reason}) for: ${names}`, advice),
     ),
   );
   const untested = warn(
@@ -45,6 +51,10 @@ export function checkNodes(tenant: Tenant): Finding[] {
           `still tainted: ${names}`,
           'A Queued Node is cleared as soon as the controller runs; the runbook explains the other reasons.',
         ),
+    ),
+    ...about(
+      all.filter(({ reason }) => reason === FOREIGN_PROVIDER_ID.reason),
+      (names) => warn('nodes', `left tainted (${FOREIGN_PROVIDER_ID.reason}): ${names}`, FOREIGN_PROVIDER_ID.message),
     ),
     ...about(unmatched.filter(isStopped), (names) =>
       warn('nodes', `the VM is stopped for: ${names}`, 'Start the VM or delete it; its Node is kept meanwhile.'),
@@ -81,11 +91,16 @@ export function checkHosts(tenant: Tenant): Finding[] {
   const unreadable = new Set(
     nodeRows(tenant).flatMap(({ host, reason }) => (host && reason === 'HostUnreadable' ? host : [])),
   );
+  const missing = [...unreadable].map((name) => ({ name, gone: isGone(tenant.cloud.instances?.host(name)) }));
   const labelled = policy.zones ? hosts : [];
   const findings = [
     ...about(
-      [...unreadable].map((name) => ({ name })),
+      missing.filter(({ gone }) => !gone),
       (names) => fail('hosts', `cannot be read: ${names}`, WAIT_REASONS.HostUnreadable),
+    ),
+    ...about(
+      missing.filter(({ gone }) => gone),
+      (names) => fail('hosts', `no longer exist, and VMIs are still said to be on them: ${names}`, HOST_GONE),
     ),
     ...about(
       labelled.filter(({ zone }) => !zone),

@@ -72,8 +72,9 @@ export class LifecycleController implements Controller {
   }
 
   private plan(node: TenantNode | undefined): LifecyclePlan {
-    if (!node?.providerID) return { kind: 'none' };
-    return planLifecycle(node, this.nodes.instances.existence(node.providerID), () => this.anyNodeMatches());
+    const providerID = node && this.nodes.providerIDOf(node);
+    if (!node || !providerID) return { kind: 'none' };
+    return planLifecycle(node, this.nodes.instances.existence(providerID), () => this.anyNodeMatches());
   }
 
   /** Remembered briefly: with a wrong namespace every Node asks, and every answer looks at every Node. */
@@ -101,7 +102,9 @@ export class LifecycleController implements Controller {
     attempt.did({ log: [node.ready ? 'Removed a taint' : 'Tainted Node', { node: name, taint: SHUTDOWN_TAINT }] });
   }
 
-  private async remove({ name, uid, providerID = '' }: TenantNode, attempt: Attempt): Promise<Outcome> {
+  private async remove(planned: TenantNode, attempt: Attempt): Promise<Outcome> {
+    const { name, uid } = planned;
+    const providerID = this.nodes.providerIDOf(planned) ?? '';
     const { clock, settings } = this.context;
     const known = this.goneSince.get(name);
     const since = known?.uid === uid ? known.at : clock.now();
@@ -115,7 +118,8 @@ export class LifecycleController implements Controller {
       return waitingFor('the caches to show the VM', RECHECK);
     }
     const node = this.nodes.current(name);
-    if (node?.uid !== uid || this.plan(node).kind !== 'delete') return AWAITING_FRESH_CACHES;
+    const isSame = node?.uid === uid && this.nodes.providerIDOf(node) === providerID;
+    if (!isSame || this.plan(node).kind !== 'delete') return AWAITING_FRESH_CACHES;
     // Guarded by the version that was NotReady, so a Node that came back meanwhile stays.
     if (await this.writer.remove(node, gone, attempt.signal)) {
       const message = 'The Node was deleted, because its VM no longer exists.';

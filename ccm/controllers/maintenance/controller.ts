@@ -2,15 +2,16 @@ import { merge, Subject, type Observable } from 'rxjs';
 import { basedOn } from '../../../informers/cache/freshness.ts';
 import type { Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
+import { withoutStale } from '../../../providers/instances.ts';
 import type { Notice } from '../../../providers/terms.ts';
 import type { Attempt, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from '../node/nodes.ts';
-import { MAINTENANCE_RECORD } from '../node/records.ts';
 import { MAINTENANCE_CONDITION, type TenantNode } from '../node/tenant-node.ts';
 import { Drain, EVICTION_RETRY } from './drain.ts';
-import { planMaintenance, type Condition, type MaintenancePolicy } from './plan.ts';
+import { planMaintenance, type Condition, type MaintenancePlan } from './plan.ts';
+import { isMarked, nextEpisode, type Episode, type MaintenancePolicy } from './trigger.ts';
 
 /** Nothing here watches a VM's spec, so a refusal to restart it is checked again now and then. */
 const REFUSAL_RECHECK = 60_000;
@@ -23,6 +24,7 @@ export class MaintenanceController implements Controller {
   private readonly policy: MaintenancePolicy;
   private readonly writer: Writer<TenantNode>;
   private readonly drains = new Map<string, Drain>();
+  private readonly episodes = new Map<string, Episode>();
   private readonly progressed = new Subject<Changed>();
 
   constructor(context: ControllerContext) {
@@ -40,7 +42,7 @@ export class MaintenanceController implements Controller {
   concerns(name: string): boolean {
     if (this.policy.action !== 'none') return true;
     const node = this.nodes.get(name);
-    return (node?.maintenance ?? node?.annotations[MAINTENANCE_RECORD]) !== undefined;
+    return (node !== undefined && isMarked(node)) || this.episodes.has(name);
   }
 
   async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
@@ -52,7 +54,7 @@ export class MaintenanceController implements Controller {
   /** Brings the Node's taint, cordon and condition up to date, and returns the condition if it was just established. */
   private async mark(name: string, attempt: Attempt): Promise<Condition | undefined> {
     let node = this.nodes.get(name);
-    const plan = node && planMaintenance(node, this.nodes.instances.lookup(node), this.policy);
+    const plan = this.plan(name, node);
     if (plan?.condition !== 'drain') {
       this.drains.get(name)?.stop();
       this.drains.delete(name);
@@ -64,9 +66,18 @@ export class MaintenanceController implements Controller {
 
     const condition = plan.condition === 'drain' ? (this.drainOf(name).advance() ?? 'keep') : plan.condition;
     if (condition === 'keep') return undefined;
-    const wanted = condition === 'none' ? undefined : condition;
+    const wanted =
+      condition === 'none' ? undefined : { ...condition, message: condition.message + (plan.advice ?? '') };
     await this.setCondition(node, wanted, attempt);
     return wanted;
+  }
+
+  private plan(name: string, node: TenantNode | undefined): MaintenancePlan | undefined {
+    const lookup = node && withoutStale(this.nodes.instances.lookup(node));
+    const episode = node && lookup && nextEpisode(node, lookup, this.episodes.get(name));
+    if (episode) this.episodes.set(name, episode);
+    else this.episodes.delete(name);
+    return node && lookup && planMaintenance(node, lookup, this.policy, episode);
   }
 
   private drainOf(name: string): Drain {

@@ -28,6 +28,7 @@ export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
       cloud: {
         instances: true,
         restarts: action === 'drain' && deleteVMIAfterDrain,
+        cordons: action !== 'none',
         hosts: action !== 'none' && triggers.includes('cordon') ? CORDONS : undefined,
       },
       permissions: [

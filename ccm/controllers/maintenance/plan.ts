@@ -1,11 +1,9 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
 import { withoutStale, type InstanceLookup } from '../../../providers/instances.ts';
-import type { Config } from '../../config/schema.ts';
 import { AUTOSCALER_DELETION_TAINT } from '../node/policy.ts';
 import { MAINTENANCE_RECORD, readList, writeList } from '../node/records.ts';
 import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
-
-export type MaintenancePolicy = Config['maintenance'];
+import { isUncordoned, triggerOf, type Episode, type MaintenancePolicy } from './trigger.ts';
 
 export const MAINTENANCE_REASONS = ['HostCordoned', 'VMIEvicted', 'Draining', 'DrainBlocked', 'Drained'] as const;
 
@@ -19,6 +17,8 @@ export interface MaintenancePlan {
   patch?: Patch;
   /** `drain`: the drain's progress decides. `keep`: not enough is known to change it. */
   condition: Condition | 'drain' | 'keep' | 'none';
+  /** To follow the condition's message. */
+  advice?: string;
 }
 
 const ACTIONS = ['none', 'report', 'taint', 'cordon', 'drain'];
@@ -27,33 +27,33 @@ const CONDITIONS = {
   cordon: { reason: 'HostCordoned', message: 'The host under this Node is cordoned; maintenance may follow.' },
   migrates: { reason: 'VMIEvicted', message: 'The host under this Node is being drained; the VM will live-migrate.' },
   stops: { reason: 'VMIEvicted', message: 'The host under this Node is being drained; the VM will be stopped.' },
+  unknown: {
+    reason: 'VMIEvicted',
+    message:
+      'The host under this Node is being drained. We cannot tell whether the VM will live-migrate or be stopped, since its VMI has no evictionStrategy.',
+  },
 } as const;
 
 const STOPPED_EARLY: Condition = { reason: 'VMIEvicted', message: 'The VM stopped before the drain was complete.' };
 
-type Trigger = keyof typeof CONDITIONS | 'healthy' | 'unknown' | 'down';
-
-function triggerOf(lookup: InstanceLookup, { action, triggers }: MaintenancePolicy): Trigger {
-  if (action === 'none' || triggers.length === 0) return 'healthy';
-  if (lookup.state === 'missing') return lookup.reason === 'VMINotFound' ? 'down' : 'unknown';
-  const { instance, host } = lookup;
-  // A VMI that has stopped is not on a healthy host again: its successor will tell.
-  if (!instance.host || instance.power === 'stopped') return 'down';
-  if (instance.eviction && triggers.includes('eviction')) return instance.eviction;
-  if (!triggers.includes('cordon')) return 'healthy';
-  if (host.state !== 'known') return 'unknown';
-  return host.host.cordoned ? 'cordon' : 'healthy';
-}
+const HOW_TO_CANCEL =
+  ' The host is not cordoned: if its drain was called off, run `virtctl evacuate-cancel vmi` for this VM on the infra cluster (KubeVirt 1.7 or later), or restart the VM.';
 
 /** What a Node should show of its host's maintenance. It undoes only what our record says that we did. */
-export function planMaintenance(node: TenantNode, lookup: InstanceLookup, policy: MaintenancePolicy): MaintenancePlan {
-  const trigger = triggerOf(withoutStale(lookup), policy);
+export function planMaintenance(
+  node: TenantNode,
+  lookup: InstanceLookup,
+  policy: MaintenancePolicy,
+  episode: Episode = {},
+): MaintenancePlan {
+  const known = withoutStale(lookup);
+  const trigger = triggerOf(node, known, policy, episode);
   const recorded = readList(node, MAINTENANCE_RECORD);
   const record = new Set<string>();
   const spec: Record<string, unknown> = {};
   const wants = (action: string, entry: string): boolean =>
     ACTIONS.indexOf(policy.action) >= ACTIONS.indexOf(action) &&
-    (trigger === 'unknown' || trigger === 'down' ? recorded.has(entry) : trigger !== 'healthy');
+    (trigger === 'unseen' || trigger === 'down' ? recorded.has(entry) : trigger !== 'healthy');
 
   const taintEntry = TAINT_ENTRY + policy.taintKey;
   const wantsTaint = wants('taint', taintEntry);
@@ -77,9 +77,12 @@ export function planMaintenance(node: TenantNode, lookup: InstanceLookup, policy
   const annotations = writeList(node, MAINTENANCE_RECORD, record);
   const patch = Object.keys({ ...annotations, ...spec }).length > 0 ? { metadata: { annotations }, spec } : undefined;
   if (trigger === 'healthy') return { patch, condition: 'none' };
-  if (trigger === 'unknown' || trigger === 'down') {
+  if (trigger === 'unseen' || trigger === 'down') {
     const cutShort = trigger === 'down' && ['Draining', 'DrainBlocked'].includes(node.maintenance?.reason ?? '');
     return { patch, condition: cutShort ? STOPPED_EARLY : 'keep' };
   }
-  return { patch, condition: trigger === 'stops' && policy.action === 'drain' ? 'drain' : CONDITIONS[trigger] };
+  const mayLinger =
+    (trigger === 'stops' || trigger === 'unknown') && known.state === 'found' && isUncordoned(known.host);
+  const condition = trigger === 'stops' && policy.action === 'drain' ? 'drain' : CONDITIONS[trigger];
+  return { patch, condition, advice: mayLinger ? HOW_TO_CANCEL : undefined };
 }

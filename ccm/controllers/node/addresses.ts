@@ -1,6 +1,6 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
-import { canonical, usableAddresses } from '../../../providers/address.ts';
-import type { Instance } from '../../../providers/instances.ts';
+import { chooseAddresses, type AddressReport } from '../../../providers/address-choice.ts';
+import { canonical, familyOf, usableAddresses } from '../../../providers/address.ts';
 import { PROVIDED_IP_ANNOTATION, type TenantNode } from './tenant-node.ts';
 
 export interface AddressPlan {
@@ -12,21 +12,30 @@ export interface AddressPlan {
 
 export const isInternal = ({ type }: V1NodeAddress): boolean => type === 'InternalIP';
 
-/** `ours`: we initialised the Node. On any other the kubelet may be the author, and only a dead address is replaced. */
-export function planAddresses(node: TenantNode, instance: Instance, ours: boolean): AddressPlan {
-  const { addresses: reported, reportedAddresses, hiddenAddresses } = instance;
-  const current = node.addresses.filter(isInternal).map(({ address }) => address);
-  const provided = usableAddresses(node.annotations[PROVIDED_IP_ANNOTATION]?.split(',') ?? []).filter(
-    (address) => !hiddenAddresses.includes(address),
+/** As in Kubernetes' cloud-provider library, a `--node-ip` leaves no room for others; but a hidden one gives way. */
+function withNodeIPs(nodeIPs: string[], chosen: string[], { hidden }: AddressReport): string[] {
+  if (nodeIPs.every((ip) => hidden.includes(ip))) return chosen;
+  return nodeIPs.flatMap((ip) =>
+    hidden.includes(ip) ? (chosen.find((each) => familyOf(each) === familyOf(ip)) ?? []) : ip,
   );
-  const unreported = reportedAddresses.length > 0 ? provided.filter((ip) => !reportedAddresses.includes(ip)) : [];
+}
 
-  // A guest agent can go quiet for a while, and then the last known addresses stay.
-  const wanted = [...new Set([...provided, ...(reported.length > 0 ? reported : current)])];
-  const [first] = current;
-  const dead = first === undefined || (reported.length > 0 && !reportedAddresses.includes(canonical(first) ?? ''));
-  // What the admin chose is not dead for being unknown to the VMI.
-  const needed = ours || (dead && (first === undefined || canonical(first) !== provided[0]));
+/**
+ * The Node's own addresses are its memory, so that survives a restart. `ours`: we initialised the Node. On any other the
+ * kubelet may be the author, and only a dead address is replaced.
+ */
+export function planAddresses(node: TenantNode, report: AddressReport, ours: boolean): AddressPlan {
+  const current = node.addresses.filter(isInternal).map(({ address }) => address);
+  const nodeIPs = usableAddresses(node.annotations[PROVIDED_IP_ANNOTATION]?.split(',') ?? []);
+  const families = report.byInterface.flat().map(familyOf);
+  const unreported = nodeIPs.filter(
+    (ip) => families.includes(familyOf(ip)) && !report.all.includes(ip) && !report.hidden.includes(ip),
+  );
+
+  const chosen = chooseAddresses(report, current);
+  const wanted = withNodeIPs(nodeIPs, chosen, report);
+  const first = canonical(current[0] ?? '') ?? '';
+  const needed = ours || (wanted.length > 0 && ![...wanted, ...chosen, ...report.all].includes(first));
   if (!needed || wanted.join() === current.join()) return { unreported };
   const others = node.addresses.filter((address) => !isInternal(address));
   return { addresses: [...wanted.map((address) => ({ type: 'InternalIP', address })), ...others], unreported };

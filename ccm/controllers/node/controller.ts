@@ -1,11 +1,13 @@
 import { map, merge, type Observable } from 'rxjs';
 import type { Changed } from '../../../informers/cache/view.ts';
 import type { Attempt, Controller } from '../../runtime/controller.ts';
+import type { Terms } from '../../runtime/election.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { Initialiser } from './initialiser.ts';
 import { tenantNodes, type Nodes } from './nodes.ts';
+import { FOREIGN_PROVIDER_ID } from './notices.ts';
 import { Resyncer } from './resyncer.ts';
 import { Waiting } from './waiting.ts';
 
@@ -13,12 +15,14 @@ import { Waiting } from './waiting.ts';
 export class NodeController implements Controller {
   readonly wakeUps: Observable<Changed>;
   private readonly nodes: Nodes;
+  private readonly terms: Terms;
   private readonly waiting: Waiting;
   private readonly initialiser: Initialiser;
   private readonly resyncer: Resyncer;
 
   constructor(context: ControllerContext) {
     this.nodes = context.use(tenantNodes);
+    this.terms = context.terms;
     this.waiting = new Waiting(this.nodes, context);
     this.initialiser = new Initialiser(this.waiting, context);
     this.resyncer = new Resyncer(context);
@@ -36,12 +40,14 @@ export class NodeController implements Controller {
   reconcile(name: string, attempt: Attempt): Promise<Outcome> {
     return this.nodes.inTurn(name, async () => {
       const node = this.nodes.cache.get(name);
+      const wait = this.waiting.get(name);
+      if (!wait) this.nodes.matches.forget(name);
       if (!node || !this.nodes.isManaged(node)) {
         this.resyncer.forget(name);
-        attempt.clearWarnings();
+        if (node && this.terms.value && this.nodes.wouldMatch(node)) attempt.warn(node, [FOREIGN_PROVIDER_ID]);
+        else attempt.clearWarnings();
         return done();
       }
-      const wait = this.waiting.get(name);
       return wait ? this.initialiser.initialise(node, wait, attempt) : this.resyncer.resync(node, attempt);
     });
   }

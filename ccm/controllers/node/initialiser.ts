@@ -5,10 +5,10 @@ import type { Attempt } from '../../runtime/controller.ts';
 import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from './nodes.ts';
-import { WITHOUT_HOST } from './notices.ts';
+import { withoutHost } from './notices.ts';
 import { planNode, type NodePlan, type SyncPlan } from './plan.ts';
 import { REGION, ZONE } from './policy.ts';
-import { WAIT_REASONS } from './reasons.ts';
+import { adviceFor, type WaitReason } from './reasons.ts';
 import type { TenantNode } from './tenant-node.ts';
 import type { Wait, Waiting } from './waiting.ts';
 
@@ -65,7 +65,7 @@ export class Initialiser {
         'Initialized Node',
         { node: node.name, ...place, seconds: Number(seconds.toFixed(3)), standby: !term || undefined },
       ],
-      warning: plan.withoutHost ? { subject: node, ...WITHOUT_HOST } : undefined,
+      warning: plan.withoutHost ? { subject: node, ...withoutHost(this.adviceFor('HostUnreadable', node)) } : undefined,
     });
     return done();
   }
@@ -74,6 +74,7 @@ export class Initialiser {
     const { instances, policy } = this.nodes;
     const now = this.context.clock.now();
     const lookup = instances.lookup(node);
+    if (lookup.state === 'found') this.nodes.matches.remember(node, lookup.instance);
     const unreadable = lookup.state === 'found' && lookup.host.state === 'unreadable' && !node.tooLarge;
     wait.hostUnreadableSince = unreadable ? (wait.hostUnreadableSince ?? now) : undefined;
     return planNode(node, lookup, policy, this.hostDeadline(wait) <= now);
@@ -98,8 +99,12 @@ export class Initialiser {
     const where = reason === 'VMINotFound' ? ` Searched: ${scope}.` : '';
     const answer = reason === 'WriteFailed' && writeFault ? ` The answer was ${writeFault}` : '';
     attempt.clearWarnings();
-    attempt.warn(node, [{ reason, message: WAIT_REASONS[reason] + where + answer }]);
+    attempt.warn(node, [{ reason, message: this.adviceFor(reason, node) + where + answer }]);
     return now + ANNOUNCE_AGAIN;
+  }
+
+  private adviceFor(reason: WaitReason, node: TenantNode): string {
+    return adviceFor(reason, node, this.nodes.instances.lookup(node));
   }
 
   private async write(node: TenantNode, plan: SyncPlan, wait: Wait, signal: AbortSignal): Promise<TenantNode> {

@@ -3,11 +3,15 @@ import { map, merge, type Observable } from 'rxjs';
 import type { Current } from '../../../informers/cache/freshness.ts';
 import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
 import type { Instance, Instances } from '../../../providers/instances.ts';
+import type { Labels } from '../../../providers/terms.ts';
 import { needed, type Part, type TenantContext } from '../descriptor.ts';
+import { Matches } from './matches.ts';
 import { labelsInUse, nodePolicy, type NodePolicy } from './policy.ts';
-import { OPT_OUT_LABELS, trimNode, type TenantNode } from './tenant-node.ts';
+import { isUninitialized, OPT_OUT_LABELS, trimNode, type TenantNode } from './tenant-node.ts';
 
 export const NODES = { group: '', version: 'v1', plural: 'nodes' };
+
+const hasOptedOut = (labels: Labels): boolean => OPT_OUT_LABELS.some((key) => labels[key] === 'false');
 
 /** The tenant's Nodes beside their instances, shared by every controller that looks at them. */
 export class Nodes {
@@ -16,6 +20,7 @@ export class Nodes {
   readonly instances: Instances;
   /** Names of Nodes that changed, or whose instance or host did. */
   readonly wakeUps: Observable<Changed>;
+  readonly matches = new Matches();
   private readonly turns = new Map<string, Promise<unknown>>();
 
   constructor({ cloud, settings, watch }: TenantContext) {
@@ -29,8 +34,11 @@ export class Nodes {
       indexes: { alias: (node: TenantNode) => instances.aliasesOf(node) },
       urgent: true,
     });
-    const namesOf = (aliases: Changed): Changed =>
-      aliases === 'all' ? aliases : aliases.flatMap((alias) => this.cache.by('alias', alias)).map(({ name }) => name);
+    const known = (alias: string): string[] => [
+      ...this.cache.by('alias', alias).map(({ name }) => name),
+      ...[this.matches.nodeOf(alias)].filter((name) => name !== undefined),
+    ];
+    const namesOf = (aliases: Changed): Changed => (aliases === 'all' ? aliases : [...new Set(aliases.flatMap(known))]);
     this.wakeUps = merge(
       wakeUps(this.cache, ({ name }) => [name]),
       instances.changes.pipe(map(namesOf)),
@@ -39,8 +47,21 @@ export class Nodes {
 
   /** False for a Node that belongs to someone else, and is never written, deleted or counted. */
   isManaged({ providerID, labels }: TenantNode): boolean {
-    const optedOut = OPT_OUT_LABELS.some((key) => labels[key] === 'false');
-    return !optedOut && (providerID === undefined || this.instances.isOurScheme(providerID));
+    return !hasOptedOut(labels) && (providerID === undefined || this.instances.serves(providerID));
+  }
+
+  /** For a Node that keeps its taint only because its providerID is another's: the instance that it would match. */
+  wouldMatch(node: TenantNode): Instance | undefined {
+    if (this.isManaged(node) || hasOptedOut(node.labels) || !isUninitialized(node)) return undefined;
+    const lookup = this.instances.lookup({ ...node, providerID: undefined });
+    return lookup.state === 'found' ? lookup.instance : undefined;
+  }
+
+  /** Its own, or for a waiting Node that matches nothing any more, that of the instance which it last did. */
+  providerIDOf(node: TenantNode): string | undefined {
+    if (node.providerID || !isUninitialized(node)) return node.providerID;
+    const lookup = this.instances.lookup(node);
+    return lookup.state === 'missing' && lookup.reason === 'VMINotFound' ? this.matches.providerIDOf(node) : undefined;
   }
 
   /** A Node that may be written. */

@@ -30,16 +30,35 @@ export const labelsContested = (changes: readonly Difference[]): Notice => ({
   message: `Something keeps undoing our change to ${changes.map(({ key }) => key).join(', ')}. Let only one controller set it.`,
 });
 
-export const WITHOUT_HOST: Notice = {
+export const withoutHost = (advice: string): Notice => ({
   reason: 'InitializedWithoutHost',
-  message: `HostUnreadable: the taint was removed without the host's labels, which will follow. ${WAIT_REASONS.HostUnreadable}`,
-};
+  message: `HostUnreadable: the taint was removed without the host's labels, which will follow. ${advice}`,
+});
+
+export const FOREIGN_PROVIDER_ID = {
+  reason: 'ForeignProviderID',
+  message:
+    "The Node would match a VMI, but its providerID is not kubevirt://, so its taint is left to whoever set that. If there is no such controller, add the providerID's prefix to nodes.otherProviderIDs in the cloud config.",
+} satisfies Notice;
+
+function driftAdvice(drift: readonly Difference[]): string {
+  const unset = drift
+    .filter(({ wanted }) => wanted === undefined)
+    .map(({ key }) => key)
+    .join(', ');
+  return [
+    drift.some(({ wanted }) => wanted !== undefined) && 'Delete a label, and its beta twin, to have it set afresh.',
+    unset && `The infra cluster has no value for ${unset}: have it set there, or delete the label and do without.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
 
 /** Warnings about what a plan leaves as it is. */
 export function standingNotices({ drift, unknown, unreportedIPs }: SyncPlan): Notice[] {
   const notices: Notice[] = [];
   if (drift.length > 0) {
-    const message = `${drift.map(describeDifference).join('; ')}. Delete a label, and its beta twin, to have it set afresh.`;
+    const message = `${drift.map(describeDifference).join('; ')}. ${driftAdvice(drift)}`;
     notices.push({ reason: 'TopologyDrift', message });
   }
   if (unreportedIPs.length > 0) {

@@ -59,7 +59,7 @@ export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodeP
   const mayAdd = ours || policy.backfill || twinned(node.labels).length > 0;
   const labels = planLabels(node, placement, policy, { first, mayAdd });
   const taints = planTaints(node, host, policy, mayAdd);
-  const addresses = instance && planAddresses(node, instance, ours);
+  const addresses = instance && planAddresses(node, instance.addresses, ours);
 
   const labelPatch = diffMaps(node.labels, labels.labels);
   const newRecord = withoutHost ? 'without-host' : 'true';

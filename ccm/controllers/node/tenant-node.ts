@@ -3,15 +3,16 @@ import { identify, type Stored } from '../../../informers/cache/store.ts';
 import type { NodeIdentity } from '../../../providers/instances.ts';
 import { OWN_PREFIX, pickKeys } from '../../../providers/names.ts';
 import type { Labels } from '../../../providers/terms.ts';
-import { LABELS_RECORD, readList } from './records.ts';
+import { LABELS_RECORD, MAINTENANCE_RECORD, readList } from './records.ts';
 
 export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
 export const PROVIDED_IP_ANNOTATION = 'alpha.kubernetes.io/provided-node-ip';
 export const MAINTENANCE_CONDITION = 'HostMaintenance';
+export const OUT_OF_SERVICE_TAINT = 'node.kubernetes.io/out-of-service';
 export const EXCLUDE_FROM_LOAD_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balancers';
 export const OPT_OUT_LABELS = [`${OWN_PREFIX}managed`, 'tenancy.x-k8s.io/virtualnode'];
 
-/** What we keep of a Node. It has no heartbeat times, so a heartbeat changes nothing. */
+/** What we keep of a Node. A heartbeat changes nothing, except on a Node whose guest is waited for. */
 export interface TenantNode extends Stored, NodeIdentity {
   /** It has more than we keep. Only what identifies it is here then, so nothing may be written from it. */
   tooLarge?: true;
@@ -24,6 +25,9 @@ export interface TenantNode extends Stored, NodeIdentity {
   unschedulable: boolean;
   addresses: readonly V1NodeAddress[];
   ready: boolean;
+  bootID?: string;
+  /** The kubelet's last report, by the guest's clock. Kept only during maintenance, and while out of service. */
+  heartbeatAt?: number;
   maintenance?: { reason: string; message: string };
 }
 
@@ -73,6 +77,11 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
     (key) => key.startsWith(OWN_PREFIX) || key === PROVIDED_IP_ANNOTATION,
   );
   const recorded = readList({ annotations }, LABELS_RECORD);
+  const awaited =
+    maintenance !== undefined ||
+    MAINTENANCE_RECORD in annotations ||
+    spec.taints?.some(({ key }) => key === OUT_OF_SERVICE_TAINT);
+  const heartbeat = awaited ? status.conditions?.find(({ type }) => type === 'Ready')?.lastHeartbeatTime : undefined;
   const node = checked({
     ...identify(raw),
     createdAt: Date.parse(String(metadata.creationTimestamp)),
@@ -84,6 +93,9 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
     unschedulable: spec.unschedulable === true,
     addresses: status.addresses ?? [],
     ready: holds('Ready') !== undefined,
+    systemUUID: status.nodeInfo?.systemUUID?.slice(0, 64).toLowerCase() || undefined,
+    bootID: status.nodeInfo?.bootID?.slice(0, 64) || undefined,
+    heartbeatAt: heartbeat ? Date.parse(String(heartbeat)) : undefined,
     maintenance: maintenance && { reason: maintenance.reason ?? '', message: maintenance.message ?? '' },
   });
   return bounded(node, keys);

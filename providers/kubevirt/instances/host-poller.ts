@@ -78,7 +78,9 @@ export class HostPoller {
     const entry = this.entries.get(name);
     if (!entry || entry.awaited) return { state: 'pending' };
     if (!entry.answered) return undefined;
-    return entry.host ? { state: 'known', host: entry.host, stale: entry.stale } : { state: 'unreadable' };
+    return entry.host
+      ? { state: 'known', host: entry.host, stale: entry.stale }
+      : { state: 'unreadable', gone: !entry.stale };
   }
 
   private landed(vmi: Vmi): void {

@@ -54,6 +54,7 @@ export class Hosts {
     const host = this.cache.get(name);
     if (host) return { state: 'known', host, stale: !isFresh(this.cache) };
     const { freshness } = this.cache;
-    return { state: freshness.state === 'unknown' && !freshness.cause ? 'pending' : 'unreadable' };
+    if (freshness.state === 'unknown' && !freshness.cause) return { state: 'pending' };
+    return { state: 'unreadable', gone: freshness.state === 'fresh' };
   }
 }

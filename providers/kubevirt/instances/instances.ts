@@ -16,23 +16,30 @@ import { subscribeUntil } from '../../../informers/until.ts';
 import type { Existence, HostLookup, Instance, InstanceLookup, Instances, NodeIdentity } from '../../instances.ts';
 import { isObjectName } from '../../names.ts';
 import type { Hosts } from './hosts.ts';
-import { aliasesOf, INSTANCE_ID_LABEL, isForeign, matchVmi, type VmiIndex } from './match.ts';
-import { alwaysRuns, SCHEME, trimVm, type Vm, type Vmi } from './vmi.ts';
+import {
+  aliasesOf,
+  aliasesOfVmi,
+  INSTANCE_ID_LABEL,
+  isForeign,
+  matchVmi,
+  nameIn,
+  serves,
+  type MatchSettings,
+  type VmiIndex,
+} from './match.ts';
+import { alwaysRuns, trimVm, type Vm, type Vmi } from './vmi.ts';
 
-export interface InstancesOptions {
+export interface InstancesOptions extends MatchSettings {
   vmis: Source<Vmi, VmiIndex>;
   vms?: View<Vm>;
   vmResource: Resource;
   hosts?: Hosts;
   client: Client;
-  clusterName?: string;
   signal: AbortSignal;
 }
 
 /** Forgetting a deleted machine only makes the removal of its Node more cautious. */
 const REMEMBERED_DELETIONS = 10_000;
-
-const aliasesOfVmi = (vmi: Vmi): string[] => (vmi.hostname ? [vmi.name, vmi.hostname] : [vmi.name]);
 
 /** VMI, VM and host, put together as an instance. */
 export class KubeVirtInstances implements Instances {
@@ -72,13 +79,13 @@ export class KubeVirtInstances implements Instances {
     return `infra namespace "${this.options.vmResource.namespace ?? ''}"`;
   }
 
-  isOurScheme(providerID: string): boolean {
-    return providerID.startsWith(SCHEME);
+  serves(providerID: string): boolean {
+    return serves(providerID, this.options);
   }
 
   lookup(node: NodeIdentity): InstanceLookup {
-    const { vmis, clusterName } = this.options;
-    const match = matchVmi(node, vmis, clusterName);
+    const { vmis } = this.options;
+    const match = matchVmi(node, vmis, this.options);
     if (typeof match === 'string') return { state: 'missing', reason: isFresh(vmis) ? match : 'CacheNotSynced' };
     const host = match.host ? this.host(match.host) : ({ state: 'pending' } as const);
     return { state: 'found', instance: match, host, stale: !isFresh(vmis) };
@@ -91,7 +98,7 @@ export class KubeVirtInstances implements Instances {
   existence(providerID: string): Existence {
     const { clusterName } = this.options;
     const [vmis, vms] = [this.options.vmis.fresh(), this.options.vms?.fresh()];
-    const name = providerID.slice(SCHEME.length);
+    const name = nameIn(providerID) ?? '';
     // No VMI can have such a name, so its absence proves nothing: the ID follows some other convention.
     if (!isObjectName(name) || !vmis) return { state: 'unknown' };
     const vmi = vmis.get(name);
@@ -107,7 +114,7 @@ export class KubeVirtInstances implements Instances {
 
   async confirmGone(providerID: string, signal: AbortSignal): Promise<Evidence | undefined> {
     const { client, vmResource } = this.options;
-    const name = providerID.slice(SCHEME.length);
+    const name = nameIn(providerID) ?? '';
     const [vmi, vm] = await Promise.all([
       this.writer.read({ name }, signal),
       readLive(client, vmResource, name, signal),
@@ -126,6 +133,7 @@ export class KubeVirtInstances implements Instances {
     if (clusterName === undefined || vmi.cluster !== clusterName) {
       return { done: false, refusal: 'it is not labelled with the name given as --cluster-name' };
     }
+    if (vmi.migration === 'running') return { done: false, refusal: 'it is migrating' };
     const vm = await client.get<RawObject & { spec?: unknown }>(vmResource, name, signal);
     if (!vm || trimVm(vm).deleting || !alwaysRuns(vm)) {
       return { done: false, refusal: 'it has no VM that is set to always run, so it would not come back' };

@@ -25,10 +25,10 @@ type Vmis = Reader<Vmi, VmiIndex>;
 export function vmiBehind(
   node: NodeIdentity,
   vmis: Vmis,
-  { clusterName }: KubeVirtSettings,
+  settings: KubeVirtSettings,
 ): { vmi: Vmi; unlabelled: boolean } | undefined {
-  const vmi = matchVmi(node, vmis, clusterName);
-  return typeof vmi === 'object' ? { vmi, unlabelled: clusterName !== undefined && !vmi.cluster } : undefined;
+  const vmi = matchVmi(node, vmis, settings);
+  return typeof vmi === 'object' ? { vmi, unlabelled: settings.clusterName !== undefined && !vmi.cluster } : undefined;
 }
 
 export function destinationsOf(backends: readonly Backend[], vmis: Vmis, settings: KubeVirtSettings): Destinations {

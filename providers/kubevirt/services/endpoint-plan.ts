@@ -1,5 +1,7 @@
+import { chooseAddresses } from '../../address-choice.ts';
 import { familyOf } from '../../address.ts';
 import type { Readiness } from '../../readiness.ts';
+import type { Vmi } from '../instances/vmi.ts';
 import type { Destination, Destinations } from './destinations.ts';
 import type { Entry } from './infra-slice.ts';
 
@@ -8,14 +10,14 @@ import type { Entry } from './infra-slice.ts';
 /** A migration gives the VMI another Pod. Its old address is soon someone else's, and KubeVirt soon reports the new. */
 export const MOVE_GRACE = 10_000;
 
+const ownAddresses = ({ addresses }: Vmi): string[] => addresses.byInterface.flat();
+
 /** Finds the name of the VMI that an existing endpoint stands for. The Go controller's have no `targetRef`. */
 export function claimantIn({ present, awaited }: Destinations): (entry: Entry) => string | undefined {
   const vmis = present.map(({ vmi }) => vmi);
   const byUid = new Map(vmis.map(({ uid, name }) => [uid, name]));
-  const byAddress = new Map(
-    vmis.flatMap((vmi) => vmi.reportedAddresses.map((address) => [address, vmi.name] as const)),
-  );
-  const silentByHost = new Map(vmis.filter((vmi) => vmi.addresses.length === 0).map((vmi) => [vmi.host, vmi.name]));
+  const byAddress = new Map(vmis.flatMap((vmi) => vmi.addresses.all.map((address) => [address, vmi.name] as const)));
+  const silentByHost = new Map(vmis.filter((vmi) => ownAddresses(vmi).length === 0).map((vmi) => [vmi.host, vmi.name]));
   const heirs = new Set([...awaited, ...vmis.filter((vmi) => !vmi.onPodNetwork).map(({ name }) => name)]);
   return ({ endpoint: { targetRef, nodeName, addresses }, note }) => {
     if (!targetRef) return byAddress.get(addresses[0] ?? '') ?? silentByHost.get(nodeName);
@@ -45,8 +47,8 @@ function entryFor(destination: Destination, family: string, old: Entry | undefin
   const [last] = old?.endpoint.addresses ?? [];
   const moved = !vmi.onPodNetwork || !old ? undefined : old.endpoint.nodeName === vmi.host ? old.note?.moved : now;
   const inGrace = moved !== undefined && Math.abs(now - moved) < MOVE_GRACE;
-  const remembered = last && (moved === undefined || inGrace || vmi.reportedAddresses.includes(last)) ? [last] : [];
-  const address = (vmi.addresses.length > 0 ? vmi.addresses : remembered).find((each) => familyOf(each) === family);
+  const remembered = last && (moved === undefined || inGrace || vmi.addresses.all.includes(last)) ? [last] : [];
+  const address = chooseAddresses(vmi.addresses, remembered).find((each) => familyOf(each) === family);
   if (!address) return undefined;
   return {
     endpoint: {
@@ -70,7 +72,7 @@ export function planEndpoints(
   now: number,
 ): Map<string, Entry> {
   // What one VMI reports as its own is no longer remembered for another.
-  const taken = new Set(present.flatMap(({ vmi }) => vmi.addresses));
+  const taken = new Set(present.flatMap(({ vmi }) => ownAddresses(vmi)));
   const memoryOf = (name: string, own: readonly string[] = []): Entry | undefined => {
     const [address = ''] = known.get(name)?.endpoint.addresses ?? [];
     return taken.has(address) && !own.includes(address) ? undefined : known.get(name);
@@ -78,8 +80,8 @@ export function planEndpoints(
   const entriesFor = (lastResort: boolean): (readonly [string, Entry])[] =>
     present.flatMap((destination) => {
       if (destination.lastResort !== lastResort) return [];
-      const { name, reportedAddresses } = destination.vmi;
-      const entry = entryFor(destination, family, memoryOf(name, reportedAddresses), now);
+      const { name, addresses } = destination.vmi;
+      const entry = entryFor(destination, family, memoryOf(name, addresses.all), now);
       return entry ? [[name, entry] as const] : [];
     });
   const [usual, spare] = [entriesFor(false), entriesFor(true)];

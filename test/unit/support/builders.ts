@@ -2,7 +2,7 @@ import { parseConfig } from '../../../ccm/config/load.ts';
 import { labelsInUse, nodePolicy } from '../../../ccm/controllers/node/policy.ts';
 import { trimNode, UNINITIALIZED_TAINT } from '../../../ccm/controllers/node/tenant-node.ts';
 import { ApiError } from '../../../informers/api/errors.ts';
-import type { Host, Instance, InstanceLookup } from '../../../providers/instances.ts';
+import type { Host, InstanceLookup } from '../../../providers/instances.ts';
 import { EPOCH } from './clock.ts';
 
 export const ZONE = 'topology.kubernetes.io/zone';
@@ -29,21 +29,32 @@ export function aNode({ name = 'w1', labels = {}, annotations = {}, ips = [], re
 
 export function aVmi({ name = 'w1', host = 'h1', labels = {}, annotations = {}, spec = {}, ...status } = {}) {
   return {
-    metadata: { name, labels, annotations },
+    metadata: { name, labels, annotations, creationTimestamp: new Date(EPOCH).toISOString() },
     spec,
     status: { phase: 'Running', nodeName: host, interfaces: [{ name: 'default', ipAddress: '10.1.0.1' }], ...status },
   };
 }
 
 /** A placed instance on a known host, whose labels are the first argument. */
-export function placed(labels = {}, instance: Partial<Instance> = {}, host: Partial<Host> = {}): InstanceLookup {
-  const { addresses = [] } = instance;
+export function placed(
+  labels = {},
+  { addresses = [], hidden = [], ...instance } = {},
+  host: Partial<Host> = {},
+): InstanceLookup {
   return {
     state: 'found',
     host: { state: 'known', host: { labels, taints: [], cordoned: false, ...host } },
     instance: {
-      ...{ name: 'w1', providerID: 'kubevirt://w1', power: 'running', host: 'h1' },
-      ...{ addresses, reportedAddresses: addresses, hiddenAddresses: [] },
+      ...{
+        name: 'w1',
+        uid: 'u1',
+        createdAt: EPOCH,
+        deleting: false,
+        providerID: 'kubevirt://w1',
+        power: 'running',
+        host: 'h1',
+      },
+      addresses: { byInterface: [addresses], guesses: [], all: addresses, hidden, excludedCIDRs: [] },
       ...instance,
     },
   };

@@ -1,8 +1,10 @@
 import { expect } from 'chai';
 import { drainCondition, trimPod } from '../../../../ccm/controllers/maintenance/pods.ts';
 import { maintained, maintenanceFor } from '../../support/apply.ts';
-import { aNode, MISSING, onHostThatIs, placed } from '../../support/builders.ts';
+import { aNode, aVmi, MISSING, onHostThatIs, placed } from '../../support/builders.ts';
+import { EPOCH } from '../../support/clock.ts';
 import { mergePatch } from '../../support/merge-patch.ts';
+import { virtualTenant } from '../../support/tenant.ts';
 
 const CORDONED = placed({}, {}, { cordoned: true });
 const OUR_TAINT = { key: 'ccm.kubevirt.io/host-maintenance', effect: 'NoSchedule' };
@@ -69,6 +71,67 @@ describe('the plan for maintenance', () => {
     const [kept, going] = [doomed, deleting].map((node) => maintained(node, placed(), cordon));
     expect([kept.spec.unschedulable, going.spec.unschedulable]).to.eql([true, true]);
     expect(maintained(mergePatch(kept, { spec: { taints: null } }), placed(), cordon).spec).to.eql({});
+  });
+});
+
+describe('the end of maintenance', () => {
+  const VMIS = 'virtualmachineinstances';
+  const at = (seconds: number) => new Date(EPOCH + seconds * 1000).toISOString();
+  const report = (bootID: string, seconds: number) => ({
+    status: { nodeInfo: { bootID }, conditions: [{ type: 'Ready', status: 'True', lastHeartbeatTime: at(seconds) }] },
+  });
+
+  async function evicted(evictionStrategy: string) {
+    const world = virtualTenant({ maintenance: { action: 'cordon' } });
+    const { infra, tenant, clock } = world;
+    infra.put('nodes', aNode({ name: 'h1', unschedulable: true }));
+    infra.put('nodes', aNode({ name: 'h2' }));
+    infra.put(VMIS, aVmi({ spec: { evictionStrategy }, evacuationNodeName: 'h1' }));
+    tenant.put('nodes', mergePatch(aNode(), report('first', 10)));
+    await world.start();
+    const closed = async () => {
+      await clock.tick();
+      return tenant.get('nodes', 'w1').spec.unschedulable === true;
+    };
+    return { ...world, closed };
+  }
+
+  for (const [sign, news] of Object.entries({
+    'a new bootID, though the clock of the guest is behind': report('second', 5),
+    'a heartbeat no older than the VMI': report('first', 100),
+  })) {
+    it(`waits for the next VMI to run, and for ${sign}`, async () => {
+      const { infra, tenant, closed } = await evicted('External');
+      infra.delete(VMIS, 'w1');
+      for (const phase of ['Scheduled', 'Running']) {
+        infra.put(VMIS, mergePatch(aVmi({ host: 'h2', phase }), { metadata: { creationTimestamp: at(100) } }));
+        expect(await closed(), phase).to.equal(true);
+      }
+      tenant.edit('nodes', 'w1', news);
+      expect(await closed()).to.equal(false);
+    });
+  }
+
+  it('does not take a late heartbeat of the old guest for a VMI that is only scheduled', async () => {
+    const { infra, tenant, closed } = await evicted('External');
+    infra.delete(VMIS, 'w1');
+    infra.put(VMIS, aVmi({ host: 'h2', phase: 'Scheduled' }));
+    tenant.edit('nodes', 'w1', report('first', 200));
+    expect(await closed()).to.equal(true);
+  });
+
+  it("comes with the host's uncordoning for a migration that never began, and lasts through KubeVirt's retry", async () => {
+    const { infra, closed } = await evicted('LiveMigrate');
+    infra.put('nodes', aNode({ name: 'h1' }));
+    expect(await closed()).to.equal(false);
+    infra.edit(VMIS, 'w1', { status: { migrationState: { targetNode: 'h2' } } });
+    expect(await closed()).to.equal(false);
+  });
+
+  it('does not come with it for an External eviction', async () => {
+    const { infra, closed } = await evicted('External');
+    infra.put('nodes', aNode({ name: 'h1' }));
+    expect(await closed()).to.equal(true);
   });
 });
 

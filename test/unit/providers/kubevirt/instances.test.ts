@@ -1,14 +1,25 @@
 import { expect } from 'chai';
 import { Store } from '../../../../informers/cache/store.ts';
-import { aliasesOf, matchVmi, VMI_INDEXES } from '../../../../providers/kubevirt/instances/match.ts';
+import { chooseAddresses } from '../../../../providers/address-choice.ts';
+import { aliasesOf, aliasesOfVmi, matchVmi, VMI_INDEXES } from '../../../../providers/kubevirt/instances/match.ts';
 import { alwaysRuns, trimVmi } from '../../../../providers/kubevirt/instances/vmi.ts';
 import { aVmi, CLUSTER } from '../../support/builders.ts';
 
-const read = (fields = {}, settings = {}) => trimVmi(aVmi(fields), { interfaces: [], excludeCIDRs: [], ...settings });
+const read = (fields = {}) => trimVmi(aVmi(fields));
+const LONG = 'l'.repeat(63);
 
 describe('matching a Node to a VMI', () => {
   const vmis = new Store(VMI_INDEXES);
-  for (const [name, hostname, cluster] of [
+  for (const [name, hostname, cluster, uuid] of [
+    ['cut.v1'],
+    [`${LONG}-and-more`],
+    ['pair.a'],
+    ['pair.b'],
+    ['renamed.v1', 'other'],
+    ['nameless', undefined, 'blue', 'AB-1'],
+    ['clone-1', undefined, 'blue', 'ab-2'],
+    ['clone-2', undefined, 'blue', 'ab-2'],
+    ['theirs.v1', 'their-guest', 'green', 'ab-3'],
     ['w1'],
     ['w2', undefined, 'blue'],
     ['vm-7', 'seven'],
@@ -18,11 +29,14 @@ describe('matching a Node to a VMI', () => {
     ['eight', undefined, 'green'],
     ['vm-8', 'eight', 'blue'],
   ]) {
-    vmis.set(name, read({ name, spec: { hostname }, labels: cluster ? { [CLUSTER]: cluster } : {} }));
+    vmis.set(
+      name,
+      read({ name, spec: { hostname, domain: { firmware: { uuid } } }, labels: cluster ? { [CLUSTER]: cluster } : {} }),
+    );
   }
   const byId = (id: string) => ({ labels: { 'node.kubernetes.io/instance-id': id } });
   const match = (node, clusterName?: string) => {
-    const found = matchVmi({ labels: {}, ...node }, vmis, clusterName);
+    const found = matchVmi({ labels: {}, ...node }, vmis, { clusterName, otherProviderIDs: ['installer://'] });
     return found.name ?? found;
   };
 
@@ -35,6 +49,22 @@ describe('matching a Node to a VMI', () => {
     ['by hostname and the first part of an FQDN', { name: 'seven.example.org' }, 'vm-7'],
     ["past another cluster's VMI of its name", { name: 'eight' }, 'vm-8'],
     ['with no guess when its providerID names nothing', { name: 'w1', providerID: 'kubevirt://gone' }, 'VMINotFound'],
+    ['by the hostname that KubeVirt cuts at a dot', { name: 'cut' }, 'cut.v1'],
+    ['by the hostname that KubeVirt cuts at 63 characters', { name: LONG }, `${LONG}-and-more`],
+    ['not by a cut name when the VMI has a hostname', { name: 'renamed' }, 'VMINotFound'],
+    ['with no guess between two cut names', { name: 'pair', systemUUID: 'ab-1' }, 'VMIAmbiguous'],
+    ['by firmware UUID when no name fits', { name: 'localhost', systemUUID: 'ab-1' }, 'nameless'],
+    ['by its name before its UUID', { name: 'w1', systemUUID: 'ab-1' }, 'w1'],
+    ['not by UUID when its label names nothing', { name: 'x', systemUUID: 'ab-1', ...byId('gone') }, 'VMINotFound'],
+    ['with no guess between two UUIDs', { name: 'x', systemUUID: 'ab-2' }, 'VMIAmbiguous'],
+    ["never to another cluster's, by UUID", { name: 'x', systemUUID: 'ab-3' }, 'ForeignVMI'],
+    ["by its name under another's providerID that is listed", { name: 'w1', providerID: 'installer://x' }, 'w1'],
+    [
+      "never to another cluster's under such a providerID",
+      { name: 'theirs', providerID: 'installer://x' },
+      'ForeignVMI',
+    ],
+    ['nowhere under one that is not listed', { name: 'w1', providerID: 'aws:///w1' }, 'VMINotFound'],
     ['with no guess between two hostnames', { name: 'twin' }, 'VMIAmbiguous'],
     ["never to another cluster's, by name", { name: 'theirs' }, 'ForeignVMI'],
     ["never to another cluster's, by hostname", { name: 'their-host' }, 'ForeignVMI'],
@@ -44,58 +74,12 @@ describe('matching a Node to a VMI', () => {
     it(`goes ${how}`, () => {
       expect(match(node, 'blue')).to.equal(expected);
       const vmi = vmis.get(expected);
-      if (vmi) expect(aliasesOf({ labels: {}, ...node })).to.include.oneOf([vmi.name, vmi.hostname]);
+      if (vmi) expect(aliasesOf({ labels: {}, ...node })).to.include.oneOf(aliasesOfVmi(vmi));
     });
   }
 
   it('ignores the cluster label when no cluster name is given', () => {
     expect(match({ name: 'theirs' })).to.equal('theirs');
-  });
-});
-
-describe("a VMI's addresses", () => {
-  const interfaces = [
-    {
-      name: 'lan',
-      ipAddress: '192.0.2.1',
-      ipAddresses: ['192.0.2.1', '192.0.2.200', 'fe80::1', '2001:DB8:0:0::1/64', '127.0.0.1'],
-    },
-    { name: 'pod', ipAddress: '10.1.0.1' },
-    { ipAddress: '10.244.0.1' },
-  ];
-  const [lan, pod] = [
-    { name: 'lan', multus: {} },
-    { name: 'pod', pod: {} },
-  ];
-  const addresses = (networks, settings = {}) => read({ interfaces, spec: { networks } }, settings).addresses;
-
-  it('come from the pod network, else from the first network, canonical and routable', () => {
-    expect(addresses([lan, pod])).to.eql(['10.1.0.1']);
-    expect(addresses([lan])).to.eql(['192.0.2.1', '192.0.2.200', '2001:db8::1']);
-  });
-
-  it('do not come from another interface while `default` is silent', () => {
-    expect(addresses([lan, { name: 'default', pod: {} }])).to.eql([]);
-  });
-
-  it('follow addresses.interfaces and addresses.excludeCIDRs', () => {
-    const settings = { interfaces: ['pod', 'lan'], excludeCIDRs: ['192.0.2.128/25', '2001:db8::/32'] };
-    expect(addresses([lan, pod], settings)).to.eql(['10.1.0.1', '192.0.2.1']);
-  });
-
-  it('hide the guest side of a masquerade binding, unless the Pod really has that address', () => {
-    const masqueraded = (network, ...ipAddresses: string[]) =>
-      read({
-        interfaces: [{ name: 'pod', ipAddress: ipAddresses[0], ipAddresses }],
-        spec: {
-          networks: [{ name: 'pod', pod: network }],
-          domain: { devices: { interfaces: [{ name: 'pod', masquerade: {} }] } },
-        },
-      });
-    expect(masqueraded({}, '10.1.0.1', 'fd10:0:2::2').addresses).to.eql(['10.1.0.1']);
-    expect(masqueraded({}, '10.0.2.2').addresses).to.eql(['10.0.2.2']);
-    const custom = { vmNetworkCIDR: '10.11.12.0/24', vmIPv6NetworkCIDR: 'fd20::/120' };
-    expect(masqueraded(custom, '10.1.0.1').hiddenAddresses).to.eql(['10.11.12.2', 'fd20::2']);
   });
 });
 
@@ -107,7 +91,8 @@ describe('reading a VMI', () => {
       interfaces: [null, 'x', { name: 'default', ipAddresses: [1, 'nonsense'] }],
       spec: 'x',
     });
-    expect(vmi).to.deep.include({ power: 'unknown', host: undefined, addresses: [] });
+    expect(vmi).to.deep.include({ power: 'unknown', host: undefined });
+    expect(chooseAddresses(vmi.addresses)).to.eql([]);
   });
 
   it('sees an eviction only while the VMI is still on the evacuated host', () => {
@@ -118,6 +103,12 @@ describe('reading a VMI', () => {
       'migrates',
       undefined,
     ]);
+  });
+
+  it('says that a VMI with no evictionStrategy stops if it cannot migrate, and otherwise does not guess', () => {
+    const eviction = (status) =>
+      read({ evacuationNodeName: 'h1', conditions: [{ type: 'LiveMigratable', status }] }).eviction;
+    expect([eviction('False'), eviction('True')]).to.eql(['stops', 'unknown']);
   });
 
   it('knows which VMs would start again by themselves', () => {

@@ -205,7 +205,7 @@ describe('the plan for EndpointSlices', () => {
   );
   const target = (index: number, fields = {}) => {
     const raw = aVmi({ name: `w${index}`, interfaces: [{ name: 'default', ipAddress: `10.1.0.${index}` }], ...fields });
-    const vmi = trimVmi(mergePatch(raw, { metadata: { uid: `u${index}` } }), { interfaces: [], excludeCIDRs: [] });
+    const vmi = trimVmi(mergePatch(raw, { metadata: { uid: `u${index}` } }));
     return { vmi, ready: true, serving: true, terminating: false, lastResort: false };
   };
   const plan = (to, present, slices) => planSlices(to, { present, awaited: new Set() }, slices, 0);

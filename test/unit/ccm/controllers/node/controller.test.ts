@@ -65,6 +65,32 @@ describe('the node controller over time', () => {
     expect(await metric('kubevirt_ccm_slowest_taint_removal_seconds')).to.equal(0);
   });
 
+  for (const [cause, change, advice] of [
+    ['a host that no longer exists', ({ infra }) => infra.delete('nodes', 'h1'), 'host no longer exists'],
+    [
+      'a providerID that names no VMI',
+      ({ tenant }) => tenant.edit('nodes', 'w1', { spec: { providerID: 'kubevirt://x' } }),
+      'providerID names no VMI',
+    ],
+    [
+      'a zone where the host has none',
+      ({ infra, tenant }) => {
+        infra.put('nodes', aNode({ name: 'h1' }));
+        tenant.put('nodes', aNode({ labels: { [ZONE]: 'own' } }));
+        tenant.edit('nodes', 'w1', { metadata: { annotations: { 'ccm.kubevirt.io/labels': ZONE } } });
+      },
+      'has no value for',
+    ],
+  ] as const) {
+    it(`gives advice that fits ${cause}`, async () => {
+      const world = setUp({ topology: { onMigration: 'report' } });
+      change(world);
+      await world.start();
+      await world.clock.tick(6000);
+      expect(world.events()[0].message).to.include(advice).and.not.include('afresh');
+    });
+  }
+
   it('initialises on a standby after the delay, and does nothing else there', async () => {
     const { infra, clock, start, tainted, zone } = setUp({}, { leading: false });
     await start();

@@ -164,7 +164,7 @@ describe("the plan for a host's labels and taints", () => {
 });
 
 describe("the plan for a Node's addresses", () => {
-  const reporting = (...addresses: string[]) => placed({}, { addresses, hiddenAddresses: ['10.0.2.2'] });
+  const reporting = (...addresses: string[]) => placed({}, { addresses, hidden: ['10.0.2.2'] });
   const ips = (node) => node.status.addresses.map(({ address }) => address);
   const nodeIP = (text: string) => ({ annotations: { 'alpha.kubernetes.io/provided-node-ip': text } });
 
@@ -173,9 +173,9 @@ describe("the plan for a Node's addresses", () => {
     expect(ips(synced(node, reporting()))).to.eql(['10.1.0.1', 'fd00::1', 'w1']);
   });
 
-  it("puts the kubelet's --node-ip first, and says if the VMI does not report it", () => {
+  it("gives only the kubelet's --node-ip, and says if the VMI does not report it", () => {
     const node = joined(reporting('10.1.0.1', 'fd00::1'), {}, nodeIP('FD00:0::1,192.0.2.9'));
-    expect(ips(node)).to.eql(['fd00::1', '192.0.2.9', '10.1.0.1', 'w1']);
+    expect(ips(node)).to.eql(['fd00::1', '192.0.2.9', 'w1']);
     expect(planFor(node, reporting('10.1.0.1', 'fd00::1')).unreportedIPs).to.eql(['192.0.2.9']);
   });
 
@@ -184,6 +184,10 @@ describe("the plan for a Node's addresses", () => {
       '10.1.0.1',
       'w1',
     ]);
+  });
+
+  it('does not take a report of one family to say that --node-ip of the other is wrong', () => {
+    expect(planFor(aNode(nodeIP('10.1.0.1')), reporting('fd00::1')).unreportedIPs).to.eql([]);
   });
 
   it("replaces only a missing or dead first address on anyone else's Node", () => {

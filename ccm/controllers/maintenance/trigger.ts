@@ -1,0 +1,64 @@
+import type { HostLookup, Instance, InstanceLookup } from '../../../providers/instances.ts';
+import type { Config } from '../../config/schema.ts';
+import { bootOf, guestIsBack, type Boot } from '../node/guest.ts';
+import { MAINTENANCE_RECORD } from '../node/records.ts';
+import type { TenantNode } from '../node/tenant-node.ts';
+
+export type MaintenancePolicy = Config['maintenance'];
+
+/** What only this process remembers of a Node's maintenance. Without it, timestamps and the last migration decide. */
+export interface Episode {
+  boot?: Boot;
+  /** The host was cordoned during the present eviction, so its uncordoning calls the drain off. */
+  hostWasCordoned?: boolean;
+}
+
+/** `down`: the guest is away. `unseen`: we cannot see its host. Under either, a Node stays as it is. */
+export type Trigger = NonNullable<Instance['eviction']> | 'cordon' | 'healthy' | 'unseen' | 'down';
+
+export const isMarked = (node: TenantNode): boolean =>
+  node.maintenance !== undefined || MAINTENANCE_RECORD in node.annotations;
+
+export const isUncordoned = (host: HostLookup): boolean => host.state === 'known' && !host.host.cordoned;
+
+/** KubeVirt leaves its mark of an eviction on a VMI that never got away, even when the host is uncordoned. */
+function isCalledOff(node: TenantNode, { eviction, migration }: Instance, host: HostLookup, episode: Episode): boolean {
+  if (eviction === 'stops' || !isUncordoned(host)) return false;
+  // KubeVirt's own retries do not begin maintenance again.
+  if (migration === 'running') return !isMarked(node);
+  return migration === 'failed' || (eviction === 'migrates' && episode.hostWasCordoned === true);
+}
+
+export function triggerOf(
+  node: TenantNode,
+  lookup: InstanceLookup,
+  policy: MaintenancePolicy,
+  episode: Episode,
+): Trigger {
+  const { action, triggers } = policy;
+  if (action === 'none' || triggers.length === 0) return 'healthy';
+  if (lookup.state === 'missing') return lookup.reason === 'VMINotFound' ? 'down' : 'unseen';
+  const { instance, host } = lookup;
+  // A VMI that has stopped is not on a healthy host again: its successor will tell.
+  if (!instance.host || instance.power === 'stopped') return 'down';
+  if (instance.eviction && triggers.includes('eviction') && !isCalledOff(node, instance, host, episode))
+    return instance.eviction;
+  if (triggers.includes('cordon') && !isUncordoned(host)) return host.state === 'known' ? 'cordon' : 'unseen';
+  return isMarked(node) && !guestIsBack(node, instance, episode.boot) ? 'down' : 'healthy';
+}
+
+/** What to remember after this look; nothing once maintenance and the eviction behind it are over. */
+export function nextEpisode(
+  node: TenantNode,
+  lookup: InstanceLookup,
+  episode: Episode | undefined,
+): Episode | undefined {
+  if (lookup.state === 'missing') return episode;
+  const { instance, host } = lookup;
+  if (!instance.eviction && !isMarked(node)) return undefined;
+  const cordoned = host.state === 'known' && host.host.cordoned;
+  return {
+    boot: guestIsBack(node, instance, episode?.boot) ? bootOf(node, instance) : episode?.boot,
+    hostWasCordoned: instance.eviction !== undefined && (cordoned || episode?.hostWasCordoned),
+  };
+}

@@ -1,0 +1,50 @@
+import { familyOf, isInCIDR, usableAddresses } from './address.ts';
+
+/** What an instance says of its addresses. It is often incomplete, or wrong, for a while. */
+export interface AddressReport {
+  /** For each interface that counts, in order. An empty list: it is declared, and says nothing that we believe. */
+  byInterface: readonly (readonly string[])[];
+  /** Better than no address, and worse than any known one. */
+  guesses: readonly string[];
+  /** Those of every interface. */
+  all: readonly string[];
+  /** Those that exist only behind the instance's NAT, and are the same in every guest. */
+  hidden: readonly string[];
+  excludedCIDRs: readonly string[];
+}
+
+export const isExcluded = (address: string, cidrs: readonly string[]): boolean =>
+  cidrs.some((cidr) => isInCIDR(address, cidr));
+
+function chooseInFamily({ byInterface, guesses }: AddressReport, family: string, allKnown: string[]): string[] {
+  const inFamily = (addresses: readonly string[]): string[] => addresses.filter((each) => familyOf(each) === family);
+  const known = inFamily(allKnown);
+  // A VIP that joins an interface does not displace its address, wherever the agent lists it.
+  const rank = (address: string): number => (known.includes(address) ? known.indexOf(address) : known.length);
+  const reported = byInterface.flatMap((addresses) => inFamily(addresses).sort((a, b) => rank(a) - rank(b)));
+  if (reported.length === 0) return known.length > 0 ? known : inFamily(guesses);
+
+  // Each silent interface keeps one known address in its place, before or after those that speak.
+  const unreported = known.filter((address) => !reported.includes(address));
+  const silentBefore = byInterface.findIndex((addresses) => addresses.length > 0);
+  const silentAfter = byInterface.filter((addresses) => addresses.length === 0).length - silentBefore;
+  const before = unreported.splice(0, silentBefore);
+  const room = Math.min(silentAfter, known.length - before.length - reported.length);
+  return [...new Set([...before, ...reported, ...(room > 0 ? unreported.slice(-room) : [])])];
+}
+
+/**
+ * The addresses to use, from a report and the last known good ones. A partial report is unknown, not new: what it is
+ * silent on stays, family by family. Nodes and endpoints both choose by this, each with its own memory.
+ */
+export function chooseAddresses(report: AddressReport, lastKnown: readonly string[] = []): string[] {
+  const known = usableAddresses(lastKnown).filter(
+    (address) => !report.hidden.includes(address) && !isExcluded(address, report.excludedCIDRs),
+  );
+  const [v4, v6] = [chooseInFamily(report, 'IPv4', known), chooseInFamily(report, 'IPv6', known)];
+  // The first address decides a Node's main family, so only a whole report may change the order of families.
+  const reported = report.byInterface.flat();
+  const isWhole = [...v4, ...v6].every((address) => reported.includes(address));
+  const order = isWhole || known.length === 0 ? reported : known;
+  return [...order.flatMap((address) => (familyOf(address) === 'IPv4' ? v4 : v6).shift() ?? []), ...v4, ...v6];
+}
