@@ -5,7 +5,7 @@ import { Client } from '../../informers/api/client.ts';
 import type { Informer } from '../../informers/cache/informer.ts';
 import { keyOf, type Change } from '../../informers/cache/store.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { every, onAbort } from '../../informers/clock.ts';
+import { every, onAbort, sleep } from '../../informers/clock.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { needsOf } from '../controllers/all.ts';
@@ -24,6 +24,7 @@ import { FLEET_METRICS, tenantLabels } from './metrics.ts';
 import { PageShare } from './pages.ts';
 import { planEnrolment, planRemoval, type Enrolment } from './plan.ts';
 import { Removals } from './removals.ts';
+import { independentLookup } from './resolver.ts';
 import type { Shared } from './session.ts';
 
 export interface FleetOptions extends Environment {
@@ -35,6 +36,8 @@ export interface FleetOptions extends Environment {
 }
 
 const REMIND_INTERVAL = 60_000;
+/** Hundreds of handshakes and lists at once would miss their deadlines together, and renew their Leases in step. */
+const START_GAP = 10;
 /** Stands in for a tenant where only its profile matters. */
 export const ANY_TENANT = { name: 'any', namespace: 'any' };
 
@@ -49,6 +52,7 @@ export class Fleet {
   private readonly members = new Map<string, Member>();
   /** By Cluster, the end of a member that has been told to stop. */
   private readonly leaving = new Map<string, Promise<void>>();
+  private lastStart = Promise.resolve();
 
   constructor(options: FleetOptions) {
     const { settings, api, metrics, clock, log, signal } = options;
@@ -66,7 +70,14 @@ export class Fleet {
       log,
       signal,
     });
-    this.shared = { ...options, infra, infraShare, pages: new PageShare(clock), effects };
+    this.shared = {
+      ...options,
+      lookup: options.lookup ?? independentLookup(),
+      infra,
+      infraShare,
+      pages: new PageShare(clock),
+      effects,
+    };
     this.signal = signal;
     this.clusters = clusterCache(api, options);
     this.removals = new Removals(this.shared, this.clusters.status, signal);
@@ -112,7 +123,14 @@ export class Fleet {
       this.letGo(key, member, same ? enrolment : undefined);
     }
     if (!cluster || !enrolment || enrolment.state === 'Unlabelled') return;
-    this.members.set(key, new Member(shared, { cluster, enrolment, after: this.leaving.get(key), signal }));
+    const after = Promise.all([this.leaving.get(key), enrolment.state === 'Enrolled' && this.nextStart()]);
+    this.members.set(key, new Member(shared, { cluster, enrolment, after, signal }));
+  }
+
+  private nextStart(): Promise<void> {
+    const turn = this.lastStart;
+    this.lastStart = turn.then(() => sleep(this.shared.clock, START_GAP, this.signal));
+    return turn;
   }
 
   /** `next` is absent if the Cluster is gone. */

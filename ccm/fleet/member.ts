@@ -30,8 +30,8 @@ const RECOVERED_AFTER = 600_000;
 export interface MemberOptions {
   cluster: Cluster;
   enrolment: Exclude<Enrolment, { state: 'Unlabelled' }>;
-  /** The end of the same Cluster's last member, which may still be releasing its Lease. */
-  after?: Promise<void>;
+  /** Its turn to start. The same Cluster's last member may still be releasing its Lease. */
+  after: Promise<unknown>;
   signal: AbortSignal;
 }
 
@@ -53,9 +53,7 @@ export class Member {
     this.enrolment = enrolment;
     this.events = new ClusterEvents(cluster, shared.effects.recorder, shared.clock);
     this.running = childOf(signal);
-    this.ended = Promise.resolve(after).then(() =>
-      enrolment.state === 'Enrolled' ? this.serve(enrolment.profile) : undefined,
-    );
+    this.ended = after.then(() => (enrolment.state === 'Enrolled' ? this.serve(enrolment.profile) : undefined));
     if (enrolment.state === 'Enrolled') return;
     const { state, message } = enrolment;
     this.enter(state, state === 'Paused' || state === 'OtherShard' ? undefined : { reason: state, message });
