@@ -94,11 +94,17 @@ KubeVirtCCMWorkloadsStranded:
 {{- /* Each shard says OtherShard of the others' Clusters, so that is the reason only where there is no other. */}}
 KubeVirtCCMTenantUnserved:
   {{- $fine := dig "KubeVirtCCMTenantUnserved" "ignoreReasons" list .rules | concat (list "Serving" "Paused") }}
+  {{- /* A tenant that keeps breaking down is Serving during each new try, which must not start the wait again. */}}
+  {{- $breakdowns := list }}
+  {{- range list "TenantSuspended" "TenantFailed" }}{{ if not (has . $fine) }}{{ $breakdowns = append $breakdowns . }}{{ end }}{{ end }}
+  {{- $broken := printf "max_over_time(kubevirt_ccm_fleet_tenant{state=~%q}[5m])" (join "|" $breakdowns) }}
   expr: >-
     max by (namespace, {{ $tenant }}, profile, reason) (label_replace(
-    kubevirt_ccm_fleet_tenant{state!="OtherShard"} or on ({{ $tenant }}) kubevirt_ccm_fleet_tenant,
+    {{ $broken }}
+    or ignoring (state) kubevirt_ccm_fleet_tenant{state!="OtherShard"} or on ({{ $tenant }}) kubevirt_ccm_fleet_tenant,
     "reason", "$1", "state", "(.+)"))
-    unless on ({{ $tenant }}) kubevirt_ccm_fleet_tenant{state=~"{{ join "|" $fine }}"}
+    unless on ({{ $tenant }}) (kubevirt_ccm_fleet_tenant{state=~"{{ join "|" $fine }}"}
+    unless ignoring (state) {{ $broken }})
   summary: No shard of the fleet serves a labelled Cluster.
   description: {{ `New Nodes of {{ $labels.tenant_namespace }}/{{ $labels.tenant_cluster }} keep their taint. The reason is {{ $labels.reason }}.` }}
 {{- end }}

@@ -158,3 +158,28 @@ tests:
               summary: No shard of the fleet serves a labelled Cluster.
               description: New Nodes of t/lost keep their taint. The reason is OtherShard.
       - { alertname: KubeVirtCCMTenantUnserved, eval_time: 16m, exp_alerts: [*lost] }
+
+  - name: a suspended tenant is seen during two of its tries, and then fits its budget
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_fleet_tenant{namespace="f",job="f/a",tenant_namespace="t",tenant_cluster="blue",profile="p",state="TenantSuspended"}
+        values: 1x3 stale 1x6 stale 1x3 stale
+      - series: kubevirt_ccm_fleet_tenant{namespace="f",job="f/a",tenant_namespace="t",tenant_cluster="blue",profile="p",state="Serving"}
+        values: _x4 1 stale _x6 1 stale _x3 1x9
+    alert_rule_test:
+      - alertname: KubeVirtCCMTenantUnserved
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels:
+              {
+                namespace: f,
+                tenant_namespace: t,
+                tenant_cluster: blue,
+                profile: p,
+                reason: TenantSuspended,
+                severity: warning,
+              }
+            exp_annotations:
+              summary: No shard of the fleet serves a labelled Cluster.
+              description: New Nodes of t/blue keep their taint. The reason is TenantSuspended.
+      - { alertname: KubeVirtCCMTenantUnserved, eval_time: 23m }

@@ -87,7 +87,7 @@ spec:
           annotations:
             description: New Nodes of {{ $labels.tenant_namespace }}/{{ $labels.tenant_cluster }} keep their taint. The reason is {{ $labels.reason }}.
             summary: No shard of the fleet serves a labelled Cluster.
-          expr: max by (namespace, tenant_namespace, tenant_cluster, profile, reason) (label_replace( kubevirt_ccm_fleet_tenant{state!="OtherShard"} or on (tenant_namespace, tenant_cluster) kubevirt_ccm_fleet_tenant, "reason", "$1", "state", "(.+)")) unless on (tenant_namespace, tenant_cluster) kubevirt_ccm_fleet_tenant{state=~"Serving|Paused"}
+          expr: max by (namespace, tenant_namespace, tenant_cluster, profile, reason) (label_replace( max_over_time(kubevirt_ccm_fleet_tenant{state=~"TenantSuspended|TenantFailed"}[5m]) or ignoring (state) kubevirt_ccm_fleet_tenant{state!="OtherShard"} or on (tenant_namespace, tenant_cluster) kubevirt_ccm_fleet_tenant, "reason", "$1", "state", "(.+)")) unless on (tenant_namespace, tenant_cluster) (kubevirt_ccm_fleet_tenant{state=~"Serving|Paused"} unless ignoring (state) max_over_time(kubevirt_ccm_fleet_tenant{state=~"TenantSuspended|TenantFailed"}[5m]))
           for: 15m
           labels:
             severity: warning
