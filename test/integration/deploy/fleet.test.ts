@@ -154,17 +154,19 @@ describe('the fleet chart', () => {
       await admit(world, all<V1Deployment>(objects, 'Deployment')[0].spec!.template);
     });
 
-    // Needs the command `fleet`.
-    describe.skip('with its own arguments, config and roles', () => {
+    describe('with its own arguments, config and roles', () => {
       const scrapers = needs('prometheus');
 
       it('serves a labelled Cluster, and feeds the shared alerts and dashboards', async () => {
         const { namespace, clusterName } = world;
         const values = {
-          scrape: { enabled: true, operator: 'prometheus' },
-          profiles: { kamaji: { namespaces: [namespace], config: { maintenance: { action: 'drain' } } } },
+          scrape: { enabled: true },
+          profiles: {
+            kamaji: { namespaces: [namespace], config: { maintenance: { action: 'report', triggers: ['cordon'] } } },
+          },
         };
-        const objects = await render(values, { ...release, namespace, args: EVERY_PLATFORM });
+        const everyProfile = [...EVERY_PLATFORM, '--set=scrape.operator=prometheus'];
+        const objects = await render(values, { ...release, namespace, args: everyProfile });
         await apply(
           world,
           world.infra,
@@ -219,11 +221,15 @@ describe('the fleet chart', () => {
           },
           { timeout: 60_000 },
         );
+        // A fleet leaves out a reason that no Node has.
+        await world.hosts.cordon('host-a');
         await world.guests.join('w2');
         await world.sim.worker('w3', { host: 'host-a' });
         const job = `${namespace}/kubevirt-ccm-fleet`;
         for (const text of dashboardQueries({ job, namespace, cluster: clusterName })) {
-          await eventually(async () => (await query(url, text)).length > 0, { what: `an answer to ${text}` });
+          await eventually(async () => (await query(url, text)).length > 0, {
+            what: `an answer to ${text}`,
+          });
         }
         expect(fleet.logs(/forbidden|unknown (key|flag)/i)).to.eql([]);
       });

@@ -7,8 +7,6 @@ import { MONITORING, needs, render, rulesOf } from './helm.ts';
 import { alertsOf, query, scrapeConfig, startPrometheus, startVictoria, startVmalert } from './storages.ts';
 
 const JOB = 'tenant-blue/blue-kubevirt-ccm';
-/** The controller does not report these yet. */
-const AWAITED = /kubevirt_ccm_stranded_/;
 
 describe('a real controller, scraped by Prometheus and by VictoriaMetrics', () => {
   const programs = needs('helm', 'prometheus', 'victoria-metrics', 'vmalert');
@@ -66,8 +64,7 @@ describe('a real controller, scraped by Prometheus and by VictoriaMetrics', () =
     ];
     for (const text of queries) {
       await query(victoria, text);
-      const answered = async () =>
-        (await query(prometheus, text)).length > 0 || text.includes('kubevirt_ccm_fleet_') || AWAITED.test(text);
+      const answered = async () => (await query(prometheus, text)).length > 0 || text.includes('kubevirt_ccm_fleet_');
       await eventually(answered, { what: `an answer to ${text}` });
     }
   });
