@@ -32,11 +32,15 @@ describe("a Node's addresses", () => {
     await world.sim.worker('w1', { host, interfaces, node: { addresses: others } });
     await world.start();
     await has('w1', '10.1.0.1', 'fd00::1');
-    await world.sim.migrate('w1', 'host-b', { ips: ['10.1.0.2'] });
-    await Promise.all([has('w1', '10.1.0.2'), inZone('w1', 'b')]);
+    await world.sim.migrate('w1', 'host-b', { ips: ['10.1.0.2', 'fd00::2'] });
+    await Promise.all([has('w1', '10.1.0.2', 'fd00::2'), inZone('w1', 'b')]);
     await world.sim.setIPs('w1', []);
     await moves('w1', 'a');
-    expect((await world.node('w1')).status!.addresses).to.have.deep.members([internal('10.1.0.2'), ...others]);
+    expect((await world.node('w1')).status!.addresses).to.have.deep.members([
+      internal('10.1.0.2'),
+      internal('fd00::2'),
+      ...others,
+    ]);
   });
 
   it("and its endpoint's outlast a misleading report and a restart, and follow a real change", async () => {
