@@ -34,7 +34,7 @@ export function trimInfraService(raw: V1Service): InfraService {
     ...sharedSpec(spec),
     labels: metadata.labels ?? {},
     annotations: metadata.annotations ?? {},
-    createdAt: Date.parse(String(metadata.creationTimestamp)),
+    createdAt: Date.parse(String(metadata.creationTimestamp)) || 0,
     deleting: Boolean(metadata.deletionTimestamp),
     class: spec.loadBalancerClass || undefined,
     tenantClass: metadata.annotations?.[TENANT_CLASS_ANNOTATION],

@@ -39,7 +39,7 @@ export interface ServicePlan {
 
 /** The ports' `appProtocol` values came from the tenant, so one that it removes is removed. */
 const APP_PROTOCOL_MARK = 'appProtocol';
-/** The annotation with source ranges is followed, although a filter keeps it, and so its hash, off the infra Service. */
+/** Whoever wrote the record read source ranges from their annotation too. */
 const RANGES_MARK = 'annotatedRanges';
 
 /**
@@ -54,9 +54,10 @@ function withOldRangesSeen(
 ): Baseline {
   const [ranges, annotation] = [wanted.get(RANGES_FIELD), wanted.get(RANGES_ANNOTATION_FIELD)];
   if (!ranges || !annotation || request.sourceRanges.length > 0 || record.seen.has(RANGES_FIELD)) return record;
-  const unedited = rules.allowed(RANGES_ANNOTATION_FIELD)
-    ? record.seen.get(RANGES_ANNOTATION_FIELD) === shortHash(annotation)
-    : !record.marks.has(RANGES_MARK);
+  // A filtered annotation has no hash in the record, so an edit of it cannot be told.
+  const unedited =
+    !record.marks.has(RANGES_MARK) &&
+    (!rules.allowed(RANGES_ANNOTATION_FIELD) || record.seen.get(RANGES_ANNOTATION_FIELD) === shortHash(annotation));
   return unedited ? { ...record, seen: new Map(record.seen).set(RANGES_FIELD, shortHash(ranges)) } : record;
 }
 
@@ -112,9 +113,11 @@ export function planService(
   }
   const marks = new Set<string>();
   if (chosen('ports') ? hasAppProtocol : before.marks.has(APP_PROTOCOL_MARK)) marks.add(APP_PROTOCOL_MARK);
-  if (!rules.allowed(RANGES_ANNOTATION_FIELD)) marks.add(RANGES_MARK);
+  // That mark is worth a write of its own only where no hash can stand in for it.
+  const asItIs = rules.allowed(RANGES_ANNOTATION_FIELD) && formatBaseline({ ...baseline, marks }) === record;
+  marks.add(RANGES_MARK);
   const records = {
-    [BASELINE_ANNOTATION]: stored === 'newer' ? record : formatBaseline({ ...baseline, marks }),
+    [BASELINE_ANNOTATION]: stored === 'newer' || asItIs ? record : formatBaseline({ ...baseline, marks }),
     [TENANT_CLASS_ANNOTATION]: request.class,
   };
   const outdated = Object.entries(records).filter(([key, value]) => existing?.annotations[key] !== value);

@@ -11,6 +11,8 @@ import { aVmi, configOf } from '../../support/builders.ts';
 import { mergePatch } from '../../support/merge-patch.ts';
 
 const BASELINE = 'ccm.kubevirt.io/baseline';
+const RANGES = 'service.beta.kubernetes.io/load-balancer-source-ranges';
+const DEFAULTS = configOf().loadBalancer;
 const HTTP = { name: 'http', protocol: 'TCP', port: 80, nodePort: 30_080 };
 const aService = ({ annotations = {}, status = {}, ...spec } = {}) =>
   trimService({
@@ -18,13 +20,19 @@ const aService = ({ annotations = {}, status = {}, ...spec } = {}) =>
     spec: { type: 'LoadBalancer', ports: [HTTP], ...spec },
     status,
   });
-const planFor = (infra, tenant = {}, settings = {}) =>
-  planService(aService(tenant).request, infra && trimInfraService(infra), {
-    ...configOf({ loadBalancer: settings }).loadBalancer,
-    clusterName: 'blue',
-    infraLabels: {},
-    infraAnnotations: {},
-  });
+const planFor = (infra, tenant = {}, settings = {}, part = undefined) =>
+  planService(
+    aService(tenant).request,
+    infra && trimInfraService(infra),
+    {
+      ...DEFAULTS,
+      clusterName: 'blue',
+      infraLabels: {},
+      infraAnnotations: {},
+      ...settings,
+    },
+    part,
+  );
 const served = (infra, tenant = {}, settings = {}) =>
   mergePatch(infra ?? { metadata: { name: 'a', uid: 'svc-1' } }, planFor(infra, tenant, settings).write);
 const annotate = (infra, annotations) => mergePatch(infra, { metadata: { annotations } });
@@ -134,18 +142,93 @@ describe('the plan for an infra Service', () => {
     );
   });
 
+  it('reports a value that the tenant lacks only if the Go controller can have left it', () => {
+    const unasked = {
+      loadBalancerIP: '192.0.2.1',
+      externalIPs: ['192.0.2.2'],
+      loadBalancerSourceRanges: ['192.0.2.0/24'],
+    };
+    expect(planFor(mergePatch(served(undefined), { spec: unasked })).differences).to.eql([]);
+    expect(planFor(served(inherited(unasked))).differences).to.eql(['externalIPs']);
+  });
+
+  for (const [how, settings] of [
+    ['crosses', {}],
+    ['is filtered', { allowedAnnotations: [] }],
+  ] as const) {
+    const [old, next] = ['192.0.2.0/24', '198.51.100.0/24'].map((range) => ({ annotations: { [RANGES]: range } }));
+    const rangesOf = (infra) => infra.spec.loadBalancerSourceRanges;
+
+    it(`fills the source ranges from an annotation that ${how}, at creation or when it is added`, () => {
+      for (const infra of [undefined, served(undefined, {}, settings)]) {
+        expect(rangesOf(served(infra, old, settings))).to.eql(['192.0.2.0/24']);
+      }
+    });
+
+    it(`waits for an edit of that annotation if it ${how} and the record is older than our reading of it`, () => {
+      const made = served(undefined, old, settings);
+      const { seen, copied, ...record } = JSON.parse(made.metadata.annotations[BASELINE]);
+      const released = {
+        ...record,
+        seen: { ...seen, loadBalancerSourceRanges: undefined },
+        copied: copied.filter((field) => field !== 'loadBalancerSourceRanges'),
+        marks: undefined,
+      };
+      const infra = mergePatch(annotate(made, { [BASELINE]: JSON.stringify(released) }), {
+        spec: { loadBalancerSourceRanges: null },
+      });
+      const upgraded = served(served(infra, old, settings), old, settings);
+      expect([rangesOf(upgraded), rangesOf(served(upgraded, next, settings))]).to.eql([undefined, ['198.51.100.0/24']]);
+    });
+  }
+
+  it('does not rewrite a record only because it has no marks', () => {
+    const made = served(undefined);
+    const record = { ...JSON.parse(made.metadata.annotations[BASELINE]), marks: undefined };
+    expect(planFor(annotate(made, { [BASELINE]: JSON.stringify(record) })).write).to.equal(undefined);
+  });
+
+  it('still owes annotated source ranges after the other annotations were sent alone', () => {
+    const tenant = { annotations: { a: '1', [RANGES]: '192.0.2.0/24' } };
+    const half = mergePatch(served(undefined), planFor(served(undefined), tenant, {}, 'annotations').write);
+    expect(served(half, tenant).spec.loadBalancerSourceRanges).to.eql(['192.0.2.0/24']);
+  });
+
+  it("puts back the operator's annotation past any filter, and gives its key up again when it leaves the config", () => {
+    const [tenant, strict] = [{ annotations: { pool: 'public' } }, { allowedAnnotations: [] }];
+    const pinned = { ...strict, infraAnnotations: { pool: 'private' } };
+    const edited = annotate(served(inherited(tenant), tenant, pinned), { pool: 'edited' });
+    const mended = served(edited, tenant, pinned);
+    expect([mended, served(mended, tenant, strict)].map(annotationsOf)).to.eql([{ pool: 'private' }, {}]);
+  });
+
+  it("does not let the tenant's field prevail over the operator's annotated source ranges", () => {
+    const [tenant, settings] = [
+      { loadBalancerSourceRanges: ['0.0.0.0/0'] },
+      { infraAnnotations: { [RANGES]: '192.0.2.0/24' } },
+    ];
+    const { write, notices } = planFor(inherited(tenant), tenant, settings);
+    expect(write.spec.loadBalancerSourceRanges).to.eql(['192.0.2.0/24']);
+    expect(notices[0].message).to.include('loadBalancerSourceRanges');
+  });
+
   const maybe = (...values) => fc.constantFrom(undefined, ...values);
   const tenants = fc.record({
-    annotations: fc.dictionary(fc.constantFrom('a', 'b.io/c', 'constructor', BASELINE), fc.constantFrom('1', '2', '')),
+    annotations: fc.dictionary(
+      fc.constantFrom('a', 'b.io/c', 'constructor', BASELINE, RANGES),
+      fc.constantFrom('1', '2', ''),
+    ),
     externalTrafficPolicy: maybe('Local'),
     loadBalancerSourceRanges: maybe(['198.51.100.0/24']),
     loadBalancerIP: maybe('192.0.2.1', '192.0.2.2'),
     externalIPs: maybe(['192.0.2.9']),
     sessionAffinity: maybe('ClientIP'),
+    ports: fc.constantFrom([HTTP], [{ ...HTTP, appProtocol: 'http' }]),
     ipFamilies: maybe(['IPv4', 'IPv6']),
   });
   const settings = fc.record({
     allowedAnnotations: fc.subarray(['*', 'b.io/*']),
+    infraAnnotations: fc.dictionary(fc.constantFrom('a', RANGES), fc.constantFrom('1', '3')),
     allowExternalIPs: fc.boolean(),
     enableEPSController: fc.boolean(),
   });
