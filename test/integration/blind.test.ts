@@ -59,6 +59,14 @@ describe('what the controller cannot see', () => {
     await lb.hasEndpoints(web, ['10.1.0.2 host-b ready']);
   });
 
+  it('is not mistaken for a quiet cluster: each watch is asked to end before 90 s of silence condemn it', async () => {
+    const relay = await world.httpRelay('infra');
+    await world.start({ via: { infra: relay } });
+    await joins('w1');
+    const limits = relay.seen({ watch: true }).map(({ query }) => Number(query.get('timeoutSeconds')));
+    expect(Math.max(...limits)).to.be.within(1, 89);
+  });
+
   it("is not made up from its own clock when the tenant's is ten minutes behind", async () => {
     const ahead = world.file(
       'clock.cjs',

@@ -83,8 +83,9 @@ export class Http2Channel implements Channel {
     return !this.session.closed && !this.session.destroyed;
   }
 
+  /** Short, since a watch that ends on time shows that it was alive, however quiet. */
   watchSeconds(): number {
-    return 300 + Math.floor(Math.random() * 300);
+    return 60 + Math.floor(Math.random() * 25);
   }
 
   send({ method, path, headers, body, watchSeconds }: Outgoing, receiver: Receiver): () => void {
