@@ -69,13 +69,13 @@ describe('a bad answer from an API server', () => {
     await world.sim.worker('w1', { host: 'host-a', instant: true });
     await world.initialized('w1');
     expect(halved.map(({ hits }) => hits.length)).to.deep.equal([1, 1]);
-    const lists = () => via.infra.seen({ path: VMIS, watch: false });
-    expect(lists()).to.have.length(1);
+    const lists = () => via.infra.seen({ path: VMIS, watch: false }).filter(({ query }) => query.get('limit') !== '1');
+    const listed = lists().length;
 
     via.infra.fail({ path: VMIS, watch: true }, { status: 410, times: 1 });
     via.infra.cut();
     await moves('w1', 'b');
-    expect(lists()).to.have.length(2);
+    expect(lists()).to.have.length(listed + 1);
   });
 
   it('holds up only the Node whose writes fail', async () => {

@@ -47,8 +47,9 @@ describe('what the controller cannot see', () => {
     // The tenant scales up, and another replica, which can see that, writes the new endpoint.
     await lb.backends('web', ['w1', 'w2']);
     const both = ['10.1.0.1 host-a ready', '10.1.0.2 host-b ready'];
+    const targetRef = { kind: 'VirtualMachineInstance', uid: (await world.sim.vmis.get('w2')).metadata!.uid };
     await lb.slices().update((await lb.slicesOf(web))[0]!.metadata!.name!, ({ endpoints }) => {
-      endpoints!.push({ ...endpoints![0]!, addresses: ['10.1.0.2'], nodeName: 'host-b' });
+      endpoints!.push({ ...endpoints![0]!, addresses: ['10.1.0.2'], nodeName: 'host-b', targetRef });
     });
     await Promise.all([joins('w3'), lb.barrier(), renewals(ccm.deployment.users.tenant, 3)]);
     expect(endpointsOf(await lb.slicesOf(web))).to.have.members(both);

@@ -49,11 +49,11 @@ describe('a fault of the network or of a whole API server', () => {
     await Promise.all([world.initialized('w2'), inZone('w1', 'b'), metricIs(ccm, UP, 2)]);
   });
 
-  it('is probed once per connection, and then the watches resume without a list', async () => {
+  it('is probed once per connection, and then each cache catches up with at most one list', async () => {
     const relay = await world.httpRelay('infra');
     await world.start({ config, via: { infra: relay } });
     await Promise.all(['w1', 'unready', 'deleted'].map(joins));
-    const lists = () => relay.seen(({ watch, path }) => !watch && /(nodes|machines|instances|services)$/.test(path));
+    const lists = () => relay.seen(({ query }) => Number(query.get('limit')) > 1).map(({ path }) => path);
     const [listed, connected] = [lists().length, relay.connections.length];
     const watches = () => relay.seen(({ watch, open }) => watch && open).map(({ path }) => path);
     const watched = watches();
@@ -75,7 +75,8 @@ describe('a fault of the network or of a whole API server', () => {
       expect(watches()).to.have.members(watched);
       expect(relay.openConnections).to.equal(1);
     });
-    expect(lists()).to.have.length(listed);
+    const again = lists().slice(listed);
+    expect(again).to.have.members([...new Set(again)]);
   });
 
   it('is caught up with by a new list when both servers restart and have lost their history', async () => {

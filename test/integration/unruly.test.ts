@@ -97,7 +97,7 @@ describe('an unruly tenant', () => {
     await until(async () => !(await lb.infra().find(infraName(grown[1]!))), { what: 'its infra Service to go' });
   });
 
-  it("makes a Node's changes no dearer by having 20,000 slices with an endpoint there", async () => {
+  it('makes changes to a Node and its VMI no dearer by having 20,000 slices with an endpoint there', async () => {
     await world.sim.worker('w1', { host: 'host-a', ips: ['10.1.0.1'], instant: true });
     const web = await lb.create('web');
     await lb.backends('web', ['w1']);
@@ -107,8 +107,9 @@ describe('an unruly tenant', () => {
     async function costOfEdits(ip: string) {
       const before = await cpu();
       for (const n of range(200)) {
+        const labels = { 'cluster.x-k8s.io/role': n % 2 ? 'worker' : 'spare' };
         await label('w1', { 'node.kubernetes.io/instance-id': `${n}` });
-        await world.sim.vmis.patch('w1', { metadata: { labels: { 'cluster.x-k8s.io/role': `${n}` } } });
+        await world.sim.vmis.patch('w1', { metadata: { labels } });
       }
       await world.sim.setIPs('w1', [ip]);
       await lb.hasEndpoints(web, [`${ip} host-a ready`]);
@@ -127,7 +128,8 @@ describe('an unruly tenant', () => {
     await lb.backends('web', ['w1'], ['w1']);
     await lb.hasEndpoints(web, ['10.1.0.2 host-a unready']);
     await lb.backends('web', ['w1']);
-    expect(await costOfEdits('10.1.0.3')).to.be.below(2 * without + 0.25);
+    const crowded = await costOfEdits('10.1.0.3');
+    expect(crowded).to.be.below(2 * without + 0.25);
   });
 
   it('has a Node with more than we keep of one left as it is, and its other Nodes served', async () => {
