@@ -1,11 +1,10 @@
-import { fileURLToPath } from 'node:url';
-import { buildSync } from 'esbuild';
 import type { Api } from '../lab/api.ts';
 import { Controller } from '../lab/controller.ts';
 import { deploy, type Deployment } from '../lab/deployment.ts';
 import type { Process } from '../lab/process.ts';
 import type { Backlog } from './floor-main.ts';
 import { Floor } from './floor.ts';
+import { bundled } from './programs.ts';
 import type { Stage } from './stage.ts';
 
 export type ContenderName = 'floor' | 'kubevirt-ccm' | 'peer';
@@ -19,8 +18,9 @@ export class Contender {
 
   private constructor(
     private readonly stage: Stage,
-    private readonly name: ContenderName,
-    private readonly peer: string,
+    readonly name: ContenderName,
+    /** Its program, and flags for it alone. */
+    private readonly peer: string[],
     readonly deployment: Deployment,
   ) {
     if (name !== 'floor') return;
@@ -36,7 +36,7 @@ export class Contender {
   static async create(
     stage: Stage,
     name: ContenderName,
-    peer = '',
+    peer: string[] = [],
     config?: Record<string, unknown>,
   ): Promise<Contender> {
     const { namespace, clusterName } = stage.sim;
@@ -48,7 +48,8 @@ export class Contender {
   start(): void {
     const [{ sandbox }, { args }] = [this.stage.lab, this.deployment];
     if (this.name === 'kubevirt-ccm') this.process = new Controller(sandbox, args).process;
-    if (this.name === 'peer') this.process = sandbox.spawn(this.peer, [...args, '--secure-port=0']);
+    const [program = '', ...flags] = this.peer;
+    if (this.name === 'peer') this.process = sandbox.spawn(program, [...args, '--secure-port=0', ...flags]);
   }
 
   /** Readies the floor to clear the stage's Nodes as a new process, and gives the function that starts it. */
@@ -67,13 +68,7 @@ export class Contender {
       ]),
     };
     const input = lab.sandbox.write('floor/backlog.json', JSON.stringify(backlog));
-    const outfile = lab.sandbox.write('floor/main.cjs', '');
-    buildSync({
-      entryPoints: [fileURLToPath(new URL('floor-main.ts', import.meta.url))],
-      bundle: true,
-      platform: 'node',
-      outfile,
-    });
+    const outfile = bundled(lab.sandbox, new URL('floor-main.ts', import.meta.url), 'cjs');
     return () => (this.process = lab.sandbox.spawn(process.execPath, [outfile, input]));
   }
 

@@ -28,6 +28,7 @@ function cell(unit: Unit, figure: Figure | undefined): string {
   const value = {
     ms: duration(figure.median),
     MiB: `${figure.median.toFixed(0)} MiB`,
+    cores: `${figure.median.toFixed(2)} cores`,
     requests: String(figure.median),
   };
   return figure.ratio === undefined ? value[unit] : `${value[unit]} (${figure.ratio.toFixed(2)} x)`;

@@ -5,10 +5,11 @@ import { ZONE } from '../lab/hosts.ts';
 import type { V1Service } from '../lab/objects.ts';
 import { inParallel } from '../lab/wait.ts';
 import type { Contender } from './contender.ts';
-import { isInitialized, isServed, NEVER, timed, whenAll, workerNames, type Stage } from './stage.ts';
+import { JOIN_PAUSE, PAUSE, sample, SAMPLES, timeJoin, timeJoins } from './sampling.ts';
+import { isInitialized, isServed, timed, whenAll, workerNames, type Stage } from './stage.ts';
 import { zones } from './zones.ts';
 
-export type Unit = 'ms' | 'MiB' | 'requests';
+export type Unit = 'ms' | 'MiB' | 'requests' | 'cores';
 export type Report = (measure: string, unit: Unit, ...samples: number[]) => void;
 
 export interface Scenario {
@@ -23,7 +24,6 @@ export interface Scenario {
   run: (stage: Stage, contender: Contender, report: Report) => Promise<void>;
 }
 
-const SAMPLES = 30;
 const SERVICES = 200;
 const IDLE_SECONDS = 15;
 /** Long enough for the last step's Events and audit entries to be written. */
@@ -51,25 +51,6 @@ function reportMemory(contender: Contender, load: string, report: Report): void 
   if (!memory) return;
   report(`resident memory, ${load}`, 'MiB', memory.resident);
   report(`peak memory, ${load}`, 'MiB', memory.peak);
-}
-
-/** Takes samples one at a time with a pause before each, and gives up at the first "never". */
-async function sample(names: string[], take: (name: string) => Promise<number>): Promise<number[]> {
-  const samples = [];
-  for (const name of names) {
-    await sleep(40);
-    samples.push(await take(name));
-    if (samples.includes(NEVER)) return [NEVER];
-  }
-  return samples;
-}
-
-function timeJoin(stage: Stage, { floor }: Contender, name: string): Promise<number> {
-  const join = async (): Promise<void> => {
-    const node = await stage.sim.guests.join(name);
-    await floor?.initialize(node, stage.placement(name));
-  };
-  return timed(stage.nodes, () => isInitialized(stage.nodes.items.get(name)), join);
 }
 
 /** `serve` runs beside the creation and as wide, as a controller's workers do. */
@@ -104,11 +85,7 @@ const join: Scenario = {
   hosts: 10,
   async run(stage, contender, report) {
     await clearBacklog(stage, contender, 10);
-    report(
-      'one Node joins',
-      'ms',
-      ...(await sample(workerNames(SAMPLES, 10), (name) => timeJoin(stage, contender, name))),
-    );
+    report('one Node joins', 'ms', ...(await timeJoins(stage, contender, workerNames(SAMPLES, 10))));
   },
 };
 
@@ -229,7 +206,8 @@ const flood: Scenario = {
       createServices(stage, floor && ((service) => floor.serve(service, stage.infraServices))),
     ]).finally(() => (state.flooding = false));
     for (const name of workerNames(SAMPLES, 500)) {
-      await sleep(40);
+      // A flood is over too soon for the usual pause between joins, except a peer's, whose rate limit draws it out.
+      await sleep(contender.name === 'peer' ? JOIN_PAUSE : PAUSE);
       if (state.flooding)
         report(`one Node joins amid ${SERVICES} new Services`, 'ms', await timeJoin(stage, contender, name));
     }

@@ -1,0 +1,103 @@
+// Stand-ins for many tenants' API servers, each on a port of its own. Its one argument is a file with a `Plan`.
+// It prints the ports as JSON, and then a line for each tenant once that is served. SIGUSR2 makes the first one flood.
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createSecureServer } from 'node:http2';
+import { createServer, type AddressInfo } from 'node:net';
+import type { KeyPair } from '../../lab/authority.ts';
+import { hasTaint, readiness, UNINITIALIZED } from '../../lab/guests.ts';
+import type { V1Node } from '../../lab/objects.ts';
+import { LOOPBACK } from '../../lab/ports.ts';
+import { StandIn, type Item } from './stand-in.ts';
+
+export interface Plan extends KeyPair {
+  ca: string;
+  tenants: number;
+  nodes: string[];
+}
+
+/** A kubelet's default, while nothing changes. */
+const STATUS_INTERVAL = 300_000;
+/** 5,000 changes a second. */
+const FLOOD = { changes: 50, every: 10 };
+
+/** They are most of a real Node's weight. */
+const IMAGES = Array.from({ length: 25 }, (_, i) => ({
+  names: [`images.invalid/app-${i}@sha256:${'0'.repeat(64)}`, `images.invalid/app-${i}:v1.0.0`],
+  sizeBytes: 100_000_000,
+}));
+
+function waitingNode(name: string): Item {
+  const capacity = { cpu: '4', memory: '8Gi', pods: '110' };
+  const labels = { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': 'amd64' };
+  return {
+    metadata: { name, labels, creationTimestamp: new Date() },
+    spec: { taints: [{ key: UNINITIALIZED, value: 'true', effect: 'NoSchedule' }] },
+    status: {
+      capacity,
+      allocatable: capacity,
+      addresses: [{ type: 'Hostname', address: name }],
+      nodeInfo: { bootID: randomUUID(), systemUUID: randomUUID() },
+      conditions: [readiness(true)],
+      images: IMAGES,
+    },
+  };
+}
+
+function newTenant(nodes: string[]): StandIn {
+  let served = false;
+  const tenant: StandIn = new StandIn(() => {
+    if (served || tenant.objects('leases').size === 0) return;
+    served = [...tenant.objects('nodes').values()].every((node) => !hasTaint(node as V1Node, UNINITIALIZED));
+    if (served) console.log('served');
+  });
+  for (const name of nodes) tenant.store('nodes', waitingNode(name));
+  for (const name of ['kubernetes', 'kube-dns']) {
+    const spec = { type: 'ClusterIP', ports: [{ port: 443, protocol: 'TCP' }] };
+    tenant.store('services', { metadata: { name, namespace: 'default' }, spec });
+  }
+  return tenant;
+}
+
+function change(tenant: StandIn | undefined, name: string | undefined, how: (node: Item) => Partial<Item>): void {
+  const node = tenant?.objects('nodes').get(name ?? '');
+  if (node) tenant?.store('nodes', { ...node, ...how(node) });
+}
+
+const { ca, cert, key, nodes, tenants: count } = JSON.parse(readFileSync(process.argv[2] ?? '', 'utf8')) as Plan;
+const byPort = new Map<number | undefined, StandIn>();
+const server = createSecureServer({ ca, cert, key, requestCert: true }, (request, response) => {
+  const tenant = byPort.get(request.socket.localPort);
+  tenant?.handle(request, response).catch(() => response.stream.destroy());
+});
+while (byPort.size < count) {
+  const listener = createServer({ noDelay: true }, (socket) => server.emit('connection', socket));
+  await once(listener.listen(0, LOOPBACK), 'listening');
+  byPort.set((listener.address() as AddressInfo).port, newTenant(nodes));
+}
+const tenants = [...byPort.values()];
+
+let reports = 0;
+setInterval(
+  () => {
+    const name = nodes[Math.floor(++reports / count) % nodes.length];
+    change(tenants[reports % count], name, ({ status }) => ({
+      status: { ...(status as object), conditions: [readiness(true)] },
+    }));
+  },
+  STATUS_INTERVAL / (count * nodes.length),
+);
+
+process.once('SIGUSR2', () => {
+  let changes = 0;
+  setInterval(() => {
+    for (let i = 0; i < FLOOD.changes; i++) {
+      change(tenants[0], nodes[++changes % nodes.length], ({ metadata }) => ({
+        metadata: { ...metadata, labels: { ...(metadata.labels as object), flood: String(changes) } },
+      }));
+    }
+  }, FLOOD.every);
+});
+
+console.log(JSON.stringify([...byPort.keys()]));
