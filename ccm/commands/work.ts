@@ -30,7 +30,9 @@ export class Reading {
       clock.after(start + timeout - clock.now(), () => this.end.abort(late)),
     );
     this.reads = new Reads(tenant.api, this.signal);
-    this.looks = new Looks(() => this.reads, { list: (resource, read) => this.list(resource.plural, read) });
+    this.looks = new Looks(() => new Reads(tenant.api, this.signal), {
+      list: (resource, read) => this.list(resource.plural, read),
+    });
   }
 
   async list<T>(what: string, read: () => Promise<T[]>): Promise<T[]> {

@@ -7,22 +7,27 @@ import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { Nodes } from '../node/nodes.ts';
 import type { TenantNode } from '../node/tenant-node.ts';
 import { MOST_COMPARISONS, type Looks } from './looks.ts';
+import { remembered } from './model/groups.ts';
 import type { Place } from './model/layout.ts';
 import { Effort } from './model/limits.ts';
 import { strandedBy } from './model/stranded.ts';
 import { Work } from './model/work.ts';
 import { layoutOf, movesUnder, relabelled, relabelling } from './moving.ts';
 import { changeAhead } from './notices.ts';
+import type { Pace } from './pace.ts';
 
 /** Warns of a migration that will strand something, while there is time to cancel it. */
 export class Ahead {
   private readonly nodes: Nodes;
   private readonly placements: Placements;
   private readonly looks: Looks;
+  private readonly pace: Pace;
+  private turn: Promise<unknown> = Promise.resolve();
   /** By Node, the target that has been looked at. */
   private readonly judged = new Map<string, string>();
 
-  constructor(nodes: Nodes, placements: Placements, looks: Looks) {
+  constructor(nodes: Nodes, placements: Placements, looks: Looks, pace: Pace) {
+    this.pace = pace;
     this.nodes = nodes;
     this.placements = placements;
     this.looks = looks;
@@ -32,7 +37,14 @@ export class Ahead {
     return this.judged.get(name) !== this.migration(name)?.target;
   }
 
-  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+  /** One at a time: a tenant can have any number of Nodes claim a VM that is migrating. */
+  reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+    const outcome = this.turn.then(() => this.pace.run(() => this.look(name, attempt)));
+    this.turn = outcome.catch(() => undefined);
+    return outcome;
+  }
+
+  private async look(name: string, attempt: Attempt): Promise<Outcome> {
     if (!this.concerns(name)) return done();
     const migration = this.migration(name);
     attempt.clearWarnings();
@@ -52,7 +64,10 @@ export class Ahead {
   }
 
   /** Nothing if the Node is not migrating, or its labels will stay. */
-  private async labelsAhead(name: string, signal: AbortSignal): Promise<MapPatch | undefined> {
+  private async labelsAhead(
+    name: string,
+    read: (host: string) => Promise<Host | undefined>,
+  ): Promise<MapPatch | undefined> {
     const { instances, policy } = this.nodes;
     const migration = this.migration(name);
     if (!migration) return undefined;
@@ -60,20 +75,23 @@ export class Ahead {
     const lookup = instances.host(target);
     let host: Host | undefined = { labels: {}, taints: [], cordoned: false };
     // Where hosts may not be watched, only those that already have a VM are known.
-    if (policy.needsHost) host = lookup.state === 'known' ? lookup.host : await this.placements.host(target, signal);
+    if (policy.needsHost) host = lookup.state === 'known' ? lookup.host : await read(target);
     const patch = host && relabelling(node, instance, { ...host, name: target }, policy);
     return patch && Object.keys(patch).length > 0 ? patch : undefined;
   }
 
   private async foresee(name: string, signal: AbortSignal): Promise<Notice | undefined> {
     const nodes = this.nodes.cache.values();
-    const own = await this.labelsAhead(name, signal);
+    const hosts = new Map<string, Promise<Host | undefined>>();
+    const read = (host: string): Promise<Host | undefined> =>
+      remembered(hosts, host, () => this.placements.host(host, signal));
+    const own = await this.labelsAhead(name, read);
     if (!own) return undefined;
     // A drain moves several VMs at once, and they may be the last of their zone.
     const others = nodes.filter((node) => node.name !== name && this.migration(node.name));
     const [seen, patches] = await Promise.all([
       this.looks.near([name]),
-      Promise.all(others.map(async (node) => [node.name, await this.labelsAhead(node.name, signal)] as const)),
+      Promise.all(others.map(async (node) => [node.name, await this.labelsAhead(node.name, read)] as const)),
     ]);
     const [moves, effort] = [movesUnder(this.nodes.policy), new Effort(MOST_COMPARISONS)];
     const before = layoutOf(nodes, seen.labels ?? new Map(), moves, effort);

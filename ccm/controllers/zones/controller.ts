@@ -59,7 +59,7 @@ export class ZoneController implements Controller {
     const looks = new Looks(() => new Reads(client, signal, PAGE_SIZE), this.rights);
     const suspects = new Suspects(context, () => this.woken.next([JUDGE]));
     this.findings = new Findings(nodes, looks, suspects);
-    this.ahead = new Ahead(nodes, needed(cloud.placements, 'instances'), looks);
+    this.ahead = new Ahead(nodes, needed(cloud.placements, 'instances'), looks, new Pace(clock));
 
     subscribeUntil(signal, nodes.cache.changes, (change) => {
       if (this.findings.agenda.note(change)) this.woken.next([NEAR]);

@@ -30,34 +30,37 @@ export class Looks {
   }
 
   /** The volumes, and the Pods of a few Nodes. */
-  async near(nodes: readonly string[]): Promise<Seen> {
-    const reads = this.reads();
-    const podsOn = async (): Promise<Pod[]> => (await Promise.all(nodes.map((node) => reads.pods({ node })))).flat();
-    const [volumes, pods, labels] = await Promise.all([
-      this.rights.list(VOLUMES, () => reads.volumes()),
-      nodes.length > 0 ? this.rights.list(PODS, podsOn) : [],
-      nodes.length > 0 ? reads.nodeLabels() : undefined,
-    ]);
-    return { volumes, pods, labels: labels ?? (volumes.length > 0 ? await reads.nodeLabels() : undefined) };
+  near(nodes: readonly string[]): Promise<Seen> {
+    return this.reads().within(async (reads) => {
+      const podsOn = async (): Promise<Pod[]> => (await Promise.all(nodes.map((node) => reads.pods({ node })))).flat();
+      const [volumes, pods, labels] = await Promise.all([
+        this.rights.list(VOLUMES, () => reads.volumes()),
+        nodes.length > 0 ? this.rights.list(PODS, podsOn) : [],
+        nodes.length > 0 ? reads.nodeLabels() : undefined,
+      ]);
+      return { volumes, pods, labels: labels ?? (volumes.length > 0 ? await reads.nodeLabels() : undefined) };
+    });
   }
 
   /** The volumes, and of all Pods only those that may be stranded. */
-  async suspects(nodeOf: (name: string) => Labelled | undefined, moves: Moves): Promise<Seen> {
-    const reads = this.reads();
-    const volumes = await this.rights.list(VOLUMES, () => reads.volumes());
-    const pods = await this.rights.list(PODS, () => reads.pods({ only: suspectTest(volumes, nodeOf, moves) }));
-    return { volumes, pods, labels: volumes.length + pods.length > 0 ? await reads.nodeLabels() : undefined };
+  suspects(nodeOf: (name: string) => Labelled | undefined, moves: Moves): Promise<Seen> {
+    return this.reads().within(async (reads) => {
+      const volumes = await this.rights.list(VOLUMES, () => reads.volumes());
+      const pods = await this.rights.list(PODS, () => reads.pods({ only: suspectTest(volumes, nodeOf, moves) }));
+      return { volumes, pods, labels: volumes.length + pods.length > 0 ? await reads.nodeLabels() : undefined };
+    });
   }
 
   /** Every Pod too: any of them may count another in its spread, or shun it. */
-  async everything(): Promise<Seen> {
-    const reads = this.reads();
-    const [volumes, pods] = await Promise.all([
-      this.rights.list(VOLUMES, () => reads.volumes()),
-      this.rights.list(PODS, () => reads.pods()),
-    ]);
-    const namespaces = selectsNamespaces(pods) ? await this.rights.list(NAMESPACES, () => reads.namespaces()) : [];
-    const labels = volumes.length + pods.length > 0 ? await reads.nodeLabels() : undefined;
-    return { volumes, pods, namespaces, labels };
+  everything(): Promise<Seen> {
+    return this.reads().within(async (reads) => {
+      const [volumes, pods] = await Promise.all([
+        this.rights.list(VOLUMES, () => reads.volumes()),
+        this.rights.list(PODS, () => reads.pods()),
+      ]);
+      const namespaces = selectsNamespaces(pods) ? await this.rights.list(NAMESPACES, () => reads.namespaces()) : [];
+      const labels = volumes.length + pods.length > 0 ? await reads.nodeLabels() : undefined;
+      return { volumes, pods, namespaces, labels };
+    });
   }
 }

@@ -2,6 +2,7 @@ import type { Api } from '../../../informers/api/api.ts';
 import { fieldEquals, type Resource } from '../../../informers/api/resource.ts';
 import { Lister } from '../../../informers/cache/lister.ts';
 import type { Query } from '../../../informers/cache/query.ts';
+import { childOf } from '../../../informers/clock.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { NODES } from '../node/nodes.ts';
 import { readBudget, type Budget } from './model/budget.ts';
@@ -39,13 +40,22 @@ export function readLabelled(raw: unknown): Labelled {
 export class Reads {
   private readonly shapes = new Shapes();
   private readonly api: Pick<Api, 'request'>;
-  private readonly signal: AbortSignal;
+  private readonly end: AbortController;
   private readonly pageSize?: number;
 
   constructor(api: Pick<Api, 'request'>, signal: AbortSignal, pageSize?: number) {
     this.api = api;
-    this.signal = signal;
+    this.end = childOf(signal);
     this.pageSize = pageSize;
+  }
+
+  /** Ends with the look, so that one read's failure leaves no other running beside the next try. */
+  async within<T>(look: (reads: Reads) => Promise<T>): Promise<T> {
+    try {
+      return await look(this);
+    } finally {
+      this.end.abort();
+    }
   }
 
   /** All of them: the Node cache keeps only those that we manage. */
@@ -81,7 +91,7 @@ export class Reads {
   private async list<T>(query: Query, read: (raw: unknown) => T | undefined): Promise<T[]> {
     const items: T[] = [];
     let count = 0;
-    await new Lister(this.api, { ...query, pageSize: this.pageSize }).list(this.signal, (raw) => {
+    await new Lister(this.api, { ...query, pageSize: this.pageSize }).list(this.end.signal, (raw) => {
       if (++count > MOST_OBJECTS) {
         throw new OverLimit(`there are more than ${MOST_OBJECTS.toLocaleString('en')} ${query.resource.plural}`);
       }

@@ -278,6 +278,20 @@ describe('zone-controller', () => {
     expect(needsZone('w1', 'a')).to.equal('pending');
   });
 
+  it('ends the other reads of a look that fails', async () => {
+    await t.start();
+    let pages = 0;
+    t.tenant.intercept = async (request) => {
+      if (request.path.includes('volumes')) throw new ApiError(500, {});
+      if (!request.path.includes('pods')) return undefined;
+      await new Promise((resolve) => t.clock.after(100, () => resolve(pages++)));
+      return { metadata: { resourceVersion: '1', continue: 'more' }, items: [] };
+    };
+    await t.move('w1', 'b1');
+    await t.clock.tick(MINUTE);
+    expect(pages).to.be.within(1, 40);
+  });
+
   it('gives slow looks a fifth of the time, however often Nodes move', async () => {
     let spent = 0;
     t.tenant.intercept = async ({ path }) => {
