@@ -107,7 +107,8 @@ async function measure(stage: Stage, { deployment }: Contender, size: Size, repo
   report(`impact --host, ${load}`, 'ms', performance.now() - asked);
 
   const events = await lab.tenant.api.events('default').watch();
-  for (const name of workerNames(MOVES)) {
+  // Neighbours share their Deployments, whose spread only the first move would break.
+  for (const name of workerNames(MOVES * ZONES).filter((_, index) => index % ZONES === 0)) {
     const { host } = await stage.beginMigration(name);
     await sleep(500);
     await looked(controller);
