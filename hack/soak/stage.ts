@@ -13,6 +13,7 @@ import type { Action, Check, Workload } from './parts.ts';
 import { startReplica, type Replica } from './replica.ts';
 import { ServiceCheck } from './service-check.ts';
 import { Services } from './services.ts';
+import { StrandedCheck } from './stranded-check.ts';
 
 /** All that a soak runs on. */
 export interface Stage {
@@ -72,6 +73,7 @@ export async function oneTenant(lab: Lab, dice: Dice): Promise<Stage> {
     checks: [
       checkNodes(site, machines),
       new ServiceCheck(site, services, replicas),
+      new StrandedCheck(site, machines, replicas),
       new FreshnessCheck([...replicas, ...onlookers]),
     ],
     busy: () => services.churn(),
