@@ -11,7 +11,7 @@ import { fleetSettingsFrom } from './config/fleet-settings.ts';
 import { settingsFrom } from './config/settings.ts';
 import { UsageError } from './config/usage-error.ts';
 import { CONTROLLER_NAMES } from './controllers/all.ts';
-import { keepHeapSmall } from './heap.ts';
+import { keepHeapSmall, keepHeapTight } from './heap.ts';
 import { createLog, type LogSettings } from './telemetry/log.ts';
 import { printable } from './telemetry/printable.ts';
 import type { Environment } from './tenant/connect.ts';
@@ -44,6 +44,7 @@ async function main(): Promise<number> {
   if (invocation.command === 'fleet') {
     const settings = fleetSettingsFrom(invocation, process.env);
     const environment = environmentFor(settings.log);
+    keepHeapTight();
     await fleet(settings, environment, stopSignal(environment.log));
     return 0;
   }

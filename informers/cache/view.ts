@@ -1,4 +1,4 @@
-import { distinctUntilChanged, filter, map, merge, type Observable } from 'rxjs';
+import { map, Observable } from 'rxjs';
 import type { Api } from '../api/api.ts';
 import type { Resource } from '../api/resource.ts';
 import type { Current, Freshness } from './freshness.ts';
@@ -43,13 +43,19 @@ export function wakeUps<T>(
   view: Pick<View<T>, 'changes' | 'freshnesses'>,
   keysOf: (item: T) => readonly string[],
 ): Observable<Changed> {
-  return merge(
-    view.changes.pipe(map(({ before, after }) => [before, after].flatMap((side) => (side ? keysOf(side) : [])))),
-    view.freshnesses.pipe(
-      filter((freshness) => freshness.state === 'fresh' || freshness.cause !== undefined),
-      map((freshness) => (freshness.state !== 'fresh' && freshness.denied ? 'denied' : freshness.state)),
-      distinctUntilChanged(),
-      map(() => 'all' as const),
-    ),
+  const keys = view.changes.pipe(
+    map(({ before, after }) => [before, after].flatMap((side) => (side ? keysOf(side) : []))),
   );
+  // Each operator costs a subscriber about 1 KiB, and a fleet has thousands of these.
+  return new Observable<Changed>((subscriber) => {
+    let last: string | undefined;
+    keys.subscribe(subscriber);
+    return view.freshnesses.subscribe((freshness) => {
+      if (freshness.state !== 'fresh' && freshness.cause === undefined) return;
+      const trust = freshness.state !== 'fresh' && freshness.denied ? 'denied' : freshness.state;
+      if (trust === last) return;
+      last = trust;
+      subscriber.next('all');
+    });
+  });
 }

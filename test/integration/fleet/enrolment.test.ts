@@ -34,7 +34,7 @@ describe('the fleet', () => {
 
     const nodes = await Promise.all([
       blue.joins('w1', { ips: ['10.9.0.1'] }),
-      green.joins('g1', { ips: ['10.1.0.2'] }),
+      green.joins('g1', { ips: ['10.9.0.2', '10.1.0.2'] }),
       twin.joins('w1', { ips: ['10.9.0.3'] }),
     ]);
     expect(nodes.map(addressesOf)).to.eql([['10.9.0.1'], ['10.1.0.2'], ['10.9.0.3']]);
