@@ -1,7 +1,7 @@
 import { map, merge, type Observable } from 'rxjs';
 import { basedOn, type Evidence } from '../../../informers/cache/freshness.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
-import { wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
+import { isFresh, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
 import type { Backend } from '../../../providers/load-balancers.ts';
 import { bestOf, type Readiness } from '../../../providers/readiness.ts';
 import { ENDPOINT_SLICES } from '../../../providers/service-api.ts';
@@ -90,7 +90,8 @@ export class Backends {
 
   /** It starts from the load balancers, since most of a tenant's slices belong to other Services. */
   private servedBy(nodes: readonly string[]): string[] {
-    if (nodes.length === 0) return [];
+    // While instances are being listed each is a change, and a look at everything follows anyway.
+    if (nodes.length === 0 || !isFresh(this.nodes.instances.cache)) return [];
     const names = [ANY_NODE, ...new Set(nodes)];
     return this.services
       .claimants()

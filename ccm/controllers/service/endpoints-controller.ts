@@ -51,7 +51,8 @@ export class EndpointsController implements Controller {
         const state = service && (await endpoints.follow(name, attempt.signal));
         return waitingFor('a cache is not fresh', state?.expiresIn);
       }
-      const backends = service && this.backends.of(service);
+      // A quota bounds the load balancers, and nothing the Services that wait for one.
+      const backends = service && (this.backends.services.loadBalancers.get(name) ? this.backends.of(service) : []);
       const state = await endpoints.sync(name, basedOn([fresh], { backends }), attempt.signal);
       if (!state) return AWAITING_FRESH_CACHES;
       const excluded = backends?.some(({ node, standIn }) => !standIn && endpoints.excludes(node)) === true;

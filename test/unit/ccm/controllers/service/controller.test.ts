@@ -125,6 +125,20 @@ describe('an infra Service', () => {
     }
   });
 
+  it("stays while its Service's class is no longer listed, and goes with that Service", async () => {
+    const { infra, tenant, clock, start, service, balancer, exists } = serviceScene();
+    service('web', FINALIZED, { loadBalancerClass: 'example.com/old' });
+    balancer('web');
+    infra.edit('services', 'aweb', {
+      metadata: { annotations: { 'ccm.kubevirt.io/tenant-class': 'example.com/old' } },
+    });
+    await start();
+    expect(exists('web')).to.equal(true);
+    tenant.edit('services', 'web', { metadata: DELETING });
+    await clock.tick();
+    expect([exists('web'), tenant.get('services', 'web').metadata.finalizers]).to.eql([false, []]);
+  });
+
   it("stays when it is another cluster's, while the Service that has its name is let go", async () => {
     const { tenant, start, service, balancer, writes } = serviceScene();
     service('web', DELETING);
