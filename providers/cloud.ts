@@ -1,5 +1,7 @@
 import type { Permission } from '../informers/api/access.ts';
+import type { Downtimes } from './downtimes.ts';
 import type { Host, Instances } from './instances.ts';
+import type { KeptZones } from './kept-zones.ts';
 import type { Endpoints, LoadBalancers } from './load-balancers.ts';
 import type { Placements } from './placement.ts';
 
@@ -19,6 +21,10 @@ export interface CloudNeeds {
   /** VMs, which tell a stopped machine from a deleted one. */
   machines?: boolean;
   restarts?: boolean;
+  /** To have machines prefer a zone. It takes `machines` too. */
+  keepsZones?: boolean;
+  /** To know whether a guest has really stopped. It takes `machines` too. */
+  downtimes?: boolean;
   hosts?: HostNeeds;
   /** To know of hosts' cordons, if hosts are read anyway. It takes no permission of its own. */
   cordons?: boolean;
@@ -46,6 +52,9 @@ export interface Cloud {
   readonly instances?: Instances;
   /** There whenever `instances` is. */
   readonly placements?: Placements;
+  /** Always there, so that what `keepsZones` did can be undone without it. */
+  readonly keptZones: KeptZones;
+  readonly downtimes?: Downtimes;
   readonly loadBalancers?: LoadBalancers;
   readonly endpoints?: Endpoints;
   /** The wall time by the infra cluster's clock. */

@@ -9,6 +9,7 @@ import { checkHosts, checkNodes } from './checks/objects.ts';
 import { checkPermissions } from './checks/permissions.ts';
 import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
+import { checkKeptZones } from './kept-zones.ts';
 import { faultOf, fillCaches, type Look } from './look.ts';
 import type { Report } from './report.ts';
 
@@ -72,7 +73,7 @@ async function examine(look: Look): Promise<Finding[]> {
   const objects =
     unread.length > 0
       ? unread.map((fault) => fail('caches', fault, 'Nodes, hosts and Services are checked once this is put right.'))
-      : [...checkNodes(tenant), ...checkHosts(tenant), ...checkServices(tenant)];
+      : [...checkNodes(tenant), ...checkHosts(tenant), ...checkKeptZones(tenant), ...checkServices(tenant)];
   return [...findings, ...asked.flat(), ...objects];
 }
 

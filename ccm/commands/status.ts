@@ -2,6 +2,7 @@ import { UsageError } from '../config/usage-error.ts';
 import { tenantNodes } from '../controllers/node/nodes.ts';
 import { tenantServices } from '../controllers/service/services.ts';
 import { listed } from '../controllers/zones/wording.ts';
+import { keptZoneLines, keptZoneRows } from './kept-zones.ts';
 import { faultOf, fillCaches, sameServer, type Look } from './look.ts';
 import { someOf, table, type Report } from './report.ts';
 import { strandedByNode, strandedLines, surveyStranded } from './stranded.ts';
@@ -73,12 +74,14 @@ export async function status(look: Look): Promise<Report> {
   const counts = new Map<string, number>();
   for (const { zone } of nodes) counts.set(zone || NO_ZONE, (counts.get(zone || NO_ZONE) ?? 0) + 1);
   const zones = [...counts].sort(([a], [b]) => a.localeCompare(b));
+  const keptZones = keptZoneRows(tenant);
   const services = serviceRows(tenant);
   const orphans = (services && tenant.parts.built(tenantServices)?.orphans().sort()) ?? [];
 
   const blocks = [
     part ? nodeTable(nodes) : [],
     strandedLines(stranded),
+    keptZoneLines(keptZones),
     zones.length > 0
       ? table(
           ['ZONE', 'NODES'],
@@ -98,6 +101,7 @@ export async function status(look: Look): Promise<Report> {
       orphanedInfraServices: orphans,
       stranded: stranded.rows,
       strandedUnknown: stranded.unknown,
+      keptZones,
       warnings,
     },
     failed: false,

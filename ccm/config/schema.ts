@@ -69,6 +69,7 @@ export const configSchema = section({
     backfill: flag.prefault('true'),
     waitFor: duration.prefault('30s'),
     defaultRegion: labelValue.prefault(''),
+    keepZone: oneOf('never', 'prefer').prefault('never'),
   }).prefault({}),
   nodes: section({
     otherProviderIDs: listOf(
@@ -81,6 +82,7 @@ export const configSchema = section({
   }).prefault({}),
   lifecycle: section({
     deletionGracePeriod: duration.prefault('10s'),
+    outOfServiceAfter: duration.prefault('0s'),
   }).prefault({}),
   host: section({
     labels: keyPatterns.prefault([]),

@@ -4,22 +4,29 @@ import type { TenantSettings } from '../config/settings.ts';
 import { leasePermissions } from '../runtime/election.ts';
 import type { ControllerDescriptor, Needs } from './descriptor.ts';
 import { LIFECYCLE_CONTROLLER } from './lifecycle/descriptor.ts';
+import { OUT_OF_SERVICE_CONTROLLER } from './lifecycle/out-of-service/descriptor.ts';
 import { MAINTENANCE_CONTROLLER } from './maintenance/descriptor.ts';
 import { NODE_CONTROLLER } from './node/descriptor.ts';
 import { ENDPOINTS_CONTROLLER, SERVICE_CONTROLLER } from './service/descriptors.ts';
 import { ZONE_CONTROLLER } from './zones/descriptor.ts';
+import { KEEP_ZONE_CONTROLLER } from './zones/keep/descriptor.ts';
 
 export const CONTROLLERS: readonly ControllerDescriptor[] = [
   NODE_CONTROLLER,
   LIFECYCLE_CONTROLLER,
+  OUT_OF_SERVICE_CONTROLLER,
   MAINTENANCE_CONTROLLER,
   ZONE_CONTROLLER,
+  KEEP_ZONE_CONTROLLER,
   SERVICE_CONTROLLER,
   ENDPOINTS_CONTROLLER,
 ];
 
-/** What `--controllers` takes. KubeVirt has no routes, so the last does nothing. */
-export const CONTROLLER_NAMES = [...CONTROLLERS.map(({ aliases }) => aliases), ['node-route-controller', 'route']];
+/** What `--controllers` takes; some controllers share their names. KubeVirt has no routes, so the last does nothing. */
+export const CONTROLLER_NAMES = [
+  ...new Set(CONTROLLERS.map(({ aliases }) => aliases)),
+  ['node-route-controller', 'route'],
+];
 
 /** By Kubernetes' rule: the first entry that names a controller decides, and otherwise `*` does. */
 export function isSelected({ aliases }: ControllerDescriptor, selection: readonly string[]): boolean {

@@ -60,7 +60,11 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     trim: (raw: RawObject) => owned(trimVmi(raw)),
     indexes: VMI_INDEXES,
   });
-  const vms = new Informer({ ...namespaced(VMS), trim: trimVm, metadataOnly: true });
+  const vms = new Informer({
+    ...namespaced(VMS),
+    trim: (raw: RawObject) => trimVm(raw),
+    metadataOnly: !needs.keepsZones,
+  });
   const services = new Informer({
     ...namespaced(SERVICES),
     labels,

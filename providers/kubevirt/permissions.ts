@@ -16,7 +16,8 @@ export function permissionsFor(needs: CloudNeeds, namespace: string): Permission
   return [
     needs.instances && { ...vmis, verbs: needs.restarts ? [...READ, 'delete'] : READ },
     (needs.machines || needs.restarts) && { ...vms, verbs: needs.machines ? READ : ['get'] },
-    needs.hosts && { ...HOSTS, verbs: ['get'] },
+    needs.keepsZones && { ...vms, verbs: ['patch'] },
+    (needs.hosts !== undefined || needs.downtimes) && { ...HOSTS, verbs: ['get'] },
     needs.hosts && { ...HOSTS, verbs: ['list', 'watch'], optional },
     needs.readLoadBalancers && {
       ...services,

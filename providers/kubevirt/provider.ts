@@ -8,11 +8,13 @@ import type { Log } from '../../informers/log.ts';
 import type { Cloud } from '../cloud.ts';
 import type { Labels } from '../terms.ts';
 import type { InfraCaches } from './caches.ts';
+import { KubeVirtDowntimes } from './downtime/downtimes.ts';
 import { withAddresses } from './instances/addressed.ts';
 import { HostPoller } from './instances/host-poller.ts';
 import { Hosts, HOSTS, trimHost } from './instances/hosts.ts';
 import { KubeVirtInstances } from './instances/instances.ts';
 import { isForeign } from './instances/match.ts';
+import { KubeVirtKeptZones } from './kept-zones/kept-zones.ts';
 import { permissionsFor } from './permissions.ts';
 import { kubeVirtPlacements } from './placement/placements.ts';
 import { KubeVirtEndpoints } from './services/endpoints.ts';
@@ -64,6 +66,8 @@ export function kubeVirtCloud({
     signal,
   });
   const hosts = needs.hosts && caches.hosts && new Hosts(caches.hosts.view(), poller, signal);
+  const machines = { vms, vmis, client: clients.machines, clusterName };
+  const time = (): number => api.serverTime();
 
   return {
     instances: needs.instances
@@ -79,6 +83,8 @@ export function kubeVirtCloud({
         })
       : undefined,
     placements: needs.instances ? kubeVirtPlacements(clients.machines, () => vmis.resource.namespace) : undefined,
+    keptZones: new KubeVirtKeptZones({ ...machines, api, cached: needs.machines === true }),
+    downtimes: needs.downtimes ? new KubeVirtDowntimes({ ...machines, time, signal }) : undefined,
     loadBalancers: needs.readLoadBalancers
       ? new KubeVirtLoadBalancers({
           services,
@@ -92,7 +98,7 @@ export function kubeVirtCloud({
     endpoints: needs.endpoints
       ? new KubeVirtEndpoints({ services, slices, vmis, client: clients.services, settings })
       : undefined,
-    time: () => api.serverTime(),
+    time,
     hosts: () => hosts?.all() ?? new Map(),
     permissions: () => permissionsFor(needs, vmis.resource.namespace ?? ''),
     async isInstalled(until) {

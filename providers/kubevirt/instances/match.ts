@@ -44,6 +44,11 @@ export function isForeign({ cluster }: { cluster?: string }, clusterName: string
   return clusterName !== undefined && cluster !== undefined && cluster !== clusterName;
 }
 
+/** More than not foreign: it takes both the flag and the label. */
+export function isLabelled(machine: { cluster?: string } | undefined, clusterName: string | undefined): boolean {
+  return clusterName !== undefined && machine?.cluster === clusterName;
+}
+
 /** The VMIs that each route leads to, the surest route first. */
 function* routes(node: NodeIdentity, vmis: Reader<Vmi, VmiIndex>): Generator<Vmi[]> {
   const stated = statedName(node);

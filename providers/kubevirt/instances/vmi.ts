@@ -1,7 +1,9 @@
 import { identify, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import type { Instance } from '../../instances.ts';
+import type { ZonePreference } from '../../kept-zones.ts';
+import { preferenceIn, recordOf, templateAffinity } from '../kept-zones/affinity.ts';
 import { CLUSTER_LABEL, ROLE_LABEL } from '../settings.ts';
-import { fields, list, text } from './fields.ts';
+import { fields, list, text, type Fields } from './fields.ts';
 import { DEFAULT_ADDRESS_SETTINGS, networksOf, reportOf, type Networks } from './networks.ts';
 
 export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachineinstances' };
@@ -20,11 +22,17 @@ export interface Vmi extends Stored, Instance {
   onPodNetwork: boolean;
   /** KubeVirt says so, as when it is paused or its host is dead. */
   unready: boolean;
+  /** The zone that our term in its affinity names. */
+  preferredZone?: string;
+  /** It has ended without having run. */
+  neverRan?: true;
 }
 
 export interface Vm extends Stored {
   cluster?: string;
   deleting: boolean;
+  /** Only on a VM that has our record or our term. Metadata alone shows just the record. */
+  keptZone?: { recorded?: string; preference?: ZonePreference; awaitsRestart: boolean };
 }
 
 const POWER = new Map<unknown, Instance['power']>([
@@ -38,9 +46,22 @@ const POWER = new Map<unknown, Instance['power']>([
   ['Failed', 'stopped'],
 ]);
 
-export function trimVm(raw: RawObject): Vm {
+function trimCommon(raw: RawObject): Vm {
   const { labels, deletionTimestamp } = raw.metadata ?? {};
   return { ...identify(raw), cluster: text(labels?.[CLUSTER_LABEL]), deleting: Boolean(deletionTimestamp) };
+}
+
+export function trimVm(raw: RawObject & { spec?: unknown; status?: unknown }): Vm {
+  const [recorded, preference] = [recordOf(raw)?.zone, preferenceIn(templateAffinity(raw))];
+  if (recorded === undefined && !preference) return trimCommon(raw);
+  const conditions = list(fields(raw.status).conditions).map(fields);
+  const awaitsRestart = conditions.some(({ type, status }) => type === 'RestartRequired' && status === 'True');
+  return { ...trimCommon(raw), keptZone: { recorded, preference, awaitsRestart } };
+}
+
+function neverRan({ phase, phaseTransitionTimestamps }: Fields): boolean {
+  const phases = list(phaseTransitionTimestamps).map((each) => fields(each).phase);
+  return POWER.get(phase) === 'stopped' && phases.length > 0 && !phases.includes('Running');
 }
 
 /** An empty strategy, as before KubeVirt 1.1, stands for a cluster-wide default that we cannot read. */
@@ -51,7 +72,7 @@ function fateOf(evictionStrategy: unknown, migratable: boolean): Instance['evict
 
 /** Its addresses are those of the default settings; see `withAddresses`. */
 export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): Vmi {
-  const common = trimVm(raw);
+  const common = trimCommon(raw);
   const { labels, annotations } = raw.metadata ?? {};
   const [spec, status] = [fields(raw.spec), fields(raw.status)];
   // Not `migrationState`: it names the target while the guest is still on the source, and after a failure too.
@@ -64,6 +85,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
   const networks = networksOf(spec, status);
   // KubeVirt names a guest after its VMI, up to the first dot and the 63rd character.
   const hostname = text(spec.hostname) ?? common.name.split('.', 1)[0]?.slice(0, 63);
+  const preferredZone = preferenceIn(spec.affinity)?.zone;
   return {
     ...common,
     networks,
@@ -86,6 +108,8 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     hostname: hostname === common.name ? undefined : hostname,
     uuid: text(fields(fields(spec.domain).firmware).uuid)?.toLowerCase(),
     unready: has('Ready', 'False'),
+    ...(preferredZone !== undefined && { preferredZone }),
+    ...(neverRan(status) && { neverRan: true }),
   };
 }
 

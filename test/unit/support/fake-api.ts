@@ -92,10 +92,10 @@ export class FakeApi implements Api {
     this.history = [];
   }
 
-  /** Returns the function that restores the backup. Watches stay open, and silent, unless they are cut. */
-  backUp() {
+  /** Returns the function that restores the backup, here or onto another server. Watches stay open, and silent, unless they are cut. */
+  backUp(onto: FakeApi = this) {
     const [objects, version] = [new Map(this.objects), this.version];
-    return () => Object.assign(this, { objects, version, history: [], compacted: 0 });
+    return () => Object.assign(onto, { objects, version, history: [], compacted: 0 });
   }
 
   /** An outage, as a connection shows it. Returns the function that ends it. */

@@ -1,0 +1,92 @@
+import type { KeptMachine } from '../../providers/kept-zones.ts';
+import { tenantNodes } from '../controllers/node/nodes.ts';
+import { KEEP_ZONE_CONTROLLER } from '../controllers/zones/keep/descriptor.ts';
+import { keptZoneOf, zoneOfHost } from '../controllers/zones/keep/plan.ts';
+import type { Tenant } from '../tenant/tenant.ts';
+import { about, ok, warn, type Finding } from './checks/finding.ts';
+import { table } from './report.ts';
+
+/** Each way in which a VM is not simply kept in its zone: what is so, and what to do about it. */
+const TROUBLES = {
+  away: ['outside the kept zone, which the tenant may still need', 'Migrate the VM back to that zone.'],
+  'restart required': [
+    'KubeVirt applies the affinity only when the VM restarts',
+    "Restart the VM. Setting KubeVirt's vmRolloutStrategy to LiveUpdate spares later changes that.",
+  ],
+  'not applied': [
+    'KubeVirt has not applied the affinity to the running VMI',
+    "Wait for a migration to end. Otherwise set KubeVirt's vmRolloutStrategy to LiveUpdate, or restart the VM.",
+  ],
+  'not set': [
+    'the VM lacks the affinity',
+    'The controller adds it once it runs. If it does run, its log says whether something keeps undoing that.',
+  ],
+  'no zone': ['its host has no zone, or cannot be read', 'Label the host with topology.kubernetes.io/zone.'],
+  unlabelled: [
+    'the VM is not labelled with --cluster-name, so it is not changed',
+    'Give --cluster-name, and label the VM with cluster.x-k8s.io/cluster-name.',
+  ],
+  'left over': [
+    'keepZone is never, but the VM still has the affinity',
+    "Let the controller patch VMs until it is gone; the chart's rbac.undoKeepZone does that.",
+  ],
+} as const;
+
+type Trouble = keyof typeof TROUBLES;
+
+export interface KeptZoneRow {
+  /** The VM's. */
+  name: string;
+  zone: string | null;
+  state: 'kept' | Trouble;
+}
+
+function stateOf(machine: KeptMachine, hostZone: string | undefined): KeptZoneRow['state'] {
+  const { ours, placed, preference, awaitsRestart } = machine;
+  if (!ours) return 'unlabelled';
+  if (!preference) return hostZone === undefined ? 'no zone' : 'not set';
+  if (placed && placed.prefers !== preference.zone) return awaitsRestart ? 'restart required' : 'not applied';
+  return hostZone === undefined || hostZone === preference.zone ? 'kept' : 'away';
+}
+
+/** The VMs that `topology.keepZone` concerns, by the caches. */
+export function keptZoneRows({ cloud, controllers, parts, settings }: Tenant): KeptZoneRow[] {
+  const nodes = parts.built(tenantNodes);
+  if (!nodes || !controllers.includes(KEEP_ZONE_CONTROLLER)) return [];
+  const { instances } = nodes;
+  const lookups = nodes.all().map((node) => instances.lookup(node));
+  const withNode = new Set(lookups.map((lookup) => lookup.state === 'found' && lookup.instance.name));
+  const rowsOf = (name: string): KeptZoneRow[] => {
+    const machine = cloud.keptZones.get(name);
+    if (typeof machine !== 'object' || !(machine.ours || withNode.has(name))) return [];
+    const zone = keptZoneOf(machine) ?? null;
+    if (settings.config.topology.keepZone === 'never') return zone === null ? [] : [{ name, zone, state: 'left over' }];
+    if (!machine.placed && !machine.preference) return [];
+    const lookup = machine.placed && instances.host(machine.placed.host);
+    return [
+      { name, zone, state: stateOf(machine, lookup?.state === 'known' ? zoneOfHost(lookup.host)?.zone : undefined) },
+    ];
+  };
+  return cloud.keptZones.names().sort().flatMap(rowsOf);
+}
+
+/** For `status`: only the VMs that have some trouble. */
+export function keptZoneLines(rows: readonly KeptZoneRow[]): string[] {
+  const cells = rows.flatMap(({ name, zone, state }) =>
+    state === 'kept' ? [] : [[name, zone, `${state}: ${TROUBLES[state][0]}`]],
+  );
+  if (cells.length > 0) return table(['VM', 'KEPT ZONE', 'STATE'], cells);
+  return rows.length > 0 ? ['Every VM prefers its zone.'] : [];
+}
+
+/** For `doctor`. */
+export function checkKeptZones(tenant: Tenant): Finding[] {
+  const rows = keptZoneRows(tenant);
+  const findings = Object.entries(TROUBLES).flatMap(([trouble, [what, fix]]) =>
+    about(
+      rows.filter(({ state }) => state === trouble),
+      (names) => warn('keep-zone', `${what}: ${names}`, fix),
+    ),
+  );
+  return findings.length > 0 || rows.length === 0 ? findings : [ok('keep-zone', 'every VM prefers its zone')];
+}

@@ -1,0 +1,145 @@
+import type { Observable } from 'rxjs';
+import type { Changed } from '../../../../informers/cache/view.ts';
+import { Writer } from '../../../../informers/cache/writer.ts';
+import type { Doubt } from '../../../../providers/downtimes.ts';
+import type { Attempt, Controller } from '../../../runtime/controller.ts';
+import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
+import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
+import { needed, type ControllerContext } from '../../descriptor.ts';
+import { tenantNodes, type Nodes } from '../../node/nodes.ts';
+import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../node/tenant-node.ts';
+import { planOutOfService, type OutOfServicePlan } from './plan.ts';
+import { hasRecord, LAST_HOST_RECORD, liftPatch, ownTaint, taintPatch } from './taint.ts';
+
+export const OUT_OF_SERVICE_METRICS = {
+  taints: counter('kubevirt_ccm_out_of_service_taints_total', 'Nodes tainted as out of service.'),
+  held: gauge('kubevirt_ccm_out_of_service_held', 'NotReady Nodes whose VM looks down, but is not known to be.'),
+};
+
+/** A change to a VM's status wakes nothing, yet voids the record on its Node. Looking again costs no request. */
+const RECHECK = 1000;
+/** Hosts are not watched for this, so a silent one is read again; sooner, if the delay itself is shorter. */
+const HOST_RECHECK = 15_000;
+/** Someone who keeps removing our taint is not answered sooner than this. */
+const RETAINT = 60_000;
+
+/** These name no host: the tenant reads them. */
+const DOUBTS: Record<Doubt, string> = {
+  unlabelled: 'it is not labelled with the name given as --cluster-name',
+  'host-unknown': 'its last host is not known. If the guest is surely off, set the taint by hand',
+  'host-silent':
+    "its last host may only be cut off, with the guest still running. If that host is off, the infra cluster's operator must mark it as out of service",
+};
+
+/** Marks the Nodes of VMs that are surely down as out of service, so that Kubernetes frees their Pods and volumes. */
+export class OutOfServiceController implements Controller {
+  readonly wakeUps: Observable<Changed>;
+  private readonly context: ControllerContext;
+  private readonly nodes: Nodes;
+  private readonly writer: Writer<TenantNode>;
+  private readonly after: number;
+  private readonly held = new Set<string>();
+  /** When each Node's last host was found silent. */
+  private readonly silentAt = new Map<string, number>();
+  /** When we set each taint that we have not lifted. */
+  private readonly taintedAt = new Map<string, number>();
+
+  constructor(context: ControllerContext) {
+    this.context = context;
+    this.nodes = context.use(tenantNodes);
+    this.wakeUps = this.nodes.wakeUps;
+    this.writer = new Writer(this.nodes.cache, context.client);
+    this.after = context.settings.config.lifecycle.outOfServiceAfter;
+  }
+
+  keys(): string[] {
+    return this.nodes.cache.keys();
+  }
+
+  concerns(name: string): boolean {
+    const node = this.nodes.get(name);
+    if (this.held.has(name) || this.taintedAt.has(name) || (node && hasRecord(node))) return true;
+    return this.after > 0 && node !== undefined && this.plan(node).kind !== 'none';
+  }
+
+  measure(set: SetGauge): void {
+    if (this.after > 0) set(OUT_OF_SERVICE_METRICS.held, this.held.size);
+  }
+
+  reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+    // The live reads are part of the turn, so that no other write comes between them and the taint.
+    return this.nodes.inTurn(name, () => this.act(name, attempt));
+  }
+
+  private plan(node: TenantNode): OutOfServicePlan {
+    const { cloud } = this.context;
+    const downtime = cloud.downtimes?.of(node.providerID ?? '', node.annotations[LAST_HOST_RECORD]);
+    return planOutOfService(node, {
+      after: this.after,
+      now: cloud.time(),
+      downtime: downtime ?? { state: 'unknown' },
+      lookup: this.nodes.instances.lookup(node),
+    });
+  }
+
+  private async act(name: string, attempt: Attempt): Promise<Outcome> {
+    if (!this.nodes.cache.fresh()) return AWAITING_FRESH_CACHES;
+    const node = this.nodes.current(name);
+    const plan = node && this.plan(node);
+    if (node && plan?.kind === 'taint') return this.taint(node, attempt);
+    if (node && plan?.kind === 'hold') return this.hold(node, plan.doubt, attempt);
+    if (node && plan?.kind === 'record') {
+      const metadata = { annotations: { [LAST_HOST_RECORD]: plan.keepsake } };
+      await this.writer.patch(node, { metadata }, attempt.signal);
+      return done();
+    }
+    this.release(name, attempt);
+    if (!node || node.ready) this.taintedAt.delete(name);
+    if (node && plan?.kind === 'lift') {
+      // Each one ends another downtime, so a row of them is no contest.
+      await this.writer.patch(node, liftPatch(node), attempt.signal, { meaning: node.annotations });
+      if (ownTaint(node)) attempt.did({ log: ['Removed a taint', { node: name, taint: OUT_OF_SERVICE_TAINT }] });
+    }
+    return plan?.kind === 'wait' ? waitingFor('the VM to have been down for long enough', RECHECK) : done();
+  }
+
+  private async taint(node: TenantNode, attempt: Attempt): Promise<Outcome> {
+    const { cloud, clock, log } = this.context;
+    const early = (this.taintedAt.get(node.name) ?? -Infinity) + RETAINT - clock.now();
+    if (early > 0) return waitingFor('a pause, since our taint was removed', early);
+    const silentAt = this.silentAt.get(node.name);
+    if (silentAt !== undefined && clock.now() - silentAt < Math.min(HOST_RECHECK, this.after)) {
+      return this.hold(node, 'host-silent', attempt, RECHECK);
+    }
+    const downtimes = needed(cloud.downtimes, 'downtimes');
+    const verdict = await downtimes.confirm(node.providerID ?? '', this.after, attempt.signal);
+    if (verdict.state === 'changed') return waitingFor('the caches to show the VM', RECHECK);
+    if (verdict.state === 'silent') {
+      if (silentAt === undefined)
+        log.warn("A stopped VM's last host is silent", { node: node.name, host: verdict.host });
+      this.silentAt.set(node.name, clock.now());
+      return this.hold(node, 'host-silent', attempt, RECHECK);
+    }
+    // Guarded by the version that was NotReady, so a kubelet that has reported since calls it off.
+    await this.writer.patch(node, taintPatch(node, verdict.evidence, cloud.time()), attempt.signal);
+    this.release(node.name, attempt);
+    this.taintedAt.set(node.name, clock.now());
+    const message =
+      'The VM is down, so the Node is marked as out of service, and Kubernetes frees its Pods and volumes.';
+    attempt.did({ count: OUT_OF_SERVICE_METRICS.taints, warning: { subject: node, reason: 'OutOfService', message } });
+    return done();
+  }
+
+  private hold(node: TenantNode, doubt: Doubt, attempt: Attempt, again?: number): Outcome {
+    const message = `The VM looks down, but the Node is not marked as out of service, because ${DOUBTS[doubt]}.`;
+    this.held.add(node.name);
+    attempt.warn(node, [{ reason: 'OutOfServiceHeld', message }]);
+    return waitingFor(doubt, again);
+  }
+
+  private release(name: string, attempt: Attempt): void {
+    this.held.delete(name);
+    this.silentAt.delete(name);
+    attempt.clearWarnings();
+  }
+}

@@ -1,0 +1,26 @@
+import { EDIT } from '../../../../informers/api/access.ts';
+import { EVENT_PERMISSION } from '../../../runtime/events.ts';
+import type { ControllerDescriptor } from '../../descriptor.ts';
+import { NODES, tenantNodes } from '../../node/nodes.ts';
+import { LIFECYCLE_CONTROLLER } from '../descriptor.ts';
+import { OUT_OF_SERVICE_METRICS, OutOfServiceController } from './controller.ts';
+
+/** Part of cloud-node-lifecycle-controller. While the setting is off it still runs, to lift our taints. */
+export const OUT_OF_SERVICE_CONTROLLER: ControllerDescriptor = {
+  name: 'out-of-service',
+  aliases: LIFECYCLE_CONTROLLER.aliases,
+  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  needsLease: true,
+  workers: 'nodes',
+  needs: ({ lifecycle }) => ({
+    parts: [tenantNodes],
+    cloud: { instances: true, machines: true, downtimes: lifecycle.outOfServiceAfter > 0 },
+    permissions: [{ ...NODES, verbs: EDIT }, EVENT_PERMISSION],
+  }),
+  metrics: Object.values(OUT_OF_SERVICE_METRICS),
+  oddities: ({ config, clusterName }) =>
+    config.lifecycle.outOfServiceAfter > 0 && !clusterName
+      ? ['lifecycle.outOfServiceAfter does nothing without --cluster-name']
+      : [],
+  create: (context) => new OutOfServiceController(context),
+};

@@ -1,0 +1,43 @@
+import type { Doubt, Downtime } from '../../../../providers/downtimes.ts';
+import type { InstanceLookup } from '../../../../providers/instances.ts';
+import { guestIsBack } from '../../node/guest.ts';
+import { hasTaint, OUT_OF_SERVICE_TAINT, type TenantNode } from '../../node/tenant-node.ts';
+import { hasRecord, LAST_HOST_RECORD, OUT_OF_SERVICE_RECORD, ownTaint } from './taint.ts';
+
+export type OutOfServicePlan =
+  | { kind: 'none' }
+  /** Take away our taint, if it is there, and our records. */
+  | { kind: 'lift' }
+  | { kind: 'record'; keepsake: string }
+  /** The VM is down, but not for long enough, or the Node still reads Ready. */
+  | { kind: 'wait' }
+  | { kind: 'hold'; doubt: Doubt }
+  /** After live reads. */
+  | { kind: 'taint' };
+
+export interface Facts {
+  /** `lifecycle.outOfServiceAfter`; 0 is off. */
+  after: number;
+  now: number;
+  downtime: Downtime;
+  lookup: InstanceLookup;
+}
+
+export function planOutOfService(node: TenantNode, { after, now, downtime, lookup }: Facts): OutOfServicePlan {
+  const nothing = { kind: hasRecord(node) ? 'lift' : 'none' } as const;
+  if (after <= 0) return nothing;
+  const own = ownTaint(node);
+  if (own) {
+    // Ready or not: the taint may be what keeps the network plugin away.
+    const before = { instance: '', bootID: own.bootID };
+    const isBack = lookup.state === 'found' && !lookup.stale && guestIsBack(node, lookup.instance, before);
+    return { kind: isBack ? 'lift' : 'none' };
+  }
+  if (OUT_OF_SERVICE_RECORD in node.annotations || hasTaint(node, OUT_OF_SERVICE_TAINT)) return nothing;
+  if (downtime.state === 'unknown') return { kind: 'none' };
+  if (downtime.state === 'doubtful' && !node.ready) return { kind: 'hold', doubt: downtime.doubt };
+  if (downtime.state !== 'down') return nothing;
+  const { keepsake, since } = downtime;
+  if (node.annotations[LAST_HOST_RECORD] !== keepsake) return { kind: 'record', keepsake };
+  return { kind: !node.ready && now - since >= after ? 'taint' : 'wait' };
+}

@@ -1,0 +1,165 @@
+import { map, merge, NEVER, type Observable } from 'rxjs';
+import { isFresh, type Changed } from '../../../../informers/cache/view.ts';
+import type { KeptMachine, KeptZones, ZonePreference } from '../../../../providers/kept-zones.ts';
+import type { Attempt, Controller } from '../../../runtime/controller.ts';
+import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
+import { gauge, type SetGauge } from '../../../telemetry/meter.ts';
+import type { ControllerContext } from '../../descriptor.ts';
+import { tenantNodes, type Nodes } from '../../node/nodes.ts';
+import { ZONE } from '../../node/policy.ts';
+import type { TenantNode } from '../../node/tenant-node.ts';
+import { tenantStranding, type Stranding } from '../stranding.ts';
+import { isAsWanted, keptZoneOf, wantedPreference, zoneOfHost } from './plan.ts';
+import { Undoings } from './undoings.ts';
+
+export const CONTESTED_VMS = gauge(
+  'kubevirt_ccm_keep_zone_contested_vms',
+  'VMs that are left alone because something keeps undoing the change to their affinity.',
+);
+
+const UNDONE = {
+  reason: 'KeepZoneUndone',
+  message:
+    "Something keeps undoing the change to this VM's zone affinity, as a GitOps tool would, so it is no longer made. Have that tool ignore the affinity, then restart the controller.",
+};
+
+/** The key for all machines at once, where they are not cached. No machine can have this name. */
+const ALL = '*';
+/** How long the server's word on whether we may patch VMs stands. */
+const RIGHT_RECHECK = 60_000;
+
+/** Has each VM prefer its zone; with `keepZone: never`, takes that away again. */
+export class KeepZoneController implements Controller {
+  readonly wakeUps: Observable<Changed>;
+  private readonly context: ControllerContext;
+  private readonly machines: KeptZones;
+  private readonly nodes: Nodes;
+  private readonly stranding: Stranding;
+  private readonly prefers: boolean;
+  private readonly undoings: Undoings;
+  private readonly contested = new Set<string>();
+  /** Machines that are outside the zone kept for them. */
+  private readonly away = new Set<string>();
+  private right?: { at: number; allowed: Promise<boolean> };
+  private toldOfRight = false;
+
+  constructor(context: ControllerContext) {
+    this.context = context;
+    this.machines = context.cloud.keptZones;
+    this.nodes = context.use(tenantNodes);
+    this.stranding = context.use(tenantStranding);
+    this.prefers = context.settings.config.topology.keepZone === 'prefer';
+    this.undoings = new Undoings(context.clock);
+    const inTenant = merge(this.stranding.changes, this.nodes.cache.changes, this.nodes.cache.freshnesses);
+    const moves = merge(this.nodes.instances.changes, inTenant.pipe(map(() => [...this.away])));
+    this.wakeUps = merge(this.machines.changes, this.prefers ? moves : NEVER);
+  }
+
+  keys(): string[] {
+    return this.machines.cached ? this.machines.names() : [ALL];
+  }
+
+  concerns(name: string): boolean {
+    if (name === ALL || this.undoings.knows(name) || this.away.has(name)) return true;
+    const machine = this.machines.get(name);
+    return typeof machine === 'object' && machine.ours && (this.prefers || keptZoneOf(machine) !== undefined);
+  }
+
+  measure(set: SetGauge): void {
+    if (this.prefers || this.contested.size > 0) set(CONTESTED_VMS, this.contested.size);
+  }
+
+  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+    if (name === ALL) return this.releaseAll(attempt);
+    const machine = this.machines.get(name);
+    if (machine === 'unknown') return AWAITING_FRESH_CACHES;
+    this.away.delete(name);
+    if (!machine?.ours) {
+      this.undoings.forget(name);
+      return this.settled(name, attempt);
+    }
+    if (!this.prefers) return this.make(machine, undefined, attempt);
+    // A machine that is on no host keeps what it has, and so starts again in its zone.
+    const lookup = machine.placed && this.nodes.instances.host(machine.placed.host);
+    if (lookup?.state !== 'known' || lookup.stale) return waitingFor('its host');
+    const wanted = wantedPreference(machine, lookup.host, (zone) => this.isMissed(machine, zone));
+    if (wanted?.zone !== zoneOfHost(lookup.host)?.zone) this.away.add(name);
+    return this.make(machine, wanted, attempt);
+  }
+
+  private nodesOf({ name, placed }: KeptMachine): TenantNode[] {
+    const { cache, instances } = this.nodes;
+    return (placed?.aliases ?? [name])
+      .flatMap((alias) => cache.by('alias', alias))
+      .filter((node) => {
+        const lookup = instances.lookup(node);
+        return this.nodes.isManaged(node) && (lookup.state !== 'found' || lookup.instance.name === name);
+      });
+  }
+
+  /** Only a clear no lets go of a zone. While a Node still has it as its label, nothing there shows as stranded. */
+  private isMissed(machine: KeptMachine, zone: string): boolean {
+    if (!isFresh(this.nodes.cache)) return true;
+    return this.nodesOf(machine).some(
+      ({ name, labels }) => ZONE.some((key) => labels[key] === zone) || this.stranding.needsZone(name, zone) !== 'no',
+    );
+  }
+
+  private async make(machine: KeptMachine, wanted: ZonePreference | undefined, attempt: Attempt): Promise<Outcome> {
+    const { name, uid } = machine;
+    if (isAsWanted(machine, wanted)) return this.settled(name, attempt);
+    if (!this.undoings.mayWrite(name, uid, wanted?.zone)) {
+      if (!this.contested.has(name))
+        this.context.log.warn("Something keeps undoing a VM's zone affinity", { vm: name });
+      this.contested.add(name);
+      const [node] = this.nodesOf(machine);
+      if (node) attempt.warn(node, [UNDONE]);
+      return done();
+    }
+    if (!(await this.mayPatch())) {
+      if (!this.toldOfRight) this.context.log.warn('No permission to change the zone affinity of VMs', { vm: name });
+      this.toldOfRight = true;
+      return waitingFor('the right to patch VMs', RIGHT_RECHECK);
+    }
+    await this.write(name, wanted, attempt, () => this.undoings.wrote(name, uid, wanted?.zone));
+    return done();
+  }
+
+  private settled(name: string, attempt: Attempt): Outcome {
+    this.contested.delete(name);
+    attempt.clearWarnings();
+    return done();
+  }
+
+  /** Roles that cannot patch VMs may not be able to list them either. */
+  private async releaseAll(attempt: Attempt): Promise<Outcome> {
+    if (this.context.settings.clusterName === undefined || !(await this.mayPatch())) return done();
+    for (const { name } of await this.machines.list(attempt.signal)) await this.write(name, undefined, attempt);
+    return done();
+  }
+
+  private async write(
+    vm: string,
+    wanted: ZonePreference | undefined,
+    attempt: Attempt,
+    remember?: () => void,
+  ): Promise<void> {
+    if (!(await this.machines.write(vm, wanted, attempt.signal))) return;
+    const message = wanted ? 'Set the zone that a VM prefers' : "Removed a VM's zone affinity";
+    attempt.did({ log: [message, { vm, zone: wanted?.zone }], remember });
+  }
+
+  /** One question stands for all machines, where each would otherwise be refused again and again. */
+  private async mayPatch(): Promise<boolean> {
+    const { clock, signal } = this.context;
+    if (!this.right || clock.now() - this.right.at >= RIGHT_RECHECK) {
+      this.right = { at: clock.now(), allowed: this.machines.mayWrite(signal) };
+    }
+    try {
+      return await this.right.allowed;
+    } catch (error) {
+      this.right = undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import type { HostNeeds } from '../../../../providers/cloud.ts';
+import { FOLLOW } from '../../../../informers/api/access.ts';
+import { EVENT_PERMISSION } from '../../../runtime/events.ts';
+import type { ControllerDescriptor } from '../../descriptor.ts';
+import { NODES, tenantNodes } from '../../node/nodes.ts';
+import { ZONE } from '../../node/policy.ts';
+import { ZONE_CONTROLLER } from '../descriptor.ts';
+import { tenantStranding } from '../stranding.ts';
+import { CONTESTED_VMS, KeepZoneController } from './controller.ts';
+
+const ZONES: HostNeeds = { label: (key) => ZONE.some((each) => each === key), taint: () => false, spec: false };
+
+/** Part of zone-controller. With `never` it still runs, to undo, and asks for nothing of its own. */
+export const KEEP_ZONE_CONTROLLER: ControllerDescriptor = {
+  name: 'keep-zone',
+  aliases: ZONE_CONTROLLER.aliases,
+  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  needsLease: true,
+  workers: 'nodes',
+  needs: ({ topology }) => ({
+    parts: [tenantNodes, tenantStranding],
+    cloud: {
+      instances: true,
+      ...(topology.keepZone === 'prefer' && { machines: true, keepsZones: true, hosts: ZONES }),
+    },
+    permissions: [{ ...NODES, verbs: FOLLOW }, EVENT_PERMISSION],
+  }),
+  metrics: [CONTESTED_VMS],
+  oddities: ({ config, clusterName }) =>
+    config.topology.keepZone === 'prefer' && !clusterName
+      ? ['topology.keepZone does nothing without --cluster-name']
+      : [],
+  create: (context) => new KeepZoneController(context),
+};

@@ -1,0 +1,40 @@
+import type { Change } from '../../../informers/cache/store.ts';
+import type { Vmi } from '../instances/vmi.ts';
+
+/** Where a VM's guest may be, if it has not really stopped. */
+export interface Trail {
+  hosts: readonly string[];
+  /** Since when the VM has had no VMI that may run. */
+  since?: number;
+}
+
+/** A VM that has failed to start on more hosts than this is not followed further. */
+const MOST_HOSTS = 16;
+
+/** A VMI that waits for a host has no guest, however long it waits. */
+export const mayRun = (vmi: Vmi | undefined): boolean =>
+  vmi !== undefined && vmi.power !== 'stopped' && (vmi.power !== 'starting' || vmi.host !== undefined);
+
+/**
+ * The hosts after one more state of a VMI, or nothing if they are not known. Only a guest that runs ends the doubt about
+ * earlier hosts: a VMI may fail to start just because the last guest, on a host that is cut off, still holds its disk.
+ */
+function hostsAfter(earlier: Trail['hosts'] | undefined, vmi: Vmi | undefined): Trail['hosts'] | undefined {
+  if (!vmi?.host) return earlier;
+  const here = vmi.targetHost ? [vmi.host, vmi.targetHost] : [vmi.host];
+  if (vmi.power === 'running') return here;
+  if (!earlier) return vmi.power === 'stopped' && !vmi.neverRan ? here : undefined;
+  const all = [...new Set([...earlier, ...here])];
+  return all.length > MOST_HOSTS ? undefined : all;
+}
+
+/** The trail after a change that the watch has brought. A running VMI needs none: it says itself where it is. */
+export function follow(
+  trail: Trail | undefined,
+  { before, last, after }: Pick<Change<Vmi>, 'before' | 'last' | 'after'>,
+  now: number,
+): Trail | undefined {
+  const hosts = [before, last, after].reduce(hostsAfter, trail?.hosts);
+  if (!hosts || after?.power === 'running') return undefined;
+  return { hosts, since: mayRun(after) ? undefined : (trail?.since ?? now) };
+}

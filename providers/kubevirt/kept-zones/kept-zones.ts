@@ -1,0 +1,90 @@
+import { EMPTY, merge, type Observable } from 'rxjs';
+import { mayI } from '../../../informers/api/access.ts';
+import type { Api } from '../../../informers/api/api.ts';
+import type { Client } from '../../../informers/api/client.ts';
+import { Lister } from '../../../informers/cache/lister.ts';
+import type { RawObject } from '../../../informers/cache/store.ts';
+import { isFresh, wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
+import { Writer } from '../../../informers/cache/writer.ts';
+import type { KeptMachine, KeptZones, ZonePreference } from '../../kept-zones.ts';
+import { aliasesOfVmi, isForeign, isLabelled } from '../instances/match.ts';
+import { trimVm, type Vm, type Vmi } from '../instances/vmi.ts';
+import { planPreference } from './affinity.ts';
+
+export interface KeptZonesOptions {
+  vms: Source<Vm>;
+  vmis: View<Vmi>;
+  cached: boolean;
+  /** For the question of what we may do, which a dry run asks too. */
+  api: Pick<Api, 'request'>;
+  client: Client;
+  clusterName?: string;
+}
+
+/** Keeps a VM in its zone by a preferred node affinity in its template, which KubeVirt hands on to the running VMI. */
+export class KubeVirtKeptZones implements KeptZones {
+  readonly cached: boolean;
+  readonly changes: Observable<Changed>;
+  private readonly options: KeptZonesOptions;
+  private readonly writer: Writer<Vm>;
+
+  constructor(options: KeptZonesOptions) {
+    const { vms, vmis, cached, client } = options;
+    const named = ({ name }: Vm): string[] => [name];
+    this.options = options;
+    this.cached = cached;
+    this.changes = cached ? merge(wakeUps(vms, named), wakeUps<Vmi>(vmis, named)) : EMPTY;
+    this.writer = new Writer(vms, client);
+  }
+
+  names(): string[] {
+    return this.cached ? this.options.vms.keys() : [];
+  }
+
+  get(name: string): KeptMachine | 'unknown' | undefined {
+    const { vms, vmis, clusterName } = this.options;
+    const vm = vms.get(name);
+    if (!vm || vm.deleting || isForeign(vm, clusterName)) return undefined;
+    if (!isFresh(vms) || !isFresh(vmis)) return 'unknown';
+    const vmi = vmis.get(name);
+    return {
+      name,
+      uid: vm.uid,
+      ours: isLabelled(vm, clusterName),
+      recorded: vm.keptZone?.recorded,
+      preference: vm.keptZone?.preference,
+      awaitsRestart: vm.keptZone?.awaitsRestart === true,
+      placed:
+        vmi?.host && vmi.power !== 'stopped'
+          ? { instance: vmi, host: vmi.host, aliases: aliasesOfVmi(vmi), prefers: vmi.preferredZone }
+          : undefined,
+    };
+  }
+
+  async list(signal: AbortSignal): Promise<{ name: string; zone: string }[]> {
+    const { vms, client, clusterName } = this.options;
+    const found: { name: string; zone: string }[] = [];
+    if (clusterName === undefined) return found;
+    await new Lister(client, { resource: vms.resource }).list(signal, (raw) => {
+      const vm = trimVm(raw);
+      const zone = vm.keptZone?.recorded ?? vm.keptZone?.preference?.zone;
+      if (zone !== undefined && isLabelled(vm, clusterName) && !vm.deleting) found.push({ name: vm.name, zone });
+    });
+    return found;
+  }
+
+  mayWrite(signal: AbortSignal): Promise<boolean> {
+    return mayI(this.options.api, { ...this.options.vms.resource, verb: 'patch' }, signal);
+  }
+
+  async write(name: string, preference: ZonePreference | undefined, signal: AbortSignal): Promise<boolean> {
+    const { vms, client, clusterName } = this.options;
+    // A patch replaces the list of terms, and the cache does not hold the VM's own.
+    const raw = await client.get<RawObject>(vms.resource, name, signal);
+    if (!raw) return false;
+    const vm = trimVm(raw);
+    const patch = isLabelled(vm, clusterName) && !vm.deleting ? planPreference(raw, preference) : undefined;
+    if (patch) await this.writer.patch(vm, patch, signal);
+    return patch !== undefined;
+  }
+}

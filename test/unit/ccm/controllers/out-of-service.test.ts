@@ -1,0 +1,314 @@
+import { expect } from 'chai';
+import { LAST_HOST_RECORD, OUT_OF_SERVICE_RECORD } from '../../../../ccm/controllers/lifecycle/out-of-service/taint.ts';
+import { OUT_OF_SERVICE_TAINT } from '../../../../ccm/controllers/node/tenant-node.ts';
+import { aNode, aVmi, CLUSTER, refuse } from '../../support/builders.ts';
+import { virtualTenant } from '../../support/tenant.ts';
+
+// A wrong taint corrupts data, so each condition is taken away by itself from a case that does taint.
+
+const [VMS, VMIS] = ['virtualmachines', 'virtualmachineinstances'];
+const MINUTE = 60_000;
+const THEIRS = { key: OUT_OF_SERVICE_TAINT, value: 'nodeshutdown', effect: 'NoExecute' };
+
+describe('lifecycle.outOfServiceAfter', () => {
+  let t: ReturnType<typeof virtualTenant>;
+  const create = (outOfServiceAfter = '5m', flags = ['--cluster-name=blue']) =>
+    virtualTenant({ lifecycle: { outOfServiceAfter, deletionGracePeriod: '100h' } }, { flags });
+  async function setUp(...given: Parameters<typeof create>) {
+    t = create(...given);
+    for (const name of ['metal-1', 'metal-2']) t.infra.put('nodes', aNode({ name }));
+    t.infra.put(VMS, { metadata: { name: 'w1', labels: { [CLUSTER]: 'blue' } } });
+    t.infra.put(VMIS, aVmi({ host: 'metal-1' }));
+    t.tenant.put('nodes', aNode({ providerID: 'kubevirt://w1' }));
+    kubelet({ status: 'True' }, 'boot-1');
+    await t.start();
+  }
+  /** A new process, which finds the servers as they are after `meanwhile`. */
+  async function restart(meanwhile = () => undefined, ...given: Parameters<typeof create>) {
+    t.end.abort();
+    meanwhile();
+    const [old, next] = [t, create(...given)];
+    for (const side of ['infra', 'tenant'] as const) old[side].backUp(next[side])();
+    next.infra.skew = old.infra.serverTime() - next.clock.wall();
+    t = next;
+    await t.start();
+  }
+  afterEach(() => t.end.abort());
+
+  const node = () => t.tenant.get('nodes', 'w1');
+  const taints = () => node().spec.taints?.filter(({ key }) => key === OUT_OF_SERVICE_TAINT) ?? [];
+  const records = () => [LAST_HOST_RECORD, OUT_OF_SERVICE_RECORD].filter((key) => key in node().metadata.annotations);
+  const now = () => new Date(t.infra.serverTime()).toISOString();
+  const ready = (condition) => ({ conditions: [{ type: 'Ready', ...condition }] });
+  const kubelet = (condition, bootID?: string) =>
+    t.tenant.edit('nodes', 'w1', { status: { ...ready(condition), ...(bootID && { nodeInfo: { bootID } }) } });
+  const host = (condition, name = 'metal-1') => t.infra.edit('nodes', name, { status: ready(condition) });
+  const vmi = (status) => t.infra.edit(VMIS, 'w1', { status });
+  function newVmi(status) {
+    t.infra.delete(VMIS, 'w1');
+    t.infra.put(VMIS, { metadata: { name: 'w1', creationTimestamp: now() }, status });
+  }
+  function stop() {
+    vmi({ phase: 'Succeeded' });
+    t.infra.delete(VMIS, 'w1');
+    kubelet({ status: 'Unknown', lastHeartbeatTime: now() });
+  }
+  async function taintedAfter(minutes: number) {
+    await t.clock.tick(minutes * MINUTE);
+    return taints().length > 0;
+  }
+  const held = () => t.events().findLast(({ reason }) => reason === 'OutOfServiceHeld')?.message;
+
+  it('taints a NotReady Node once its VM has been down that long, and then asks nothing', async () => {
+    await setUp();
+    await t.clock.tick(10 * MINUTE);
+    stop();
+    expect([await taintedAfter(4.9), await taintedAfter(0.2)]).to.eql([false, true]);
+    expect(taints()[0]).to.include(THEIRS);
+    expect(records()).to.eql([OUT_OF_SERVICE_RECORD]);
+    expect(await t.metric('kubevirt_ccm_out_of_service_taints_total')).to.equal(1);
+    const calls = () => [...t.infra.calls, ...t.tenant.calls].filter(({ path }) => !path.includes('?')).length;
+    const before = calls();
+    expect([await taintedAfter(10), calls()]).to.eql([true, before]);
+  });
+
+  for (const [what, act] of Object.entries({
+    'has failed on a Ready host': () => vmi({ phase: 'Failed' }),
+    'has a new VMI that finds no host': () => newVmi({ phase: 'Scheduling' }),
+  })) {
+    it(`taints when the VM ${what}`, async () => {
+      await setUp();
+      act();
+      kubelet({ status: 'Unknown' });
+      expect(await taintedAfter(6)).to.equal(true);
+    });
+  }
+
+  describe('sets no taint when', () => {
+    const label = (value) => t.infra.edit(VMS, 'w1', { metadata: { labels: { [CLUSTER]: value } } });
+    const CASES = {
+      'the Node is Ready': () => kubelet({ status: 'True' }),
+      'the Node has opted out': () =>
+        t.tenant.edit('nodes', 'w1', { metadata: { labels: { 'ccm.kubevirt.io/managed': 'false' } } }),
+    };
+    /** Each of these must stop the taint whether the caches show it, or only a live read does. */
+    const ON_INFRA = {
+      'there is no VM, as in a wrong namespace': () => t.infra.delete(VMS, 'w1'),
+      'the VM is being deleted': () => t.infra.edit(VMS, 'w1', { metadata: { deletionTimestamp: now() } }),
+      'the VM has no cluster label': () => label(null),
+      "the VM is another cluster's": () => label('green'),
+      'a VMI runs': () => newVmi({ phase: 'Running', nodeName: 'metal-2' }),
+      'a VMI is placed': () => newVmi({ phase: 'Scheduled', nodeName: 'metal-2' }),
+      "a VMI's phase is unknown": () => newVmi({ phase: 'Unknown', nodeName: 'metal-2' }),
+      'the host is NotReady': () => host({ status: 'Unknown' }),
+      'the host has been deleted': () => t.infra.delete('nodes', 'metal-1'),
+      'the host may not be read': () => (t.infra.intercept = refuse(403, /nodes\/metal-1/)),
+      'a later VMI has failed on a silent host': () => {
+        newVmi({ phase: 'Failed', nodeName: 'metal-2' });
+        host({ status: 'Unknown' }, 'metal-2');
+      },
+    };
+    for (const [what, act] of Object.entries({ ...CASES, ...ON_INFRA })) {
+      it(what, async () => {
+        await setUp();
+        stop();
+        await t.clock.tick(MINUTE);
+        act();
+        expect(await taintedAfter(10)).to.equal(false);
+      });
+    }
+    for (const [what, act] of Object.entries(ON_INFRA)) {
+      it(`${what}, unknown to the caches`, async () => {
+        await setUp();
+        stop();
+        await t.clock.tick(4.9 * MINUTE);
+        t.infra.watches = [];
+        act();
+        expect(await taintedAfter(0.3)).to.equal(false);
+      });
+    }
+
+    for (const [what, ...given] of [
+      ['it is off', '0s'],
+      ['there is no --cluster-name', '5m', []],
+    ] as const) {
+      it(what, async () => {
+        await setUp(...given);
+        stop();
+        expect([await taintedAfter(10), records()]).to.eql([false, []]);
+      });
+    }
+
+    for (const [side, plural] of [
+      ['infra', VMS],
+      ['infra', VMIS],
+      ['tenant', 'nodes'],
+    ] as const) {
+      it(`the ${side} cache of ${plural} is stale`, async () => {
+        await setUp();
+        stop();
+        await t.clock.tick(MINUTE);
+        t[side].intercept = refuse(503, new RegExp(`/${plural}\\?`));
+        t[side].cutWatches(undefined, plural);
+        expect(await taintedAfter(10)).to.equal(false);
+        t[side].intercept = () => undefined;
+        expect(await taintedAfter(1)).to.equal(true);
+      });
+    }
+
+    it('a whole VMI has come and gone in a gap of the watch', async () => {
+      await setUp();
+      stop();
+      await t.clock.tick(MINUTE);
+      const back = t.infra.goAway();
+      newVmi({ phase: 'Running', nodeName: 'metal-2' });
+      t.infra.edit(VMS, 'w1', { status: { printableStatus: 'Stopped' } });
+      t.infra.delete(VMIS, 'w1');
+      await t.clock.tick(MINUTE);
+      back();
+      expect(await taintedAfter(10)).to.equal(false);
+      expect(held()).to.include('last host is not known');
+    });
+
+    it('the kubelet reports during the live reads', async () => {
+      await setUp();
+      stop();
+      t.infra.intercept = ({ path }) => void (path.endsWith('/w1') && kubelet({ status: 'True' }));
+      expect(await taintedAfter(10)).to.equal(false);
+    });
+  });
+
+  describe('with a host that is cut off', () => {
+    beforeEach(async () => {
+      await setUp();
+      host({ status: 'Unknown' });
+      kubelet({ status: 'Unknown' });
+    });
+
+    it('waits, and says so without naming it, until the host is marked as out of service', async () => {
+      vmi({ phase: 'Failed' });
+      newVmi({ phase: 'Scheduling' });
+      expect(await taintedAfter(30)).to.equal(false);
+      expect(held()).to.include('may only be cut off');
+      expect(JSON.stringify([node(), held()])).not.to.include('metal-1');
+      expect(await t.metric('kubevirt_ccm_out_of_service_held')).to.equal(1);
+      t.infra.edit('nodes', 'metal-1', { spec: { taints: [THEIRS] } });
+      expect(await taintedAfter(0.5)).to.equal(true);
+      expect(await t.metric('kubevirt_ccm_out_of_service_held')).to.equal(0);
+    });
+
+    it('gives a host that comes back the time to end the guest', async () => {
+      vmi({ phase: 'Failed' });
+      await t.clock.tick(10 * MINUTE);
+      host({ status: 'True', lastTransitionTime: now() });
+      expect([await taintedAfter(4.9), await taintedAfter(0.5)]).to.eql([false, true]);
+    });
+
+    it('is not misled by a later VMI that fails to start on a good host', async () => {
+      vmi({ phase: 'Failed' });
+      newVmi({ phase: 'Scheduled', nodeName: 'metal-2' });
+      vmi({ phase: 'Failed', phaseTransitionTimestamps: [{ phase: 'Scheduled' }, { phase: 'Failed' }] });
+      expect(await taintedAfter(10)).to.equal(false);
+      await restart(() => void t.infra.edit(VMS, 'w1', { status: { printableStatus: 'CrashLoopBackOff' } }));
+      expect(await taintedAfter(10)).to.equal(false);
+    });
+
+    it("counts a migration's target", async () => {
+      vmi({ nodeName: 'metal-2', migrationState: { targetNode: 'metal-1' } });
+      vmi({ phase: 'Failed', migrationState: { failed: true } });
+      expect(await taintedAfter(10)).to.equal(false);
+    });
+
+    it('forgets it once the VM has run elsewhere', async () => {
+      newVmi({ phase: 'Running', nodeName: 'metal-2' });
+      stop();
+      expect(await taintedAfter(6)).to.equal(true);
+    });
+  });
+
+  describe('after a restart of the controller', () => {
+    beforeEach(async () => {
+      await setUp();
+      stop();
+      await t.clock.tick(MINUTE);
+      t.infra.edit(VMS, 'w1', { status: { printableStatus: 'Stopped' } });
+      await t.clock.tick(2 * MINUTE);
+    });
+    const setRecord = (value: string) =>
+      void t.tenant.edit('nodes', 'w1', { metadata: { annotations: { [LAST_HOST_RECORD]: value } } });
+    const record = () => node().metadata.annotations[LAST_HOST_RECORD];
+
+    it('still knows the last host, and since when', async () => {
+      await restart();
+      expect([await taintedAfter(1.9), await taintedAfter(0.2)]).to.eql([false, true]);
+    });
+
+    it('knows it from a VMI that has ended, and counts from now', async () => {
+      await restart(() => newVmi({ phase: 'Succeeded', nodeName: 'metal-2' }));
+      expect([await taintedAfter(4.9), await taintedAfter(0.2)]).to.eql([false, true]);
+    });
+
+    for (const [what, meanwhile] of Object.entries({
+      'is plain text': () => setRecord(JSON.stringify({ hosts: ['metal-2'], since: 0 })),
+      'is empty': () => setRecord(''),
+      'was altered': () => setRecord(`${record().slice(0, 20)}AAAA${record().slice(24)}`),
+      'is older than a change to the VM': () => void t.infra.edit(VMS, 'w1', { status: { created: false } }),
+      'is older than the VMI': () => newVmi({ phase: 'Pending' }),
+      "is another VM's": () => void (t.infra.get(VMS, 'w1').metadata.uid = 'another'),
+    })) {
+      it(`sets no taint by a record that ${what}`, async () => {
+        await restart(meanwhile);
+        expect(await taintedAfter(10)).to.equal(false);
+        expect(held()).to.include('last host is not known');
+      });
+    }
+  });
+
+  describe('once it has tainted', () => {
+    beforeEach(async () => {
+      await setUp();
+      stop();
+      expect(await taintedAfter(6)).to.equal(true);
+    });
+    function comeBack() {
+      newVmi({ phase: 'Running', nodeName: 'metal-2' });
+      kubelet({ status: 'False', lastHeartbeatTime: now() }, 'boot-2');
+    }
+
+    it('lifts the taint when a new VMI runs and its kubelet reports, Ready or not', async () => {
+      newVmi({ phase: 'Running', nodeName: 'metal-2' });
+      await restart();
+      expect(await taintedAfter(10)).to.equal(true);
+      kubelet({ status: 'False', lastHeartbeatTime: now() }, 'boot-2');
+      expect([await taintedAfter(0.1), records()]).to.eql([false, []]);
+    });
+
+    it('keeps it while no VMI runs, whatever the Node says', async () => {
+      kubelet({ status: 'True', lastHeartbeatTime: now() }, 'boot-2');
+      expect(await taintedAfter(10)).to.equal(true);
+    });
+
+    it('lifts it when the setting is switched off', async () => {
+      await restart(undefined, '0s');
+      expect([await taintedAfter(0.1), records()]).to.eql([false, []]);
+    });
+
+    it('leaves a taint that someone has set in its place', async () => {
+      t.tenant.edit('nodes', 'w1', { spec: { taints: [THEIRS] } });
+      await t.clock.tick(10 * MINUTE);
+      comeBack();
+      await t.clock.tick(MINUTE);
+      await restart(undefined, '0s');
+      expect([taints(), records()]).to.eql([[THEIRS], []]);
+    });
+
+    it('does not fight at full speed with someone who removes it', async () => {
+      const remove = () => t.tenant.edit('nodes', 'w1', { spec: { taints: [] } });
+      await t.clock.tick(MINUTE);
+      remove();
+      expect(await taintedAfter(0.1)).to.equal(true);
+      remove();
+      expect([await taintedAfter(0.5), await taintedAfter(0.5)]).to.eql([false, true]);
+    });
+  });
+});
