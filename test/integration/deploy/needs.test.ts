@@ -44,7 +44,9 @@ describe('what the controllers declare that they need', () => {
     ['the defaults', {}, '*'],
     ['zones off', { instancesV2: { zoneAndRegionEnabled: false } }, '*'],
     ['everything', EVERYTHING, '*'],
-    ...CONTROLLERS.map(({ aliases: [name] }) => [`${name} alone`, EVERYTHING, name] as const),
+    ...[...new Set(CONTROLLERS.map(({ aliases: [name] }) => name))].map(
+      (name) => [`${name} alone`, EVERYTHING, name] as const,
+    ),
   ] as const) {
     it(`is granted by the charts for ${what}`, async () => {
       const { tenant, infra } = declared(config, controllers);

@@ -73,7 +73,14 @@ describe('the command line', () => {
       controllersOn(tenantSettingsFrom(parse(`--controllers=${selection}`).flags, configOf(settings))).map(
         ({ name }) => name,
       );
-    expect(on('*,-cloud-node-controller')).to.eql(['lifecycle', 'maintenance', 'zones', 'service']);
+    expect(on('*,-cloud-node-controller')).to.eql([
+      'lifecycle',
+      'out-of-service',
+      'maintenance',
+      'zones',
+      'keep-zone',
+      'service',
+    ]);
     expect(on('kubevirt_eps_controller', { loadBalancer: { enableEPSController: true } })).to.eql(['endpointslice']);
     expect(on('*', { instancesV2: { enabled: false } })).to.eql(['service']);
   });
