@@ -1,14 +1,17 @@
 import { systemClock } from '../informers/clock.ts';
 import type { Log } from '../informers/log.ts';
+import { cleanup } from './commands/cleanup/command.ts';
 import { doctor } from './commands/doctor.ts';
 import { fleet } from './commands/fleet.ts';
 import { impact } from './commands/impact/command.ts';
 import { withLook, type Look } from './commands/look.ts';
+import { progressOn } from './commands/progress.ts';
+import type { Report } from './commands/report.ts';
 import { run } from './commands/run.ts';
 import { status } from './commands/status.ts';
 import { parseArguments } from './config/arguments.ts';
 import { fleetSettingsFrom } from './config/fleet-settings.ts';
-import { settingsFrom } from './config/settings.ts';
+import { settingsFrom, type Settings } from './config/settings.ts';
 import { UsageError } from './config/usage-error.ts';
 import { CONTROLLER_NAMES } from './controllers/all.ts';
 import { keepHeapSmall, keepHeapTight } from './heap.ts';
@@ -36,9 +39,19 @@ function environmentFor(settings: LogSettings): Environment & { log: ReturnType<
   return { clock: systemClock, log, env: process.env };
 }
 
+const print = (text: string): void => void process.stdout.write(text);
+const progress = progressOn(process.stderr);
+
+/** Prints a command's report, and resolves with its exit status. */
+async function show(coming: Promise<Report>, { output }: Pick<Settings, 'output'>): Promise<number> {
+  const report = await coming.finally(() => progress(''));
+  const lines = output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
+  print(lines.map((line) => `${printable(line)}\n`).join(''));
+  return report.status ?? (report.failed ? 1 : 0);
+}
+
 /** Resolves with the exit status. */
 async function main(): Promise<number> {
-  const print = (text: string): void => void process.stdout.write(text);
   const invocation = parseArguments(process.argv.slice(2), CONTROLLER_NAMES, print);
   if (!invocation) return 0;
   if (invocation.command === 'fleet') {
@@ -55,11 +68,13 @@ async function main(): Promise<number> {
     await run(settings, environment, stopSignal(environment.log));
     return 0;
   }
-  const commands = { status, doctor, impact: (look: Look) => impact(look, settings.question) };
-  const report = await withLook(settings, environment, commands[invocation.command]);
-  const lines = settings.output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
-  print(lines.map((line) => `${printable(line)}\n`).join(''));
-  return report.status ?? (report.failed ? 1 : 0);
+  if (invocation.command === 'cleanup') return show(cleanup(settings, environment, progress), settings);
+  const commands = {
+    status,
+    doctor: (look: Look) => doctor(look, settings.requireRunning),
+    impact: (look: Look) => impact(look, settings.question),
+  };
+  return show(withLook<Report>(settings, environment, commands[invocation.command]), settings);
 }
 
 /** Exits once output is flushed, without waiting for a scraper's idle socket or a resolver that hangs. */

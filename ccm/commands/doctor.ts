@@ -7,10 +7,12 @@ import { fail, ok, type Finding } from './checks/finding.ts';
 import { checkLease, checkRivals } from './checks/leadership.ts';
 import { checkHosts, checkNodes } from './checks/objects.ts';
 import { checkPermissions } from './checks/permissions.ts';
+import { checkRunning } from './checks/running.ts';
 import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
 import { checkKeptZones } from './kept-zones.ts';
 import { faultOf, fillCaches, type Look } from './look.ts';
+import { explainedRows } from './refusals.ts';
 import type { Report } from './report.ts';
 
 const REACH = {
@@ -73,14 +75,25 @@ async function examine(look: Look): Promise<Finding[]> {
   const objects =
     unread.length > 0
       ? unread.map((fault) => fail('caches', fault, 'Nodes, hosts and Services are checked once this is put right.'))
-      : [...checkNodes(tenant), ...checkHosts(tenant), ...checkKeptZones(tenant), ...checkServices(tenant)];
+      : [
+          ...checkNodes(tenant, await explainedRows(look)),
+          ...checkHosts(tenant),
+          ...checkKeptZones(tenant),
+          ...checkServices(tenant),
+        ];
   return [...findings, ...asked.flat(), ...objects];
 }
 
-/** Is it safe to turn the controller on, with these flags and credentials? */
-export async function doctor(look: Look): Promise<Report> {
+export async function findingsOf(look: Look): Promise<Finding[]> {
   const examined = await examine(look);
-  const findings = [...checkSettings(look), ...examined];
+  return [...checkSettings(look), ...examined];
+}
+
+/** Is it safe to turn the controller on, with these flags and credentials? With `requireRunning`: and is it on? */
+export async function doctor(look: Look, requireRunning: boolean): Promise<Report> {
+  const { api, settings } = look.tenant;
+  const running = requireRunning ? checkRunning(api, settings, [settings.election], look) : [];
+  const findings = (await Promise.all([findingsOf(look), running])).flat();
 
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap((finding) => [
@@ -89,6 +102,9 @@ export async function doctor(look: Look): Promise<Report> {
   ]);
   const count = (status: Finding['status']): number => findings.filter((finding) => finding.status === status).length;
   const failed = count('fail') > 0;
-  const verdict = `${failed ? 'Not safe to turn on' : 'Safe to turn on'}. Failures: ${count('fail')}, warnings: ${count('warn')}.`;
+  const [good, bad] = requireRunning
+    ? ['Running, and safe to rely on', 'Not safe to rely on']
+    : ['Safe to turn on', 'Not safe to turn on'];
+  const verdict = `${failed ? bad : good}. Failures: ${count('fail')}, warnings: ${count('warn')}.`;
   return { lines: [...lines, '', verdict], json: { ok: !failed, findings }, failed };
 }

@@ -1,9 +1,9 @@
 import { printable } from '../telemetry/printable.ts';
 
-/** What a read-only command has to say, for people and for programs. */
-export interface Report {
+/** What a command has to say, for people and for programs. */
+export interface Report<Json = unknown> {
   lines: string[];
-  json: unknown;
+  json: Json;
   failed: boolean;
   /** The exit status, where there is more to tell than 0 and 1 can. */
   status?: number;
@@ -20,6 +20,10 @@ export function table(header: readonly string[], rows: readonly (string | null |
       .trimEnd(),
   );
 }
+
+/** Blocks of lines, with an empty line between them. */
+export const inBlocks = (blocks: readonly (readonly string[])[]): string[] =>
+  blocks.flatMap((block) => (block.length > 0 ? ['', ...block] : [])).slice(1);
 
 const MOST_NAMED = 10;
 

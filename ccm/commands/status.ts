@@ -1,17 +1,30 @@
 import { UsageError } from '../config/usage-error.ts';
 import { tenantNodes } from '../controllers/node/nodes.ts';
 import { tenantServices } from '../controllers/service/services.ts';
+import { groupBy } from '../controllers/zones/model/groups.ts';
 import { listed } from '../controllers/zones/wording.ts';
-import { keptZoneLines, keptZoneRows } from './kept-zones.ts';
+import { keptZoneLines, keptZoneRows, type KeptZoneRow } from './kept-zones.ts';
 import { faultOf, fillCaches, sameServer, type Look } from './look.ts';
-import { someOf, table, type Report } from './report.ts';
-import { strandedByNode, strandedLines, surveyStranded } from './stranded.ts';
-import { nodeRows, serviceRows, type NodeRow, type ServiceRow } from './survey.ts';
+import { explainedRows, type ExplainedRow } from './refusals.ts';
+import { inBlocks, someOf, table, type Report } from './report.ts';
+import { strandedByNode, strandedLines, surveyStranded, type StrandedRow } from './stranded.ts';
+import { serviceRows, type ServiceRow } from './survey.ts';
 
 const NO_ZONE = '<none>';
 
 /** `stranded`: its Pods, and the claims in use there, that no longer fit it. */
-type StatusRow = NodeRow & { stranded: string[] };
+type StatusRow = ExplainedRow & { stranded: string[] };
+
+export interface Status {
+  nodes: StatusRow[];
+  zones: Record<string, number>;
+  services: ServiceRow[];
+  orphanedInfraServices: string[];
+  stranded: StrandedRow[];
+  strandedUnknown: string[];
+  keptZones: KeptZoneRow[];
+  warnings: string[];
+}
 
 function stateOf({ state, reason, differences, stranded }: StatusRow): string {
   const details = [...(reason ? [reason] : []), ...differences];
@@ -37,6 +50,13 @@ function nodeTable(nodes: StatusRow[]): string[] {
   );
 }
 
+/** One line for each answer, since a webhook that refuses one Node tends to refuse all. */
+function answerLines(nodes: StatusRow[]): string[] {
+  return [...groupBy(nodes, ({ answer }) => answer ?? undefined)].map(
+    ([answer, rows]) => `${someOf(rows.map(({ name }) => name))}: WriteFailed: ${answer}`,
+  );
+}
+
 function serviceTable(services: ServiceRow[]): string[] {
   const rows = services.map(({ name, infraService, addresses, state, differences }) => [
     name,
@@ -51,7 +71,7 @@ function serviceTable(services: ServiceRow[]): string[] {
 }
 
 /** Each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */
-export async function status(look: Look): Promise<Report> {
+export async function status(look: Look): Promise<Report<Status>> {
   const { tenant } = look;
   const part = tenant.parts.built(tenantNodes);
   const start = look.clock.now();
@@ -60,13 +80,14 @@ export async function status(look: Look): Promise<Report> {
   const vital = part ? [part.cache, part.instances.cache] : tenant.caches;
   const fatal = vital.flatMap((cache) => faultOf(look, cache) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const stranded = await surveyStranded(look, start);
+  const [stranded, { rows, doubts }] = await Promise.all([surveyStranded(look, start), explainedRows(look)]);
   const strandedOn = strandedByNode(stranded);
-  const nodes = nodeRows(tenant).map((row) => ({ ...row, stranded: strandedOn.get(row.name) ?? [] }));
+  const nodes = rows.map((row) => ({ ...row, stranded: strandedOn.get(row.name) ?? [] }));
   const same = sameServer(tenant);
   const warnings = [
     same && `${same}; give --context and --infra-context`,
     ...tenant.caches.map((cache) => faultOf(look, cache)),
+    ...doubts,
     nodes.length > 0 &&
       nodes.every(({ vmi }) => !vmi) &&
       `no Node has a VMI in infra namespace "${tenant.namespace}"; see --namespace`,
@@ -79,7 +100,7 @@ export async function status(look: Look): Promise<Report> {
   const orphans = (services && tenant.parts.built(tenantServices)?.orphans().sort()) ?? [];
 
   const blocks = [
-    part ? nodeTable(nodes) : [],
+    part ? [...nodeTable(nodes), ...answerLines(nodes)] : [],
     strandedLines(stranded),
     keptZoneLines(keptZones),
     zones.length > 0
@@ -93,7 +114,7 @@ export async function status(look: Look): Promise<Report> {
     warnings.map((warning) => `Warning: ${warning}`),
   ];
   return {
-    lines: blocks.flatMap((block) => (block.length > 0 ? ['', ...block] : [])).slice(1),
+    lines: inBlocks(blocks),
     json: {
       nodes,
       zones: Object.fromEntries(zones),

@@ -1,10 +1,12 @@
 import { keyOf } from '../../informers/cache/store.ts';
-import { tenantNodes } from '../controllers/node/nodes.ts';
+import { pickKeys } from '../../providers/names.ts';
+import { tenantNodes, type Nodes } from '../controllers/node/nodes.ts';
 import { inOrder } from '../controllers/zones/impact/harm.ts';
 import { append } from '../controllers/zones/model/groups.ts';
 import type { Place } from '../controllers/zones/model/layout.ts';
 import {
   findStranded,
+  strandedBy,
   type Stranded,
   type StrandedPod,
   type StrandedVolume,
@@ -69,11 +71,38 @@ export async function surveyStranded(look: Look, start: number): Promise<Strande
   }
 }
 
-const nameOf = (row: StrandedRow): string => `${row.kind === 'Pod' ? 'Pod' : 'claim'} ${keyOf(row)}`;
+/** What would be stranded if these Nodes lost these labels. */
+export async function strandedWithout(
+  look: Look,
+  nodes: Nodes,
+  labels: ReadonlyMap<string, readonly string[]>,
+): Promise<StrandedSurvey> {
+  if (labels.size === 0) return { rows: [], unknown: [] };
+  const keys = new Set([...labels.values()].flat());
+  const reading = new Reading(look, look.clock.now());
+  try {
+    const seen = await reading.looks.everything();
+    const before = liveLayout(nodes, seen);
+    const bare = (node: Place): Place => ({
+      ...node,
+      labels: pickKeys(node.labels, (key) => !labels.get(node.name)?.includes(key)),
+    });
+    const after = before.with(new Map(before.nodes.map((node) => [node.name, bare(node)])));
+    const move = { before, after, nodes: [...labels.keys()] };
+    const stranded = strandedBy(move, new Work(seen, before.effort), (key) => keys.has(key));
+    return { rows: rowsOf(stranded), unknown: reading.faults };
+  } catch (error) {
+    return { rows: [], unknown: [...reading.faults, reading.causeOf(error)] };
+  } finally {
+    reading.close();
+  }
+}
+
+export const strandedName = (row: StrandedRow): string => `${row.kind === 'Pod' ? 'Pod' : 'claim'} ${keyOf(row)}`;
 
 export function strandedByNode({ rows }: StrandedSurvey): Map<string, string[]> {
   const byNode = new Map<string, string[]>();
-  for (const row of rows) for (const node of row.nodes) append(byNode, node, nameOf(row));
+  for (const row of rows) for (const node of row.nodes) append(byNode, node, strandedName(row));
   return byNode;
 }
 
@@ -83,7 +112,7 @@ export function strandedLines({ rows, unknown }: StrandedSurvey): string[] {
   const cells = rows
     .slice(0, MOST_ROWS)
     .map((row) => [
-      nameOf(row),
+      strandedName(row),
       listed(row.nodes),
       row.needs,
       row.hasHome ? 'delete the Pod; another Node fits' : 'move the VM back, or add a Node that fits',

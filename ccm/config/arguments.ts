@@ -4,7 +4,16 @@ import { FLAG_GROUPS, FLAGS, IGNORED_SWITCHES, isIgnored, type Flag, type Flags 
 import { UsageError } from './usage-error.ts';
 import { controllers } from './values.ts';
 
-const COMMANDS = ['run', 'fleet', 'status', 'doctor', 'impact'] as const;
+const COMMANDS = ['run', 'fleet', 'status', 'doctor', 'impact', 'cleanup'] as const;
+
+/** Flags that only some commands take. */
+const ONLY_FOR: Partial<Record<keyof Flags, readonly Invocation['command'][]>> = {
+  host: ['impact'],
+  zone: ['impact'],
+  'require-running': ['doctor'],
+  yes: ['cleanup'],
+  services: ['cleanup'],
+};
 
 export interface Invocation {
   command: (typeof COMMANDS)[number];
@@ -22,7 +31,8 @@ Commands:
   fleet    do that for every Cluster API Cluster that has the label ccm.kubevirt.io/profile
   status   show each Node's VMI, host, zone and state; changes nothing
   doctor   check whether it is safe to turn the controller on; changes nothing
-  impact   say what draining a host, or losing a zone, would do to the tenant; changes nothing`;
+  impact   say what draining a host, or losing a zone, would do to the tenant; changes nothing
+  cleanup  after an uninstall, list what the controller left behind; --yes removes it`;
 
 const EXAMPLES = `
 Flags of cloud-provider-kubevirt that mean nothing here are accepted, and named in the log.
@@ -61,7 +71,7 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
 
 function programFor(texts: Map<string, string>, print: (text: string) => void): Command {
   const program = new Command('kubevirt-cloud-controller-manager')
-    .usage('[run|fleet|status|doctor|impact] [flags]')
+    .usage('[run|fleet|status|doctor|impact|cleanup] [flags]')
     .description(DESCRIPTION)
     .argument('[command]')
     .addHelpText('after', EXAMPLES)
@@ -100,6 +110,10 @@ function crossCheck(flags: Flags): string[] {
       '--leader-elect-renew-deadline must be over 1.2 times --leader-elect-retry-period',
     electing && retry === 0 && '--leader-elect-retry-period must be above 0',
     flags.host !== undefined && flags.zone !== undefined && 'give --host or --zone, not both',
+    flags.services &&
+      flags['cluster-name'] === undefined &&
+      "--services needs --cluster-name, which tells this tenant's infra Services from others'",
+    flags.yes && flags['dry-run'] && 'give --yes or --dry-run, not both; without --yes, cleanup changes nothing',
     flags.timeout === 0 && '--timeout must be above 0',
     !flags['tls-cert-file'] !== !flags['tls-private-key-file'] &&
       '--tls-cert-file and --tls-private-key-file go together',
@@ -142,8 +156,9 @@ export function parseArguments(
     return [name, value];
   });
   const flags = Object.fromEntries(values) as Flags;
-  for (const name of ['host', 'zone']) {
-    if (command !== 'impact' && texts.has(name)) faults.push(`--${name} is for the command impact`);
+  for (const [name, commands] of Object.entries(ONLY_FOR)) {
+    const those = `the command${commands.length > 1 ? 's' : ''} ${commands.join(', ')}`;
+    if (!commands.includes(command) && texts.has(name)) faults.push(`--${name} is for ${those}`);
   }
   if (faults.length === 0) faults.push(...crossCheck(flags));
   if (faults.length > 0) throw new UsageError(...faults);

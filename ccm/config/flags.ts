@@ -25,7 +25,7 @@ export const FLAG_GROUPS = {
     },
     kubeconfig: {
       type: type.path,
-      help: "the tenant's kubeconfig (default: in-cluster; status, doctor and impact try $KUBECONFIG first)",
+      help: "the tenant's kubeconfig (default: in-cluster; status, doctor, impact and cleanup try $KUBECONFIG first)",
     },
     context: { type: name, help: "the context in the tenant's kubeconfig" },
     master: { type: type.url, help: "replaces the tenant API server's address" },
@@ -121,18 +121,34 @@ export const FLAG_GROUPS = {
       help: 'paths open to all, as health always is',
     },
   },
-  'Impact:': {
-    host: { type: type.textThat('host'), help: 'the host that is to be drained' },
-    zone: { type: type.textThat('zone'), help: 'the zone that might be lost' },
+  'Of single commands:': {
+    host: { type: type.textThat('host'), help: 'impact: the host that is to be drained' },
+    zone: { type: type.textThat('zone'), help: 'impact: the zone that might be lost' },
+    'require-running': {
+      type: type.bool,
+      default: 'false',
+      help: 'doctor: also fail unless this controller is renewing the Lease',
+    },
+    yes: { type: type.bool, default: 'false', help: 'cleanup: remove what is listed' },
+    services: {
+      type: type.bool,
+      default: 'false',
+      help: 'cleanup: also the infra Services, and the finalizers in the tenant',
+    },
   },
   'Output:': {
     'logging-format': { type: type.oneOf('text', 'json'), default: 'text', help: 'of the log, on standard error' },
     v: { type: type.integer(0, 1000), short: 'v', default: '0', help: '4 or more adds debug lines' },
-    output: { type: type.oneOf('table', 'json'), short: 'o', default: 'table', help: 'of status, doctor and impact' },
+    output: {
+      type: type.oneOf('table', 'json'),
+      short: 'o',
+      default: 'table',
+      help: 'of status, doctor, impact and cleanup',
+    },
     timeout: {
       type: type.duration,
       default: '10s',
-      help: 'how long status, doctor and impact wait for the API servers',
+      help: 'how long those wait for the API servers',
     },
   },
 } satisfies Record<string, Record<string, Flag<unknown>>>;
@@ -142,7 +158,7 @@ type Table = Groups['Clusters:'] &
   Groups['Controllers:'] &
   Groups['Leadership:'] &
   Groups['Serving:'] &
-  Groups['Impact:'] &
+  Groups['Of single commands:'] &
   Groups['Output:'];
 type ValueOf<F> = F extends Flag<infer T> ? (F extends { default: string } ? T : T | undefined) : never;
 

@@ -19,7 +19,7 @@ export interface FleetSettings extends Pick<Settings, 'ignored' | 'warnings' | '
   forTenant(profile: Profile, tenant: TenantName): TenantSettings;
 }
 
-const BESIDE_LEASE = 'kubevirt-ccm';
+export const BESIDE_LEASE = 'kubevirt-ccm';
 const LEFT_TO_UPSTREAM = ['-service-lb-controller', '-kubevirt_eps_controller'];
 
 /** Flags that describe one tenant, and what takes their place. */

@@ -51,6 +51,9 @@ export interface Settings {
   timeout: number;
   /** What `impact` is asked about. */
   question: { host?: string; zone?: string };
+  /** Of `doctor`. */
+  requireRunning: boolean;
+  cleanup: { yes: boolean; services: boolean };
 }
 
 const rateOf = (qps = 0, burst = 0): Rate | undefined => (qps > 0 ? { qps, burst: Math.max(1, burst) } : undefined);
@@ -113,5 +116,7 @@ export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Se
     output: flags.output,
     timeout: flags.timeout,
     question: { host: flags.host, zone: flags.zone },
+    requireRunning: flags['require-running'],
+    cleanup: { yes: flags.yes, services: flags.services },
   };
 }

@@ -5,7 +5,7 @@ import type { Outcome } from '../../hack/lab/process.ts';
 import { EVERYTHING } from '../../hack/lab/user.ts';
 import { need } from '../support/programs.ts';
 import { useWorld, type StartOptions } from '../support/world.ts';
-import { CONTROL_CHARACTER, ESCAPES, fromLaptop, writesOf } from './command-builders.ts';
+import { CONTROL_CHARACTER, ESCAPES, fromLaptop, holdLease, keepRenewing, OURS, writesOf } from './command-builders.ts';
 import { servicesIn, WITH_SLICES } from './service-builders.ts';
 
 const EVERY_FEATURE = {
@@ -29,12 +29,6 @@ describe('doctor', () => {
   const lb = servicesIn(world);
   const doctor = async (options?: StartOptions) => findingsOf(await world.run(['doctor', '-o', 'json'], options));
 
-  function holdLease(holderIdentity: string) {
-    const renewTime = new Date().toISOString().replace('Z', '000Z') as unknown as Date;
-    const spec = { holderIdentity, renewTime, leaseDurationSeconds: 600 };
-    return world.tenant.leases('kube-system').create({ metadata: { name: 'cloud-controller-manager' }, spec });
-  }
-
   beforeEach(async () => {
     await world.hosts.add('metal-a', { zone: 'a', region: 'eu' });
     await world.sim.worker('w1', { host: 'metal-a' });
@@ -47,6 +41,31 @@ describe('doctor', () => {
     expect({ code, stderr }).to.deep.equal({ code: 0, stderr: '' });
     expect(stdout).to.include('Safe to turn on');
     expect(stdout.split('\n').filter((line) => /^(WARN|FAIL)/.test(line))).to.deep.equal([]);
+  });
+
+  it('with --require-running, passes only while one of ours renews the Lease, whatever its clock says', async () => {
+    const deployment = await world.deploy();
+    const gate = async (lease: string, ...args: string[]) => {
+      const command = ['doctor', '--require-running', '-o', 'json', `--leader-elect-resource-name=${lease}`, ...args];
+      return findingsOf(await fromLaptop(world, command));
+    };
+    await holdLease(world, OURS, { name: 'dead', seconds: 1, renewTime: '2999-01-01T00:00:00.000000Z' });
+    await keepRenewing(world, OURS, 'slow-clock');
+    await keepRenewing(world, 'upstream_1', 'theirs');
+    await world.start({ deployment, wait: 'leading' });
+    const [real, slowClock, dead, theirs, absent, unelected] = await Promise.all([
+      doctor({ deployment, args: ['--require-running'] }),
+      ...['slow-clock', 'dead', 'theirs', 'absent'].map((lease) => gate(lease)),
+      gate('slow-clock', '--leader-elect=false'),
+    ]);
+    expect(real)
+      .to.match(/^ok running: .* is renewing/m)
+      .and.not.match(/^fail/m);
+    expect(slowClock).to.match(/^ok running/m);
+    expect(dead).to.match(/^fail running: .* did not renew kube-system\/dead/m);
+    expect(theirs).to.match(/^fail running: .* another controller, upstream_1/m);
+    expect(absent).to.match(/^fail running: nobody holds/m);
+    expect(unelected).to.match(/^fail running: without leader election/m);
   });
 
   it('warns of set-ups that only look right', async () => {
@@ -135,7 +154,7 @@ describe('doctor', () => {
   });
 
   it("fails beside upstream until upstream's node controllers are off", async () => {
-    await holdLease('upstream_1');
+    await holdLease(world, 'upstream_1');
     const pods = world.infra.pods(world.namespace);
     world.defer(() => pods.wipe());
     const upstream = (...more: string[]) => {
@@ -154,14 +173,14 @@ describe('doctor', () => {
     expect(await doctor({ deployment })).to.match(/^ok upstream/m);
   });
 
-  it("names the Lease's holder and an unreadable host, with no control character", async () => {
-    await holdLease(`someone${ESCAPES}`);
+  it("names the Lease's holder and a host that is gone, with no control character", async () => {
+    await holdLease(world, `someone${ESCAPES}`);
     await world.sim.worker('odd', { host: `metal${ESCAPES}` });
     const deployment = await world.deploy();
     for (const command of [['doctor'], ['doctor', '-o', 'json']]) {
       const { code, stdout, stderr } = await world.run(command, { deployment });
       expect(code).to.equal(1);
-      expect(stdout).to.include('held by someone').and.include('cannot be read: metal');
+      expect(stdout).to.include('held by someone').and.include('said to be on them: metal');
       expect(stdout + stderr).to.not.match(CONTROL_CHARACTER);
     }
   });

@@ -1,8 +1,12 @@
 import { expect } from 'chai';
 import { infraName } from '../../hack/lab/balancers.ts';
+import type { Deployment } from '../../hack/lab/deployment.ts';
 import { ZONE } from '../../hack/lab/hosts.ts';
+import type { Outcome } from '../../hack/lab/process.ts';
+import { EVERYTHING } from '../../hack/lab/user.ts';
+import { until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
-import { CONTROL_CHARACTER, ESCAPES, fromLaptop, writesOf } from './command-builders.ts';
+import { CONTROL_CHARACTER, ESCAPES, fromLaptop, holdLease, OURS, writesOf } from './command-builders.ts';
 import { shows } from './maintenance-builders.ts';
 import { servicesIn } from './service-builders.ts';
 
@@ -70,6 +74,59 @@ describe('status', () => {
       expect(stdout + stderr).to.not.match(CONTROL_CHARACTER);
     }
     expect(writesOf(deployment)).to.deep.equal([]);
+  });
+
+  describe('for a Node whose write the tenant refuses', () => {
+    const refuseWrites = () =>
+      world.webhook('tenant', {
+        resources: ['nodes'],
+        operations: ['UPDATE'],
+        decide: async () => `frozen${ESCAPES}`,
+      });
+    const rowOf = ({ stdout }: Outcome) => JSON.parse(stdout).nodes[0];
+
+    it("gives the answer, from the controller's Event or else by a dry run, until the controller stops", async () => {
+      await refuseWrites();
+      const ccm = await world.start({ wait: 'leading' });
+      await world.event('w1', 'WriteFailed');
+      const viewer = (...resources: string[]) => {
+        const rules = [{ apiGroups: ['*'], resources: ['nodes', 'leases', ...resources], verbs: ['get', 'list'] }];
+        return world.deploy({ rights: { tenant: [{ rules }], infra: EVERYTHING } });
+      };
+      const [withEvents, withNeither] = await Promise.all([viewer('events'), viewer()]);
+      const json = (deployment: Deployment) => world.run(['status', '-o', 'json'], { deployment });
+      const [table, doctor, byEvent, byDryRun, blind] = await Promise.all([
+        fromLaptop(world, ['status']),
+        fromLaptop(world, ['doctor']),
+        ...[withEvents, ccm.deployment, withNeither].map(json),
+      ]);
+      expect(table.stdout).to.match(/^w1 .*waiting: WriteFailed\nw1: WriteFailed: HTTP 4.*frozen/m);
+      expect(doctor.stdout).to.match(/^WARN +nodes +the write fails for w1: .*frozen/m);
+      expect(table.stdout + doctor.stdout).to.not.match(CONTROL_CHARACTER);
+      for (const row of [byEvent, byDryRun].map(rowOf)) {
+        expect(row).to.include({ state: 'waiting', reason: 'WriteFailed' });
+        expect(row.answer).to.include('frozen');
+      }
+      expect(rowOf(blind)).to.include({ reason: 'Queued', answer: null });
+      expect(blind.stdout).to.include('may neither list Events nor patch Nodes');
+
+      await ccm.stop();
+      expect(rowOf(await json(withEvents))).to.include({ reason: 'Queued', answer: null });
+    });
+
+    it("takes no namesake's Event, and its dry run stores nothing", async () => {
+      const involvedObject = { kind: 'Node', name: 'w1', uid: 'an-earlier-node' };
+      const event = { involvedObject, reason: 'WriteFailed', source: { component: 'kubevirt-ccm' } };
+      await world.tenant.events('default').create({ metadata: { name: 'old' }, ...event });
+      await holdLease(world, OURS);
+      const deployment = await world.deploy({ rights: { tenant: EVERYTHING, infra: EVERYTHING } });
+      const before = await world.node('w1');
+      await until(async () => {
+        expect(rowOf(await world.run(['status', '-o', 'json'], { deployment }))).to.include({ reason: 'Queued' });
+        return writesOf(deployment).length > 0;
+      });
+      expect(await world.node('w1')).to.deep.equal(before);
+    });
   });
 
   it('gives up on a silent API server, and says which', async () => {

@@ -1,5 +1,4 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
-import { isAbsent } from '../../../informers/api/errors.ts';
 import { pathOf } from '../../../informers/api/resource.ts';
 import { parseArguments } from '../../config/arguments.ts';
 import type { Config } from '../../config/schema.ts';
@@ -9,39 +8,18 @@ import { LIFECYCLE_CONTROLLER } from '../../controllers/lifecycle/descriptor.ts'
 import { PODS } from '../../controllers/maintenance/drain.ts';
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
-import { IDENTITY_MARK, leasesIn, UPSTREAM_LEASE, type Lease } from '../../runtime/lease.ts';
+import { UPSTREAM_LEASE } from '../../runtime/lease.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
+import { apparentHolder, isOurs, leaseName, readLease, type LeaseName } from '../leases.ts';
 import { fail, ok, warn, type Finding } from './finding.ts';
 
-interface LeaseName {
-  namespace: string;
-  name: string;
-}
-
 const SWITCH_OFF = '--controllers=*,-cloud-node-controller,-cloud-node-lifecycle-controller';
-/** The server's clock is compared with the holder's. */
-const CLOCK_SKEW = 30_000;
 
-const nameOf = ({ namespace, name }: LeaseName): string => `${namespace}/${name}`;
-const leaseOf = ({ election }: TenantSettings): string | false => election.elect && nameOf(election);
+const leaseOf = ({ election }: TenantSettings): string | false => election.elect && leaseName(election);
 
-async function holderOf(
-  { api }: Tenant,
-  { namespace, name }: LeaseName,
-  signal: AbortSignal,
-): Promise<string | undefined> {
-  try {
-    const { spec = {} } = await api.request<Lease>({
-      method: 'GET',
-      path: pathOf(leasesIn(namespace), name),
-      signal,
-    });
-    const expiry = Date.parse(spec.renewTime ?? '') + (spec.leaseDurationSeconds ?? 15) * 1000 + CLOCK_SKEW;
-    return expiry < api.serverTime() ? undefined : spec.holderIdentity || undefined;
-  } catch (error) {
-    if (isAbsent(error, name)) return undefined;
-    throw error;
-  }
+async function holderOf({ api, parts }: Tenant, name: LeaseName, signal: AbortSignal): Promise<string | undefined> {
+  const { found } = await readLease({ api, clock: parts.context.clock, signal }, name);
+  return apparentHolder(found, api.serverTime());
 }
 
 export async function checkLease(tenant: Tenant, signal: AbortSignal): Promise<Finding[]> {
@@ -49,9 +27,9 @@ export async function checkLease(tenant: Tenant, signal: AbortSignal): Promise<F
   if (!election.elect)
     return [warn('lease', 'leader election is off', 'Run one replica only, or drop --leader-elect=false.')];
   const holder = await holderOf(tenant, election, signal);
-  if (!holder) return [ok('lease', `nobody holds ${nameOf(election)}`)];
-  const who = holder.includes(IDENTITY_MARK) ? 'kubevirt-ccm' : 'another controller; ours stands by until it lets go';
-  return [ok('lease', `${nameOf(election)} is held by ${holder} (${who})`)];
+  if (!holder) return [ok('lease', `nobody holds ${leaseName(election)}`)];
+  const who = isOurs(holder) ? 'kubevirt-ccm' : 'another controller; ours stands by until it lets go';
+  return [ok('lease', `${leaseName(election)} is held by ${holder} (${who})`)];
 }
 
 /** The settings of a Pod that runs a KubeVirt cloud controller. */
@@ -83,7 +61,7 @@ export async function checkRivals(tenant: Tenant, signal: AbortSignal): Promise<
   const ours = leaseOf(settings);
   const path = `${pathOf({ ...PODS, namespace: tenant.namespace })}?labelSelector=kubevirt.io!%3Dvirt-launcher`;
   const [holder, pods] = await Promise.all([
-    ours === nameOf(UPSTREAM_LEASE) ? undefined : holderOf(tenant, UPSTREAM_LEASE, signal).catch(() => null),
+    ours === leaseName(UPSTREAM_LEASE) ? undefined : holderOf(tenant, UPSTREAM_LEASE, signal).catch(() => null),
     // Neither read is one that the controller needs, so its own credentials may well be refused.
     tenant.infra.api.request<V1PodList>({ method: 'GET', path, signal }).then(
       ({ items }) => items,
@@ -112,7 +90,7 @@ export async function checkRivals(tenant: Tenant, signal: AbortSignal): Promise<
   if (findings.length > 0) return findings;
   if (others.length === 0 && holder !== undefined) {
     const seen =
-      holder === null ? `${nameOf(UPSTREAM_LEASE)} cannot be read` : `${holder} holds ${nameOf(UPSTREAM_LEASE)}`;
+      holder === null ? `${leaseName(UPSTREAM_LEASE)} cannot be read` : `${holder} holds ${leaseName(UPSTREAM_LEASE)}`;
     const unseen = pods ? "no Pod of upstream's is visible" : 'these credentials cannot list Pods';
     const message = `${seen}, and ${unseen} in namespace ${tenant.namespace}: its node controllers may still run`;
     const fix = `Check that it is given ${SWITCH_OFF}${pods ? '' : ', or run doctor with credentials of your own'}.`;

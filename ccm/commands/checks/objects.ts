@@ -3,16 +3,17 @@ import { tenantNodes } from '../../controllers/node/nodes.ts';
 import { FOREIGN_PROVIDER_ID } from '../../controllers/node/notices.ts';
 import { nodePolicy, REGION, ZONE } from '../../controllers/node/policy.ts';
 import { adviceFor, HOST_GONE, isGone, WAIT_REASONS } from '../../controllers/node/reasons.ts';
+import { groupBy } from '../../controllers/zones/model/groups.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
+import type { Explained } from '../refusals.ts';
 import { nodeRows, type NodeRow } from '../survey.ts';
 import { about, fail, ok, warn, type Finding } from './finding.ts';
 
 // What doctor finds in the caches.
 
-export function checkNodes(tenant: Tenant): Finding[] {
+export function checkNodes(tenant: Tenant, { rows: all, doubts }: Explained): Finding[] {
   const nodes = tenant.parts.built(tenantNodes);
   if (!nodes) return [];
-  const all = nodeRows(tenant);
   const rows = all.filter(({ state }) => state !== 'unmanaged');
   const isStopped = ({ name }: NodeRow): boolean =>
     nodes.instances.existence(nodes.get(name)?.providerID ?? '').state === 'down';
@@ -52,6 +53,10 @@ export function checkNodes(tenant: Tenant): Finding[] {
           'A Queued Node is cleared as soon as the controller runs; the runbook explains the other reasons.',
         ),
     ),
+    ...[...groupBy(all, ({ answer }) => answer ?? undefined)].flatMap(([answer, refused]) =>
+      about(refused, (names) => warn('nodes', `the write fails for ${names}: ${answer}`, WAIT_REASONS.WriteFailed)),
+    ),
+    ...doubts.map((doubt) => warn('nodes', doubt, "See the controller's log, or the Nodes' Events.")),
     ...about(
       all.filter(({ reason }) => reason === FOREIGN_PROVIDER_ID.reason),
       (names) => warn('nodes', `left tainted (${FOREIGN_PROVIDER_ID.reason}): ${names}`, FOREIGN_PROVIDER_ID.message),

@@ -1,0 +1,126 @@
+import { messageOf } from '../../../informers/api/errors.ts';
+import type { Evidence } from '../../../informers/cache/freshness.ts';
+import { childOf } from '../../../informers/clock.ts';
+import type { Settings } from '../../config/settings.ts';
+import { UsageError } from '../../config/usage-error.ts';
+import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
+import { tenantNodes } from '../../controllers/node/nodes.ts';
+import { isUninitialized } from '../../controllers/node/tenant-node.ts';
+import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
+import { tenantServices } from '../../controllers/service/services.ts';
+import { inOrder } from '../../controllers/zones/impact/harm.ts';
+import { FairShare } from '../../fleet/fair-share.ts';
+import type { Environment } from '../../tenant/connect.ts';
+import { faultOf, fillCaches, sameServer, withLook, type Look } from '../look.ts';
+import type { Progress } from '../progress.ts';
+import { someOf, type Report } from '../report.ts';
+import { strandedWithout } from '../stranded.ts';
+import { found, type Chore } from './chore.ts';
+import { checkIdle } from './idle.ts';
+import { findOnNodes } from './nodes.ts';
+import { cleanupLines, type Cleanup, type Item } from './print.ts';
+import { findServices } from './services.ts';
+import { findOnVms } from './vms.ts';
+
+const AT_ONCE = 16;
+
+/** What is ours does not depend on which controllers are on now, so it reads the same whatever the config says. */
+function forCleanup(settings: Settings): Settings {
+  const { tenant } = settings;
+  const { config } = tenant;
+  const wanted = settings.cleanup.services ? [NODE_CONTROLLER, SERVICE_CONTROLLER] : [NODE_CONTROLLER];
+  return {
+    ...settings,
+    tenant: {
+      ...tenant,
+      controllers: wanted.flatMap(({ aliases }) => aliases),
+      config: {
+        ...config,
+        instancesV2: { ...config.instancesV2, enabled: true },
+        loadBalancer: { ...config.loadBalancer, enabled: true },
+      },
+    },
+  };
+}
+
+const itemOf = ({ kind, name, remove }: Chore, state: Item['state'], error: string | null = null): Item => ({
+  kind,
+  name,
+  remove,
+  state,
+  error,
+});
+
+/** One that fails holds up no other. */
+async function doAll({ clock }: Look, chores: Chore[], idle: Evidence, progress: Progress): Promise<Item[]> {
+  const { signal } = childOf(new AbortController().signal);
+  const workers = new FairShare({ slots: AT_ONCE, each: 1, clock });
+  let done = 0;
+  return Promise.all(
+    chores.map((chore) =>
+      workers
+        .run(`${chore.kind} ${chore.name}`, signal, () => chore.run(idle, signal))
+        .then(
+          () => itemOf(chore, 'removed'),
+          (error: unknown) => itemOf(chore, 'failed', messageOf(error)),
+        )
+        .finally(() => progress(`Cleaned ${++done} of ${chores.length}`)),
+    ),
+  );
+}
+
+async function clean(look: Look, { yes }: Settings['cleanup'], progress: Progress): Promise<Cleanup> {
+  const { tenant } = look;
+  const [nodes, services] = [tenant.parts.context.use(tenantNodes), tenant.parts.built(tenantServices)];
+  await fillCaches(look);
+  const unread = faultOf(look, nodes.cache);
+  if (unread) throw new UsageError(unread);
+
+  const onNodes = findOnNodes(look, nodes);
+  const [stranded, ...others] = await Promise.all([
+    strandedWithout(look, nodes, onNodes.labels),
+    findOnVms(look),
+    services ? findServices(look, services, nodes) : found(),
+  ]);
+  const all = [onNodes, ...others];
+  // Last, so that it still holds when the writes begin.
+  progress('Waiting to see whether a controller renews its Lease');
+  const { idle, ...idleness } = await checkIdle(look, services !== undefined);
+  const same = sameServer(tenant);
+  const refusals = [
+    ...(same ? [`${same}; give --context and --infra-context`] : []),
+    ...all.flatMap((each) => each.refusals),
+    ...idleness.refusals,
+  ];
+  const chores = all.flatMap((each) => each.chores.toSorted((a, b) => inOrder(a.name, b.name)));
+  const acts = yes && refusals.length === 0 && idle;
+  const items = acts ? await doAll(look, chores, idle, progress) : chores.map((chore) => itemOf(chore, 'listed'));
+
+  const tainted = nodes
+    .all()
+    .filter(isUninitialized)
+    .map(({ name }) => name);
+  const unknown = all.flatMap((each) => each.unknown);
+  return {
+    ok: refusals.length + unknown.length === 0 && items.every(({ state }) => state !== 'failed'),
+    items,
+    kept: all.flatMap((each) => each.kept),
+    stranded: stranded.rows,
+    strandedUnknown: stranded.unknown,
+    refusals,
+    unknown,
+    warnings: [
+      ...idleness.warnings,
+      ...(tenant.settings.clusterName === undefined ? ['without --cluster-name, VMs are not looked at'] : []),
+      ...(tainted.length > 0
+        ? [`these stay tainted until a cloud controller initialises them: ${someOf(tainted)}`]
+        : []),
+    ],
+  };
+}
+
+/** Lists what an uninstall leaves behind, and removes it if told to. */
+export async function cleanup(settings: Settings, environment: Environment, progress: Progress): Promise<Report> {
+  const result = await withLook(forCleanup(settings), environment, (look) => clean(look, settings.cleanup, progress));
+  return { lines: cleanupLines(result), json: result, failed: !result.ok };
+}

@@ -1,0 +1,81 @@
+import type { Patch } from '../../../informers/cache/writer.ts';
+import { valueOf } from '../../../providers/names.ts';
+import { parseConfig } from '../../config/load.ts';
+import { hasRecord, liftPatch, ownTaint } from '../../controllers/lifecycle/out-of-service/taint.ts';
+import { MAINTENANCE_REASONS, planMaintenance } from '../../controllers/maintenance/plan.ts';
+import { HOST_NAME_LABEL, neverCrosses, nodePolicy } from '../../controllers/node/policy.ts';
+import {
+  LABELS_RECORD,
+  MAINTENANCE_RECORD,
+  readList,
+  TAINTS_RECORD,
+  writeList,
+} from '../../controllers/node/records.ts';
+import { planTaints } from '../../controllers/node/taints.ts';
+import { MAINTENANCE_CONDITION, type TenantNode } from '../../controllers/node/tenant-node.ts';
+
+export interface NodeCleanup {
+  /** In words; empty if there is nothing to write. */
+  remove: string[];
+  /** The keys of the labels that go. */
+  labels: string[];
+  /** The cordon, taints and labels, with their records. */
+  patch?: Patch;
+  /** Whether the maintenance condition goes. */
+  condition: boolean;
+  /** Our cordon stays, since whoever is removing the Node relies on it. */
+  keepsCordon: boolean;
+}
+
+/** By default nothing is copied from hosts and maintenance is not shown, so under this the controllers' plans undo. */
+const { config: DEFAULTS } = parseConfig('');
+const NO_LOOKUP = { state: 'missing', reason: 'VMINotFound' } as const;
+
+const annotationsIn = (patch: Patch | undefined): object => patch?.metadata?.annotations ?? {};
+const specIn = (patch: Patch | undefined): Partial<Pick<TenantNode, 'taints'>> & { unschedulable?: null } =>
+  patch?.spec ?? {};
+
+/** Takes off a Node what our records say that we put there. Its zone, region and instance type stay, with their record. */
+export function planNodeCleanup(node: TenantNode): NodeCleanup {
+  const maintenance = planMaintenance(node, NO_LOOKUP, { ...DEFAULTS.maintenance, action: 'none' }).patch;
+  const { taints: unmarked = node.taints, unschedulable } = specIn(maintenance);
+  const inService = unmarked.filter((taint) => taint !== ownTaint(node)?.taint);
+  const { taints } = planTaints({ ...node, taints: inService }, undefined, nodePolicy(DEFAULTS), false);
+  const lifted = node.taints.filter((taint) => !taints.includes(taint));
+
+  const recorded = [...readList(node, LABELS_RECORD)];
+  const isCopied = (key: string): boolean => key === HOST_NAME_LABEL || !neverCrosses(key);
+  const labels = recorded.filter((key) => isCopied(key) && valueOf(node.labels, key) !== undefined);
+  const annotations = {
+    ...annotationsIn(maintenance),
+    ...(hasRecord(node) && annotationsIn(liftPatch(node))),
+    ...writeList(node, TAINTS_RECORD, []),
+    ...(recorded.some(isCopied) &&
+      writeList(
+        node,
+        LABELS_RECORD,
+        recorded.filter((key) => !isCopied(key)),
+      )),
+  };
+  const condition = MAINTENANCE_REASONS.some((reason) => reason === node.maintenance?.reason);
+  const marks = [
+    ...(unschedulable === null ? ['cordon'] : []),
+    ...lifted.map(({ key, effect }) => `taint ${key}:${effect}`),
+    ...labels.map((key) => `label ${key}`),
+  ];
+  const records = Object.keys(annotations).filter((key) => key in node.annotations);
+  const patch = {
+    metadata: { annotations, labels: Object.fromEntries(labels.map((key) => [key, null])) },
+    spec: { ...(unschedulable === null && { unschedulable }), ...(lifted.length > 0 && { taints }) },
+  };
+  return {
+    remove: [
+      ...(marks.length > 0 ? marks : records.map((key) => `outdated entries of ${key}`)),
+      ...(condition ? [`condition ${MAINTENANCE_CONDITION}`] : []),
+    ],
+    labels,
+    patch: records.length > 0 ? patch : undefined,
+    condition,
+    keepsCordon: node.unschedulable && unschedulable !== null && readList(node, MAINTENANCE_RECORD).has('cordon'),
+  };
+}

@@ -1,0 +1,49 @@
+import { Client } from '../../../informers/api/client.ts';
+import { Writer } from '../../../informers/cache/writer.ts';
+import type { Nodes } from '../../controllers/node/nodes.ts';
+import { MAINTENANCE_CONDITION, OPT_OUT_LABELS, type TenantNode } from '../../controllers/node/tenant-node.ts';
+import type { Look } from '../look.ts';
+import { found, type Found } from './chore.ts';
+import { planNodeCleanup } from './node-plan.ts';
+import { untilWritten } from './retry.ts';
+
+const NO_CONDITION = { status: { conditions: [{ type: MAINTENANCE_CONDITION, $patch: 'delete' }] } };
+
+const hasOptedOut = ({ labels }: TenantNode): boolean => OPT_OUT_LABELS.some((key) => labels[key] === 'false');
+
+async function clean(name: string, nodes: Nodes, writer: Writer<TenantNode>, signal: AbortSignal): Promise<void> {
+  let node = nodes.cache.get(name);
+  if (!node || hasOptedOut(node)) return;
+  if (node.tooLarge) throw new Error('it has become too large to read');
+  const { patch, condition } = planNodeCleanup(node);
+  if (patch) node = await writer.patch(node, patch, signal);
+  // A strategic patch merges conditions by type, and so leaves the kubelet's alone.
+  if (condition) await writer.patch(node, NO_CONDITION, signal, { status: true, strategic: true });
+}
+
+/**
+ * What is ours on the Nodes, and by Node the labels among that. The records decide, and not the providerID: we may not
+ * have been given the config under which a Node was served.
+ */
+export function findOnNodes({ tenant, clock }: Look, nodes: Nodes): Found & { labels: Map<string, string[]> } {
+  // Urgent, so that a retry is not taken for a fight.
+  const writer = new Writer(nodes.cache, new Client({ api: tenant.api, clock, urgent: true }));
+  const result = { ...found(), labels: new Map<string, string[]>() };
+  for (const node of nodes.cache.values()) {
+    const { name } = node;
+    const { remove, labels, keepsCordon } = planNodeCleanup(node);
+    const keep = (why: string): unknown => result.kept.push({ kind: 'Node', name, why });
+    if (hasOptedOut(node)) {
+      if (remove.length > 0) keep(`${remove.join(', ')}: the Node is labelled as not ours to write`);
+      continue;
+    }
+    if (node.tooLarge) result.unknown.push(`the Node ${name} is too large to read`);
+    if (keepsCordon) keep('cordon: the Node is being removed');
+    if (labels.length > 0) result.labels.set(name, labels);
+    if (remove.length === 0) continue;
+    const run = (_: unknown, signal: AbortSignal): Promise<void> =>
+      untilWritten(name, () => clean(name, nodes, writer, signal));
+    result.chores.push({ kind: 'Node', name, remove, run });
+  }
+  return result;
+}

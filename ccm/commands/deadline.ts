@@ -1,0 +1,20 @@
+import { childOf, onAbort, type Clock } from '../../informers/clock.ts';
+
+/** Runs work under a signal that aborts when it is done, or after `timeout`. It rejects then, even if the work goes on. */
+export async function within<T>(
+  { clock, timeout }: { clock: Clock; timeout: number },
+  work: (signal: AbortSignal) => Promise<T>,
+  extra = 0,
+): Promise<T> {
+  const deadline = childOf(new AbortController().signal);
+  const timedOut = new Error(`timed out after ${timeout / 1000} s (--timeout)`);
+  const late = new Promise<never>((_, reject) => {
+    const cancel = clock.after(timeout + extra, () => reject(timedOut));
+    onAbort(deadline.signal, cancel);
+  });
+  try {
+    return await Promise.race([work(deadline.signal), late]);
+  } finally {
+    deadline.abort(timedOut);
+  }
+}
