@@ -8,7 +8,8 @@ import { measureFleet } from './fleet/scenario.ts';
 import { readOptions, USAGE, type Options } from './options.ts';
 import { runUnder } from './programs.ts';
 import { Results } from './results.ts';
-import { SCENARIOS, type Report, type Scenario } from './scenarios.ts';
+import type { Report, Scenario } from './scenario.ts';
+import { SCENARIOS } from './scenarios.ts';
 import { Stage } from './stage.ts';
 
 /** A peer's round that takes longer is not repeated. */

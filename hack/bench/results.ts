@@ -1,6 +1,6 @@
 import { duration, table } from '../lab/table.ts';
 import type { ContenderName } from './contender.ts';
-import type { Unit } from './scenarios.ts';
+import type { Unit } from './scenario.ts';
 
 export interface Figure {
   median: number | 'never';

@@ -6,23 +6,9 @@ import type { V1Service } from '../lab/objects.ts';
 import { inParallel } from '../lab/wait.ts';
 import type { Contender } from './contender.ts';
 import { JOIN_PAUSE, PAUSE, sample, SAMPLES, timeJoin, timeJoins } from './sampling.ts';
+import type { Report, Scenario } from './scenario.ts';
 import { isInitialized, isServed, timed, whenAll, workerNames, type Stage } from './stage.ts';
 import { zones } from './zones.ts';
-
-export type Unit = 'ms' | 'MiB' | 'requests' | 'cores';
-export type Report = (measure: string, unit: Unit, ...samples: number[]) => void;
-
-export interface Scenario {
-  vms: number;
-  hosts: number;
-  /** For a long scenario, instead of --rounds. */
-  rounds?: number;
-  config?: Record<string, unknown>;
-  /** Neither the floor nor a peer does this work. */
-  onlyOurs?: boolean;
-  /** One round, on a stage without Nodes or Services. */
-  run: (stage: Stage, contender: Contender, report: Report) => Promise<void>;
-}
 
 const SERVICES = 200;
 const IDLE_SECONDS = 15;

@@ -6,7 +6,7 @@ import { pod } from '../lab/pods.ts';
 import { addZonalVolume } from '../lab/volumes.ts';
 import { inParallel, until } from '../lab/wait.ts';
 import type { Contender } from './contender.ts';
-import type { Report, Scenario } from './scenarios.ts';
+import type { Report, Scenario } from './scenario.ts';
 import { isInitialized, NEVER, whenAll, workerNames, type Stage } from './stage.ts';
 
 interface Size {

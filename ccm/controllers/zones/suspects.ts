@@ -64,7 +64,10 @@ export class Suspects {
     if (known && !none) return;
     watching?.end.abort();
     this.watching = undefined;
-    if (none) return this.labels.clear();
+    if (none) {
+      this.labels.clear();
+      return;
+    }
 
     const end = childOf(this.context.signal);
     this.watching = { end, pods: new Set(pods), volumes: new Set(volumes) };

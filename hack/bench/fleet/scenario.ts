@@ -5,7 +5,7 @@ import type { Lab } from '../../lab/lab.ts';
 import { until } from '../../lab/wait.ts';
 import { Contender, type ContenderName } from '../contender.ts';
 import { SAMPLES, timeJoins } from '../sampling.ts';
-import type { Report } from '../scenarios.ts';
+import type { Report } from '../scenario.ts';
 import { Stage, workerNames } from '../stage.ts';
 import { Estate, NODES_EACH } from './estate.ts';
 import type { StandIns } from './stand-ins.ts';

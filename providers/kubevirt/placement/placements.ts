@@ -21,13 +21,13 @@ function wholeHost({ metadata, spec, status }: V1Node): WholeHost {
 }
 
 export function kubeVirtPlacements(client: Client, namespace: () => string | undefined): Placements {
-  async function list<R extends RawObject, T>(
+  async function list<T>(
     resource: Resource,
     signal: AbortSignal,
-    read: (raw: R) => T | undefined,
+    read: (raw: RawObject) => T | undefined,
   ): Promise<T[]> {
     const items: (T | undefined)[] = [];
-    await new Lister<R>(client, { resource }).list(signal, (raw) => items.push(read(raw)));
+    await new Lister(client, { resource }).list(signal, (raw) => items.push(read(raw)));
     return items.filter((item) => item !== undefined);
   }
 
