@@ -106,6 +106,12 @@ export class Infra {
     return merge(seen(this.shared.vmis.view({ namespace, only })), seen(this.shared.vms.view({ namespace, only })));
   }
 
+  /** The hosts that this tenant's VMIs are on. */
+  hostsOf({ namespace, name }: TenantName): Set<string> {
+    const vmis = this.shared.vmis.view({ namespace, only: ({ cluster }) => cluster === name });
+    return new Set(vmis.values().flatMap(({ host }) => host ?? []));
+  }
+
   /** For a tenant that is gone. See `removeLeftovers`. */
   removeLoadBalancers({ namespace, name }: TenantName, removal: LeftoverRemoval): Promise<number | undefined> {
     return removeLeftovers(this.shared.services.view({ namespace }), name, removal);
