@@ -41,12 +41,13 @@ export interface KeptZoneRow {
   state: 'kept' | Trouble;
 }
 
-function stateOf(machine: KeptMachine, hostZone: string | undefined): KeptZoneRow['state'] {
-  const { ours, placed, preference, awaitsRestart } = machine;
+/** `asked`: the zone that the VM's template prefers. */
+function stateOf(machine: KeptMachine, asked: string | undefined, hostZone: string | undefined): KeptZoneRow['state'] {
+  const { ours, placed, awaitsRestart } = machine;
   if (!ours) return 'unlabelled';
-  if (!preference) return hostZone === undefined ? 'no zone' : 'not set';
-  if (placed && placed.prefers !== preference.zone) return awaitsRestart ? 'restart required' : 'not applied';
-  return hostZone === undefined || hostZone === preference.zone ? 'kept' : 'away';
+  if (asked === undefined) return hostZone === undefined ? 'no zone' : 'not set';
+  if (placed && placed.prefers !== asked) return awaitsRestart ? 'restart required' : 'not applied';
+  return hostZone === undefined || hostZone === asked ? 'kept' : 'away';
 }
 
 /** The VMs that `topology.keepZone` concerns, by the caches. */
@@ -54,18 +55,21 @@ export function keptZoneRows({ cloud, controllers, parts, settings }: Tenant): K
   const nodes = parts.built(tenantNodes);
   if (!nodes || !controllers.includes(KEEP_ZONE_CONTROLLER)) return [];
   const { instances } = nodes;
+  const prefers = settings.config.topology.keepZone === 'prefer';
   const lookups = nodes.all().map((node) => instances.lookup(node));
   const withNode = new Set(lookups.map((lookup) => lookup.state === 'found' && lookup.instance.name));
   const rowsOf = (name: string): KeptZoneRow[] => {
     const machine = cloud.keptZones.get(name);
-    if (typeof machine !== 'object' || !(machine.ours || withNode.has(name))) return [];
+    if (typeof machine !== 'object' || !(machine.ours || (prefers && withNode.has(name)))) return [];
     const zone = keptZoneOf(machine) ?? null;
-    if (settings.config.topology.keepZone === 'never') return zone === null ? [] : [{ name, zone, state: 'left over' }];
-    if (!machine.placed && !machine.preference) return [];
+    if (!prefers && zone === null) return [];
+    if (!prefers && settings.configured) return [{ name, zone, state: 'left over' }];
+    // Without the cloud config only the records are read, and each is taken at its word.
+    const asked = prefers ? machine.preference?.zone : machine.recorded;
+    if (!machine.placed && asked === undefined) return [];
     const lookup = machine.placed && instances.host(machine.placed.host);
-    return [
-      { name, zone, state: stateOf(machine, lookup?.state === 'known' ? zoneOfHost(lookup.host)?.zone : undefined) },
-    ];
+    const hostZone = lookup?.state === 'known' ? zoneOfHost(lookup.host)?.zone : undefined;
+    return [{ name, zone, state: stateOf(machine, asked, hostZone) }];
   };
   return cloud.keptZones.names().sort().flatMap(rowsOf);
 }
@@ -76,7 +80,7 @@ export function keptZoneLines(rows: readonly KeptZoneRow[]): string[] {
     state === 'kept' ? [] : [[name, zone, `${state}: ${TROUBLES[state][0]}`]],
   );
   if (cells.length > 0) return table(['VM', 'KEPT ZONE', 'STATE'], cells);
-  return rows.length > 0 ? ['Every VM prefers its zone.'] : [];
+  return rows.length > 0 ? [`VMs that prefer their zone: ${rows.length}.`] : [];
 }
 
 /** For `doctor`. */
@@ -88,5 +92,7 @@ export function checkKeptZones(tenant: Tenant): Finding[] {
       (names) => warn('keep-zone', `${what}: ${names}`, fix),
     ),
   );
-  return findings.length > 0 || rows.length === 0 ? findings : [ok('keep-zone', 'every VM prefers its zone')];
+  return findings.length > 0 || rows.length === 0
+    ? findings
+    : [ok('keep-zone', `VMs that prefer their zone: ${rows.length}`)];
 }

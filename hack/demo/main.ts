@@ -1,7 +1,7 @@
 // Runs the built controller in the lab and shows what it does. `--keep` leaves the lab up afterwards.
 import { parseArgs } from 'node:util';
 import { runCommand } from '../lab/command.ts';
-import { Controller } from '../lab/controller.ts';
+import { BIN, Controller } from '../lab/controller.ts';
 import { deploy } from '../lab/deployment.ts';
 import { Lab } from '../lab/lab.ts';
 import { Simulator } from '../lab/simulator.ts';
@@ -45,6 +45,7 @@ await runCommand(async () => {
     narrator: new Narrator(infra, tenant, namespace),
     nodes: await tenant.nodes.watch(),
     startController: () => (controller = new Controller(lab.sandbox, args)),
+    command: async (...words: string[]) => (await lab.sandbox.spawn(BIN, [...words, ...args]).outcome()).stdout,
   };
   await setScene(cast);
 

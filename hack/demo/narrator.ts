@@ -25,6 +25,14 @@ export class Narrator {
     console.log(`   ${text}`);
   }
 
+  /** A command, and what it printed. */
+  quote(command: string, output: string): void {
+    console.log(
+      ['', paint('bold', `$ ${command}`), ...output.trimEnd().split('\n')].join('\n     ').replace(/ +$/gm, ''),
+    );
+    console.log();
+  }
+
   /** Does `act`, and reports how long it took from there until `outcome` resolved, with the time at which it held. */
   async measure(result: string, act: () => unknown, outcome: (what: string) => Promise<number>): Promise<void> {
     const start = performance.now();

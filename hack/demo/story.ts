@@ -2,39 +2,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { addressOf, assignAddresses, infraName, loadBalancer } from '../lab/balancers.ts';
 import { conditionOf, hasTaint, SHUTDOWN, UNINITIALIZED } from '../lab/guests.ts';
 import { ZONE } from '../lab/hosts.ts';
-import type { Lab } from '../lab/lab.ts';
-import type { V1Node, V1Pod } from '../lab/objects.ts';
+import type { V1Pod } from '../lab/objects.ts';
 import { pod, runPods, setBudget } from '../lab/pods.ts';
-import type { Simulator } from '../lab/simulator.ts';
-import { until } from '../lab/wait.ts';
 import type { Watch } from '../lab/watch.ts';
-import type { Narrator } from './narrator.ts';
+import { once, usable, when, zoneOf, type Cast } from './cast.ts';
+import { fleet } from './fleet.ts';
+import { zones } from './zones.ts';
 
 const GRACE_SECONDS = 2;
 const ZONES = ['a', 'b', 'c'];
 
 export const CONFIG = {
+  topology: { keepZone: 'prefer' },
   lifecycle: { deletionGracePeriod: `${GRACE_SECONDS}s` },
   maintenance: { action: 'drain', deleteVMIAfterDrain: true },
 };
-
-export interface Cast {
-  lab: Lab;
-  sim: Simulator;
-  narrator: Narrator;
-  nodes: Watch<V1Node>;
-  startController: () => unknown;
-}
-
-type Outcome = (what: string) => Promise<number>;
-
-const zoneOf = (node: V1Node | undefined): string | undefined => node?.metadata?.labels?.[ZONE];
-const usable = (node: V1Node | undefined, zone: string): boolean =>
-  zoneOf(node) === zone && !node?.spec?.taints?.length && !node?.spec?.unschedulable;
-const when =
-  ({ nodes }: Cast, name: string, check: (node: V1Node | undefined) => unknown): Outcome =>
-  (what) =>
-    nodes.until(() => check(nodes.items.get(name)), { what });
 
 export async function setScene({ sim }: Cast): Promise<void> {
   for (const zone of ZONES) {
@@ -96,38 +78,21 @@ async function spread({ lab, narrator, nodes }: Cast, pods: Watch<V1Pod>, schedu
   await narrator.showNodes();
 }
 
-async function migrate(cast: Cast): Promise<void> {
-  const { lab, sim, narrator } = cast;
-  narrator.chapter('A VM live-migrates from zone-a to zone-b');
-  await sim.beginMigration('worker-1', 'host-b2');
-  await narrator.measure(
-    'worker-1 follows it to zone-b',
-    () => sim.migration.switchHost('worker-1', 'host-b2'),
-    when(cast, 'worker-1', (node) => zoneOf(node) === 'zone-b'),
-  );
-  await sim.migration.complete('worker-1');
-  const events = (): Promise<{ message?: string }[]> =>
-    lab.tenant.api.events().list({ fieldSelector: 'reason=TopologyChanged' });
-  const event = await until(async () => (await events())[0], { what: 'the Event TopologyChanged' });
-  narrator.say(`Event TopologyChanged: ${event.message ?? ''}`);
-  await narrator.showNodes();
-}
-
 async function restart(cast: Cast): Promise<void> {
   const { sim, narrator, nodes } = cast;
   narrator.chapter('A VM restarts');
-  const uid = nodes.items.get('worker-2')?.metadata?.uid;
+  const uid = nodes.items.get('worker-1')?.metadata?.uid;
   await narrator.measure(
-    'worker-2 is marked as shut down',
-    () => sim.powerOff('worker-2'),
-    when(cast, 'worker-2', (node) => hasTaint(node, SHUTDOWN)),
+    'worker-1 is marked as shut down',
+    () => sim.powerOff('worker-1'),
+    when(cast, 'worker-1', (node) => hasTaint(node, SHUTDOWN)),
   );
   narrator.say(`It stays down for longer than the deletion grace period, ${GRACE_SECONDS} s here.`);
   await sleep((GRACE_SECONDS + 1) * 1000);
   await narrator.measure(
-    'The VM boots in zone-a, and the same Node is back in service there',
-    () => sim.start('worker-2', { host: 'host-a1' }),
-    when(cast, 'worker-2', (node) => node?.metadata?.uid === uid && usable(node, 'zone-a')),
+    'The VM boots in zone-b, and the same Node is back in service there',
+    () => sim.start('worker-1', { host: 'host-b2' }),
+    when(cast, 'worker-1', (node) => node?.metadata?.uid === uid && usable(node, 'zone-b')),
   );
   await narrator.showNodes();
 }
@@ -151,7 +116,7 @@ async function drain(cast: Cast, pods: Watch<V1Pod>): Promise<void> {
   await narrator.measure(
     'The budget allows it: the last Pod is evicted, and the VMI leaves the host',
     () => setBudget(lab.tenant.api, 'db', { labels, allowed: 1 }),
-    (what) => until(async () => !(await sim.vmis.find('worker-3')), { what }).then(() => performance.now()),
+    once(async () => !(await sim.vmis.find('worker-3'))),
   );
   await pods.until(() => !pods.items.has('default/db'), { what: 'the Pod db to go' });
   await narrator.measure(
@@ -194,9 +159,10 @@ export async function tell(cast: Cast, scheduling: boolean): Promise<void> {
   await backlog(cast);
   await join(cast);
   await spread(cast, pods, scheduling);
-  await migrate(cast);
+  await zones(cast);
   await restart(cast);
   await drain(cast, pods);
   await expose(cast);
   await remove(cast);
+  await fleet(cast);
 }

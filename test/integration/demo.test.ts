@@ -14,6 +14,9 @@ describe('the demo', () => {
 
     const rows = [/worker-1 +host-a1 +- .*uninitialized/, /worker-1 +host-a1 +zone-a/, /worker-1 +host-b2 +zone-b/];
     expect(demo.stdout).to.match(new RegExp(rows.map(({ source }) => source).join('[^]*')));
+    expect(demo.stdout).to.match(
+      /StatefulSet default\/orders +volume stranded[^]*Event ZoneMismatch: Volume orders-data/,
+    );
     expect(demo.stdout).to.include('Every step held');
 
     const kubeconfig = /--kubeconfig (\S+)'/.exec(demo.stdout)![1];

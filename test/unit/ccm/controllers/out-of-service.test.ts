@@ -170,6 +170,23 @@ describe('lifecycle.outOfServiceAfter', () => {
       expect(held()).to.include('last host is not known');
     });
 
+    it('a whole VMI has come and gone, unknown to the caches', async () => {
+      await setUp();
+      stop();
+      await t.clock.tick(4.9 * MINUTE);
+      t.infra.watches = [];
+      t.infra.edit(VMS, 'w1', { status: { printableStatus: 'Stopped' } });
+      expect(await taintedAfter(0.3)).to.equal(false);
+    });
+
+    it('someone else has set one', async () => {
+      await setUp();
+      stop();
+      t.tenant.edit('nodes', 'w1', { spec: { taints: [THEIRS] } });
+      await t.clock.tick(10 * MINUTE);
+      expect([taints(), records()]).to.eql([[THEIRS], []]);
+    });
+
     it('the kubelet reports during the live reads', async () => {
       await setUp();
       stop();
