@@ -63,7 +63,8 @@ export class Faults {
     const [victims, names] = this.victims();
     // One in four lasts long enough to cost the Lease.
     const due = step + 2 + this.dice.below(this.dice.oneIn(4) ? 100 : 20);
-    for (const route of victims.flatMap(({ routes }) => routes).filter(({ relay }) => relay.cluster === cluster)) {
+    const routes = victims.flatMap((replica) => replica.routes).filter(({ relay }) => relay.cluster === cluster);
+    for (const route of new Set(routes)) {
       fault.begin(route, this.dice);
       this.active.set(route, { faults: [...(this.active.get(route)?.faults ?? []), fault], due });
     }
@@ -79,7 +80,7 @@ export class Faults {
   private async freezeLeader(): Promise<string> {
     const [delay, length] = [this.dice.below(40), (LEASE_SECONDS + 1) * 1000 + this.dice.below(2000)];
     const freeze = (): void => {
-      for (const replica of this.replicas) if (replica.controller.isLeader) replica.freeze(length);
+      this.replicas.find(({ frozen, controller }) => !frozen && controller.isLeader)?.freeze(length);
     };
     const [work] = await Promise.all([this.busy(), sleep(delay).then(freeze)]);
     return `any leader is frozen past its Lease while ${work}`;

@@ -1,5 +1,5 @@
 import type { Api } from '../lab/api.ts';
-import type { Side } from '../lab/cluster.ts';
+import type { Cluster } from '../lab/cluster.ts';
 import type { V1Taint } from '../lab/objects.ts';
 import { pod, setBudget } from '../lab/pods.ts';
 import type { Simulator } from '../lab/simulator.ts';
@@ -44,7 +44,7 @@ export class Machines implements Workload {
   private serial = 0;
 
   constructor(
-    site: Site,
+    private readonly site: Site,
     private readonly dice: Dice,
   ) {
     this.tenant = site.tenant.api;
@@ -58,7 +58,7 @@ export class Machines implements Workload {
   async setUp(): Promise<void> {
     await setBudget(this.tenant, 'protected', { labels: PROTECTED, allowed: 0 });
     for (let i = 0; i < HOSTS; i++) {
-      const host = { name: `host-${i}`, dedicated: false, cordoned: false };
+      const host = { name: `${this.site.prefixes.hosts}-${i}`, dedicated: false, cordoned: false };
       this.hosts.push(host);
       await this.sim.hosts.add(host.name);
       await this.editHost(host);
@@ -85,9 +85,9 @@ export class Machines implements Workload {
     ].filter((action) => typeof action === 'function');
   }
 
-  async changeBeforeRestore(side: Side): Promise<void> {
+  async changeBeforeRestore(restored: Cluster): Promise<void> {
     // What the infra cluster is about to forget is recorded on a copy.
-    const record = <T extends object>(item: T): T => (side === 'infra' ? { ...item } : item);
+    const record = <T extends object>(item: T): T => (restored === this.site.infra ? { ...item } : item);
     await this.migrate(record(this.dice.choose(this.running)));
     await this.editHost(record(this.anyHost()));
   }
@@ -118,7 +118,7 @@ export class Machines implements Workload {
   }
 
   private async join(): Promise<string> {
-    const [name, host, ip] = [`worker-${this.workers.length}`, this.anyHost(), this.sim.nextIP()];
+    const [name, host, ip] = [`${this.site.prefixes.vms}-${this.workers.length}`, this.anyHost(), this.sim.nextIP()];
     const [cordonedByTenant, protectedPod] = [this.dice.oneIn(6), this.dice.oneIn(4)];
     this.workers.push({ name, host, ip, state: 'running', cordonedByTenant, protectedPod });
     const node = { labels: { [FOREIGN]: '0' }, taints: [foreignTaint('0')], unschedulable: cordonedByTenant };

@@ -29,7 +29,7 @@ async function watch({ tenant, sim }: Site, { workers }: Machines, violated: Vio
   });
   await sim.vmis.watch(({ object: vmi, previous }) => {
     const newlyDeleted = vmi.metadata?.deletionTimestamp && !previous?.metadata?.deletionTimestamp;
-    if (!newlyDeleted || sim.shutdown.began(vmi)) return;
+    if (!newlyDeleted || !workerOf(vmi) || sim.shutdown.began(vmi)) return;
     forbid(workerOf(vmi)?.protectedPod, vmi, 'the VMI was deleted under a protected Pod');
     forbid(!vmi.status?.evacuationNodeName, vmi, 'the VMI was deleted without an eviction');
   });

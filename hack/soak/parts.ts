@@ -1,4 +1,4 @@
-import type { Cluster, Side } from '../lab/cluster.ts';
+import type { Cluster } from '../lab/cluster.ts';
 import type { Simulator } from '../lab/simulator.ts';
 
 /** One tenant, and its namespace on the infra cluster. */
@@ -7,6 +7,12 @@ export interface Site {
   tenant: Cluster;
   namespace: string;
   sim: Simulator;
+  /** Of the names of its VMs and of its hosts. Another tenant's VMs may have the same, in another namespace. */
+  prefixes: { vms: string; hosts: string };
+  /** Those that its series have in a replica's metrics. */
+  labels: Record<string, string>;
+  /** The `performance.now()` since which the replicas have been meant to serve it without a break. */
+  servedSince: number;
 }
 
 /** Does one thing, and says what. */
@@ -17,8 +23,10 @@ export interface Workload {
   setUp(): Promise<void>;
   /** What can be done now. A step does one action of one workload. */
   actions(): Action[];
-  /** Makes changes that the restore of this side is about to undo, on that side at least. */
-  changeBeforeRestore(side: Side): Promise<void>;
+  /** Makes changes of which the restore of this cluster is about to undo its share. */
+  changeBeforeRestore?(restored: Cluster): Promise<void>;
+  /** Undoes whatever would keep the clusters from settling. */
+  calm?(): Promise<void>;
 }
 
 export type Violation = (what: string) => void;

@@ -5,8 +5,7 @@ import { Controller } from '../lab/controller.ts';
 import { deploy, type DeploymentSpec } from '../lab/deployment.ts';
 import { HttpRelay, type Protocol } from '../lab/http-relay.ts';
 import type { Lab } from '../lab/lab.ts';
-import type { Sandbox } from '../lab/sandbox.ts';
-import { Route } from './route.ts';
+import { routeWithTokenFile, type Route } from './route.ts';
 
 /** A watch that was well for this long before and after an event has delivered it. */
 const MARGIN = 1000;
@@ -22,12 +21,11 @@ export class Replica {
   private readonly freezes: { from: number; to: number }[] = [];
 
   constructor(
-    private readonly sandbox: Sandbox,
     readonly name: string,
     readonly routes: readonly Route[],
-    private readonly args: string[],
+    private readonly launch: () => Controller,
   ) {
-    this.controller = new Controller(sandbox, args);
+    this.controller = launch();
   }
 
   get frozen(): boolean {
@@ -37,7 +35,7 @@ export class Replica {
   async crash(): Promise<void> {
     const old = this.controller;
     old.signal('SIGKILL');
-    this.controller = new Controller(this.sandbox, this.args);
+    this.controller = this.launch();
     this.startedAt = performance.now();
     if (!this.frozen) this.awakeSince = this.startedAt;
     await old.process.exited;
@@ -60,13 +58,19 @@ export class Replica {
   wasWatching(cluster: Cluster, resource: string, time: number): boolean {
     const [from, to] = [time - MARGIN, time + MARGIN];
     if (this.freezes.some((freeze) => freeze.from < to && freeze.to > from)) return false;
-    return this.routes
-      .filter(({ relay }) => relay.cluster === cluster)
-      .flatMap((route) => route.readsOf(resource))
-      .some(({ watch, status, at, closedAt = Infinity, silencedAt = Infinity, stalledAt = Infinity }) => {
-        const lasted = at > this.startedAt && at < from && Math.min(closedAt, silencedAt, stalledAt) > to;
-        return watch && status === 200 && lasted;
-      });
+    const route = this.routes.find(({ relay }) => relay.cluster === cluster);
+    const sound = route?.readsOf(resource).filter((read) => {
+      const { watch, status, at, closedAt = Infinity, silencedAt = Infinity, stalledAt = Infinity } = read;
+      const lasted = at > this.startedAt && at < from && Math.min(closedAt, silencedAt, stalledAt) > to;
+      return watch && status === 200 && lasted;
+    });
+    // A shared route does not show whose watch is whose, so every replica must have had one.
+    return (sound?.length ?? 0) >= (route?.sharedBy ?? 1);
+  }
+
+  /** Whether it leads the tenant whose series have these labels. */
+  async leads(labels: Record<string, string>): Promise<boolean> {
+    return (await this.controller.metric('leader_election_master_status', labels).catch(() => 0)) === 1;
   }
 }
 
@@ -82,6 +86,6 @@ export async function startReplica(
   await Promise.all([via.infra.start(), via.tenant.start()]);
   const kubeconfigs = both((side) => ({ user: { tokenFile: tokens[side] } }));
   const { users, args: common } = await deploy(lab, { ...spec, via, kubeconfigs });
-  const routes = both((side) => new Route(side, via[side], { api: side }, users[side], tokens[side]));
-  return new Replica(lab.sandbox, name, Object.values(routes), [...common, ...args]);
+  const routes = both((side) => routeWithTokenFile(via[side], users[side], side, tokens[side]));
+  return new Replica(name, Object.values(routes), () => new Controller(lab.sandbox, [...common, ...args]));
 }

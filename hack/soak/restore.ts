@@ -1,4 +1,4 @@
-import type { Cluster, Side } from '../lab/cluster.ts';
+import type { Cluster } from '../lab/cluster.ts';
 import type { Dice } from './dice.ts';
 import type { Workload } from './parts.ts';
 
@@ -7,7 +7,6 @@ import type { Workload } from './parts.ts';
  * have settled, so that only those changes are lost. `fault` comes just before, since a restore can also go unseen.
  */
 export async function restore(
-  side: Side,
   cluster: Cluster,
   workloads: readonly Workload[],
   fault: () => string,
@@ -16,7 +15,7 @@ export async function restore(
   const backup = await cluster.etcd.backUp();
   // The fewer, the sooner the restored cluster's versions overtake those that the caches hold.
   await cluster.etcd.advance(dice.choose([1, 100, 1000]));
-  for (const workload of workloads) await workload.changeBeforeRestore(side);
+  for (const workload of workloads) await workload.changeBeforeRestore?.(cluster);
   const before = fault();
   await cluster.restore(backup);
   return `${before}; then the ${cluster.name} etcd is restored from a backup`;

@@ -1,5 +1,6 @@
 import { addressOf, infraName } from '../lab/balancers.ts';
 import type { V1EndpointSlice, V1Service } from '../lab/objects.ts';
+import { CLUSTER_NAME } from '../lab/simulator.ts';
 import { differ, named } from './compare.ts';
 import type { Check, Site, Violation } from './parts.ts';
 import type { Replica } from './replica.ts';
@@ -44,7 +45,7 @@ export class ServiceCheck implements Check {
     const { infra, tenant, namespace, sim } = this.site;
     const [services, twins, slices, vmis] = await Promise.all([
       tenant.api.services('default').list({ labelSelector: 'component!=apiserver' }),
-      infra.api.services(namespace).list(),
+      infra.api.services(namespace).list({ labelSelector: `${CLUSTER_NAME}=${sim.clusterName}` }),
       infra.api.endpointSlices(namespace).list(),
       sim.vmis.list(),
     ]);
@@ -65,7 +66,7 @@ export class ServiceCheck implements Check {
     const lingering = services
       .filter((service) => !wanted.some(({ twin }) => twin === infraName(service)))
       .map(({ metadata }) => `the deleted Service ${String(metadata?.name)} is still there`);
-    return [...unserved, ...lingering, ...this.leftOver(twins)];
+    return [...unserved, ...lingering, ...(await this.leftOver(twins))];
   }
 
   /** Deletes the orphans, as an operator would. */
@@ -81,15 +82,17 @@ export class ServiceCheck implements Check {
     return `${this.services.balancers.size} Services, of which ${this.swept} left an orphan by ending unseen`;
   }
 
-  private leftOver(twins: V1Service[]): string[] {
-    const leader = this.replicas.find(({ controller }) => controller.isLeader);
-    if (!leader) return ['no replica leads'];
+  private async leftOver(twins: V1Service[]): Promise<string[]> {
+    const { tenant, labels, servedSince } = this.site;
+    const leads = await Promise.all(this.replicas.map((replica) => replica.leads(labels)));
+    const leader = this.replicas[leads.indexOf(true)];
+    if (!leader) return [`no replica leads ${tenant.name}`];
     this.orphans = [];
     return twins.flatMap(({ metadata: { name: twin = '' } = {} }) => {
       const [balancer, end] = [this.services.balancers.get(twin), this.ends.get(twin)];
       if (!balancer) return `the infra Service ${twin} belongs to no Service that there ever was`;
       if (balancer.state === 'wanted') return [];
-      if (end !== undefined && leader.wasWatching(this.site.tenant, 'services', end)) {
+      if (end !== undefined && end > servedSince && leader.wasWatching(tenant, 'services', end)) {
         return `the infra Service ${twin} is left over, though ${leader.name} was told of the end of ${balancer.name}`;
       }
       this.orphans.push(balancer);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Collection } from '../lab/api.ts';
 import { addressOf, infraName, loadBalancer } from '../lab/balancers.ts';
 import { ignoring } from '../lab/client.ts';
-import type { Side } from '../lab/cluster.ts';
+import type { Cluster } from '../lab/cluster.ts';
 import type { V1EndpointSlice, V1Service } from '../lab/objects.ts';
 import { until } from '../lab/wait.ts';
 import type { Dice } from './dice.ts';
@@ -61,12 +61,13 @@ export class Services implements Workload {
     ].filter((action) => typeof action === 'function');
   }
 
-  async changeBeforeRestore(side: Side): Promise<void> {
+  async changeBeforeRestore(restored: Cluster): Promise<void> {
     const balancer = await this.add();
     const { name, twin } = balancer;
     await until(async () => addressOf(await this.services.get(name)), { what: `the address of ${name}` });
-    if (side === 'tenant') balancer.state = 'lost';
-    else this.doomed.add((await this.site.infra.api.services(this.site.namespace).get(twin)).metadata?.uid);
+    const { infra, tenant, namespace } = this.site;
+    if (restored === tenant) balancer.state = 'lost';
+    if (restored === infra) this.doomed.add((await infra.api.services(namespace).get(twin)).metadata?.uid);
   }
 
   /** Creates, replaces and deletes Services faster than they can be served. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster, Side } from '../lab/cluster.ts';
+import type { Cluster } from '../lab/cluster.ts';
 import { duration } from '../lab/table.ts';
 import { until } from '../lab/wait.ts';
 import type { Dice } from './dice.ts';
@@ -22,7 +22,7 @@ const say = (line: string, step: number | '' = ''): void =>
 export class Soak {
   private readonly faults: Faults;
   private readonly violations = new Set<string>();
-  private readonly nextToRestore: () => [Side, Cluster];
+  private readonly nextToRestore: () => Cluster;
 
   constructor(
     private readonly stage: Stage,
@@ -30,7 +30,7 @@ export class Soak {
   ) {
     const { infra, tenants, replicas, busy } = stage;
     this.faults = new Faults([infra, ...tenants], replicas, busy, dice);
-    this.nextToRestore = dice.deck([['infra', infra], ...tenants.map((tenant): [Side, Cluster] => ['tenant', tenant])]);
+    this.nextToRestore = dice.deck([infra, ...tenants]);
   }
 
   async run(steps: number): Promise<void> {
@@ -47,23 +47,24 @@ export class Soak {
     }
     await endLongFaults();
     await this.settle(true);
-    console.log(`Passed, with ${checks.map((check) => check.summary()).join('; ')}`);
+    console.log(['Passed, with:', ...checks.map((check) => check.summary())].join('\n  '));
   }
 
   private async take(step: number): Promise<string> {
     const { dice, stage } = this;
     if (step % (ROUND * ROUNDS_PER_RESTORE) === ROUND + 1) {
-      const [side, cluster] = this.nextToRestore();
+      const cluster = this.nextToRestore();
       const fault = (): string => this.faults.spoilWayTo(cluster, step);
-      return `FAULT: ${await restore(side, cluster, stage.workloads, fault, dice)}`;
+      return `FAULT: ${await restore(cluster, stage.workloads, fault, dice)}`;
     }
     if (dice.oneIn(STEPS_PER_FAULT)) return `FAULT: ${await this.faults.inject(step)}`;
     return dice.choose(stage.workloads.flatMap((workload) => workload.actions()))();
   }
 
   private async settle(last: boolean): Promise<void> {
-    const { checks } = this.stage;
+    const { checks, workloads } = this.stage;
     await this.faults.healAll();
+    for (const workload of workloads) await workload.calm?.();
     const healed = performance.now();
     const allRight = async (): Promise<boolean> => {
       const differences = (await Promise.all(checks.map((check) => check.differences(last)))).flat();

@@ -111,7 +111,10 @@ export class Follower<R extends RawObject> {
         signal.throwIfAborted();
         if (this.position?.server !== api.server || this.position.rewound) step = { do: 'list' };
         step = await this.take(step, signal);
-        if (once) return this.trust();
+        if (once) {
+          this.trust();
+          return;
+        }
       } catch (error) {
         if (running()) step = await this.recover(error, step, signal);
       }
