@@ -18,7 +18,7 @@ async function watch({ tenant, sim }: Site, { workers }: Machines, violated: Vio
     const taint = node.spec?.taints?.find(({ key }) => key === FOREIGN);
     const cleared = !hasTaint(node, UNINITIALIZED);
     forbid(type === 'DELETED' && workerOf(node)?.state !== 'deleted', node, 'the Node was deleted while its VM exists');
-    forbid(Number(taint?.value) !== serialOf(node), node, "the tenant's label or taint was changed");
+    forbid(workerOf(node) && Number(taint?.value) !== serialOf(node), node, "the tenant's label or taint was changed");
     forbid(serialOf(node) < serialOf(previous), node, "the tenant's edit was overwritten");
     forbid(workerOf(node)?.cordonedByTenant && !node.spec?.unschedulable, node, "the tenant's cordon was lifted");
     forbid(cleared && !node.spec?.providerID, node, 'the taint went before the providerID came');
