@@ -3,7 +3,7 @@ import { childOf, type Clock } from '../clock.ts';
 import type { Log } from '../log.ts';
 import type { Api, ApiRequest, WatchEnd, WatchRequest } from './api.ts';
 import { CurrentEndpoint, type EndpointSource } from './current-endpoint.ts';
-import { ApiError, Away, hasCode, isOverload, messageOf } from './errors.ts';
+import { ApiError, Away, hasCode, isDenial, isOverload, messageOf } from './errors.ts';
 import { Gates, laneOf } from './gates.ts';
 import { Outage } from './outage.ts';
 import { ServerClock } from './server-clock.ts';
@@ -75,6 +75,8 @@ export class Connection implements Api {
       signal,
       onChange: (before, after) => {
         if (before) log.info('Credentials changed', { api: name });
+        if (after.warning && after.warning !== before?.warning)
+          log.warn('Check the kubeconfig', { api: name, detail: after.warning });
         if (!isDeepStrictEqual(before?.target, after.target)) this.pool.retireAll(new Error('the credentials changed'));
         void this.outage?.attempt();
       },
@@ -228,7 +230,7 @@ export class Connection implements Api {
     } catch (error) {
       if (answer.code === undefined && !signal.aborted) onRequest?.(method, '<error>', this.server);
       // A 401 to credentials that have been replaced since says nothing of the new ones.
-      if (hasCode(error, 401) && endpoint === this.endpoint.value) {
+      if (hasCode(error, 401) && !isDenial(error) && endpoint === this.endpoint.value) {
         credentials.rejected();
         this.away(error);
       }

@@ -15,8 +15,8 @@ import {
   type Headers,
   type PemField,
 } from './endpoint.ts';
-import { ExecPlugin, pluginCall } from './exec-plugin.ts';
-import { impersonationOf } from './impersonation.ts';
+import { ExecPlugin, pluginCall, type PluginCall } from './exec-plugin.ts';
+import { impersonationOf, impersonationWarning } from './impersonation.ts';
 import { identityFrom, type Identity, type KubeconfigText, type Section } from './kubeconfig.ts';
 import { systemRoots } from './system-roots.ts';
 import type { Target } from './transport/dial.ts';
@@ -120,10 +120,14 @@ export class Credentials implements EndpointSource {
       ...keyPairOf(user, (field) => pemOf(user, field)),
     });
     const headers = { ...loginOf(user), ...impersonationOf(user) };
-    // kubectl runs no plugin for a user who has other credentials.
-    if (!user.has('exec') || headers.Authorization || target.cert) return { namespace, headers, target };
-    const { token, cert, key } = await this.plugin.answer(pluginCall(identity, server, ca), signal);
-    return { namespace, headers: { ...headers, ...bearer(token) }, target: { ...target, cert, key } };
+    const endpoint = { namespace, headers, target, warning: impersonationWarning(user) };
+    if (!user.has('exec')) return endpoint;
+    const call = (): PluginCall => pluginCall(identity, server, ca);
+    // A certificate may be for a proxy and a token for the server behind it, so each can come from either place.
+    const { token, cert, key } = await (headers.Authorization || target.cert
+      ? this.plugin.answerIfAny(call, signal)
+      : this.plugin.answer(call(), signal));
+    return { ...endpoint, headers: { ...bearer(token), ...headers }, target: cert ? { ...target, cert, key } : target };
   }
 
   /** Adds what the environment has to say: the proxy, and the authorities where none are named. */

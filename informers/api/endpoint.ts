@@ -9,6 +9,8 @@ export interface Endpoint {
   target: Target;
   headers: Headers;
   namespace: string;
+  /** Something in the kubeconfig that has no effect. */
+  warning?: string;
 }
 
 export type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';

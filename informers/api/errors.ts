@@ -32,9 +32,15 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** Admission said no. A webhook or a policy may pick the status, 401 included, which then says nothing of credentials. */
+export function isDenial(error: unknown): boolean {
+  const denial = /admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy '[^']*'.* denied request/;
+  return error instanceof ApiError && denial.test(error.message);
+}
+
 /** The server understood the request and will not take it as it is: RBAC, quota, admission or validation. */
 export function isRefusal(error: unknown): error is ApiError {
-  return hasCode(error, 400, 403, 422);
+  return hasCode(error, 400, 403, 413, 422) || (isDenial(error) && !isOverload(error) && !hasCode(error, 404, 409));
 }
 
 /** The server, or something behind it, could not serve the request just now. */

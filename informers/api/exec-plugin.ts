@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../clock.ts';
@@ -15,13 +16,15 @@ export interface PluginAnswer {
   cert?: string;
   key?: string;
   /** A wall time. */
-  expires: number;
+  expires?: number;
 }
 
 /** Early enough that no request is sent with credentials that have just expired. */
 const RENEW_AHEAD = 10_000;
 /** For a plugin whose answers are about to expire when they arrive, as when its clock is behind. */
 const SHORTEST_USE = 5000;
+/** For an answer that does not say when it expires. A proxy need not refuse an old one with 401. */
+const UNDATED_USE = 60_000;
 
 /** How to run a user's `exec`. `server` and `ca` are those in use. */
 export function pluginCall({ cluster, user }: Identity, server: string, ca: string | undefined): PluginCall {
@@ -52,6 +55,14 @@ export function pluginCall({ cluster, user }: Identity, server: string, ca: stri
   };
 }
 
+function endOf(cert: string | undefined): string | undefined {
+  try {
+    return cert && new X509Certificate(cert).validTo;
+  } catch {
+    return undefined;
+  }
+}
+
 function answerFrom(output: Buffer): PluginAnswer {
   let status: Record<string, unknown> | null | undefined;
   try {
@@ -64,15 +75,17 @@ function answerFrom(output: Buffer): PluginAnswer {
     .map((value) => (typeof value === 'string' && value ? value : undefined));
   if (!cert !== !key) throw new Error('gave only one of a certificate and a key');
   if (!token && !cert) throw new Error('gave neither a token nor a certificate');
-  const expires = Date.parse(expiry ?? '');
-  return { token, cert, key, expires: Number.isNaN(expires) ? Infinity : expires };
+  const expires = Date.parse(expiry ?? (token ? undefined : endOf(cert)) ?? '');
+  return { token, cert, key, expires: Number.isNaN(expires) ? undefined : expires };
 }
 
-/** Runs an exec plugin, never two at once. As for kubectl, an answer is used until it expires or is rejected. */
+/** Runs an exec plugin, never two at once. An answer is used until it expires or is rejected. */
 export class ExecPlugin {
   private readonly env: NodeJS.ProcessEnv;
   private readonly clock: Clock;
   private last?: { call: PluginCall; answer: PluginAnswer; at: number };
+  private hasAnswered = false;
+  private failedAt = -Infinity;
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(env: NodeJS.ProcessEnv, clock: Clock) {
@@ -86,6 +99,18 @@ export class ExecPlugin {
     return answer;
   }
 
+  /** For a user with other credentials, whose plugin kubectl would not run: one that has never worked is done without. */
+  async answerIfAny(call: () => PluginCall, signal: AbortSignal): Promise<PluginAnswer> {
+    if (!this.hasAnswered && this.clock.now() - this.failedAt < UNDATED_USE) return {};
+    try {
+      return await this.answer(call(), signal);
+    } catch (error) {
+      if (this.hasAnswered) throw error;
+      this.failedAt = this.clock.now();
+      return {};
+    }
+  }
+
   forget(): void {
     this.last = undefined;
   }
@@ -93,7 +118,8 @@ export class ExecPlugin {
   private kept(call: PluginCall): PluginAnswer | undefined {
     const { last, clock } = this;
     if (!last || !isDeepStrictEqual(call, last.call)) return undefined;
-    const good = clock.wall() < last.answer.expires - RENEW_AHEAD || clock.now() - last.at < SHORTEST_USE;
+    const [{ expires }, age] = [last.answer, clock.now() - last.at];
+    const good = expires === undefined ? age < UNDATED_USE : clock.wall() < expires - RENEW_AHEAD || age < SHORTEST_USE;
     return good ? last.answer : undefined;
   }
 
@@ -101,6 +127,7 @@ export class ExecPlugin {
     try {
       const answer = answerFrom(await runProgram({ ...call, env: { ...this.env, ...call.env } }, this.clock, signal));
       this.last = { call, answer, at: this.clock.now() };
+      this.hasAnswered = true;
       return answer;
     } catch (error) {
       const missing = ((error as Error).cause as NodeJS.ErrnoException | undefined)?.code === 'ENOENT';

@@ -8,12 +8,12 @@ import tls from 'node:tls';
 import { expect } from 'chai';
 import { generate } from 'selfsigned';
 import { parse, stringify } from 'yaml';
+import { systemClock as clock } from '../../informers/clock.ts';
 import { Authority, SERVER_NAME, type KeyPair } from '../../hack/lab/authority.ts';
 import { LOOPBACK } from '../../hack/lab/ports.ts';
 import { Connection } from '../../informers/api/connection.ts';
 import { Credentials } from '../../informers/api/credentials.ts';
 import { channelOpener } from '../../informers/api/transport/open.ts';
-import { systemClock as clock } from '../../informers/clock.ts';
 import { need } from '../support/programs.ts';
 import { useWorld } from '../support/world.ts';
 
@@ -170,7 +170,6 @@ describe('a kubeconfig, side by side with kubectl', () => {
       expect(user).to.include({ username: 'zoë', uid: 'u-1' });
       expect([user.groups.slice(0, 2), Object.values(user.extra)]).to.eql([IMPERSONATION['as-groups'], [['a', 'b']]]);
     }
-    await refused(config({}, { token, 'as-groups': ['one'] }), /need "as"/);
   });
 
   it('may have an exec plugin that is told of the cluster, or gives a certificate', async () => {

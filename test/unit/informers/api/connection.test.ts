@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { expect } from 'chai';
 import { Client } from '../../../../informers/api/client.ts';
 import { Connection } from '../../../../informers/api/connection.ts';
-import { ApiError, Away } from '../../../../informers/api/errors.ts';
+import { ApiError, Away, isRefusal } from '../../../../informers/api/errors.ts';
 import { fieldEquals, pathOf } from '../../../../informers/api/resource.ts';
 import { ServerClock } from '../../../../informers/api/server-clock.ts';
 import { proxyFor } from '../../../../informers/api/transport/proxy.ts';
@@ -268,6 +268,21 @@ describe('a 429 or 5xx', () => {
 });
 
 describe('a 401', () => {
+  for (const message of [
+    'admission webhook "guard.example.org" denied the request: not you',
+    `nodes "w1" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: not you`,
+  ]) {
+    it(`from admission refuses one write, and leaves the Lease and the credentials alone: ${message}`, async () => {
+      let rejected = false;
+      const { server, connection, send } = setUp({ rejected: () => (rejected = true) });
+      server.answer = ({ path }) => (path === NODES ? 401 : 200);
+      server.body = JSON.stringify({ kind: 'Status', message });
+      const error = await send({ method: 'PATCH' });
+      expect(await send(LEASE)).not.to.be.instanceOf(Error);
+      expect([isRefusal(error), connection.fault, rejected]).to.eql([true, undefined, false]);
+    });
+  }
+
   it('is an outage at once, whose cause is the failure to renew the credentials if there is one', async () => {
     let rejected = false;
     const endpoint = { target: { server: 'https://x' }, headers: {}, namespace: '' };

@@ -73,8 +73,34 @@ describe('credentials', () => {
     }
   });
 
+  describe('of a user with a plugin and credentials of its own', () => {
+    const [CERT, KEY] = ['-----BEGIN CERTIFICATE-----', '-----BEGIN PRIVATE KEY-----'];
+    const pair = { 'client-certificate-data': btoa(CERT), 'client-key-data': btoa(KEY) };
+    const giving = (status) => ({ command: '/bin/sh', args: ['-c', `echo '${JSON.stringify({ status })}'`] });
+    const CASES = {
+      "take the plugin's token beside a certificate": { ...pair, exec: giving({ token: 'T' }) },
+      "take the plugin's certificate beside a token": {
+        token: 'T',
+        exec: giving({ token: 'other', clientCertificateData: CERT, clientKeyData: KEY }),
+      },
+      'do without a plugin that fails': { ...pair, token: 'T', exec: giving({}) },
+    };
+    for (const [title, user] of Object.entries(CASES)) {
+      it(title, async () => {
+        const { target, headers } = await loadFiles([write('a', kubeconfig('a', 'https://a', user))]);
+        expect([target.cert, target.key, headers.Authorization]).to.eql([CERT, KEY, 'Bearer T']);
+      });
+    }
+  });
+
+  it('ignore as-groups without "as", and say so', async () => {
+    const user = { token: 'T', 'as-groups': ['g'] };
+    const { headers, warning } = await loadFiles([write('a', kubeconfig('a', 'https://a', user))]);
+    expect(headers).to.eql({ Authorization: 'Bearer T' });
+    expect(warning).to.include('ignored without "as"');
+  });
+
   const FAULTS = [
-    [{ 'as-groups': ['g'] }, 'need "as" too'],
     [{ as: 's3cret\nX: y' }, 'control character'],
     [{ as: 'u', 'as-groups': 's3cret' }, '"as-groups" that is not a list'],
     [{ token: { s3cret: 1 } }, 'user "a" has a value for "token" that is not text'],

@@ -56,7 +56,7 @@ describe('an exec plugin', () => {
   });
 
   it('is asked again only when its answer is rejected or its arguments change', async () => {
-    const { clock, plugin, ask, runs } = setUp(answering({ token: 'T' }));
+    const { clock, plugin, ask, runs } = setUp(answering({ token: 'T', expirationTimestamp: '2030-01-01T00:00:00Z' }));
     expect((await ask()).token).to.equal('T');
     await clock.tick(3_600_000);
     await ask();
@@ -65,6 +65,17 @@ describe('an exec plugin', () => {
     await ask();
     expect((await ask({ args: ['-c', answering({ token: 'U' })] })).token).to.equal('U');
     expect(runs()).to.have.length(3);
+  });
+
+  it('is asked again each minute for a token that does not say when it expires', async () => {
+    const { clock, ask, runs } = setUp(answering({ token: 'T' }));
+    const counts = [];
+    for (const ms of [0, 59_000, 2000]) {
+      await clock.tick(ms);
+      await ask();
+      counts.push(runs().length);
+    }
+    expect(counts).to.eql([1, 1, 2]);
   });
 
   it('is asked again just before its answer expires, and then not without pause', async () => {
