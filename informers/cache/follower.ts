@@ -106,7 +106,11 @@ export class Follower<R extends RawObject> {
     let step: Step = { do: 'list' };
     while (running()) {
       try {
-        if (api.fault !== undefined) this.distrust(api.fault);
+        if (api.fault !== undefined) {
+          this.distrust(api.fault);
+          // An outage between two watches can hide as much as one that breaks a watch.
+          if (step.do !== 'list') step = { do: 'check' };
+        }
         await api.available();
         signal.throwIfAborted();
         if (this.position?.server !== api.server || this.position.rewound) step = { do: 'list' };

@@ -148,6 +148,24 @@ describe('an informer', () => {
     });
   }
 
+  it('lists again if its watch ended on time in an outage, behind which a restore has overtaken its version', async () => {
+    const { api, informer, clock, start } = setUp();
+    api.watchSeconds = 8;
+    await start();
+    const restore = api.backUp();
+    api.put('things', thing('lost'));
+    // An outage that refuses new requests leaves open watches alone.
+    const open = api.watches.splice(0);
+    const comeBack = api.goAway();
+    api.watches = open;
+    await clock.tick(60_000);
+    restore();
+    for (const name of ['skipped', 'later']) api.put('things', thing(name));
+    comeBack();
+    await clock.tick(2000);
+    expect([informer.keys(), informer.freshness.state]).to.eql([['skipped', 'later'], 'fresh']);
+  });
+
   it('does not take a stray answer for an empty list', async () => {
     const { api, informer, start } = setUp();
     api.intercept = () => ({ kind: 'Status', metadata: {} });
