@@ -5,6 +5,7 @@ import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { isFilled, wakeUps, type View } from '../../../informers/cache/view.ts';
 import { childOf } from '../../../informers/clock.ts';
+import { inBackground } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import type { Condition } from './plan.ts';
@@ -13,6 +14,8 @@ import { drainCondition, trimPod, type Pod } from './pods.ts';
 export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const EVICTION_RETRY = 3000;
 const EVICTIONS_AT_ONCE = 8;
+/** How long the Pods may be unreadable, on a server that is not away, before the drain counts as blocked. */
+const BLIND_LIMIT = 60_000;
 
 /** One Node's drain. It holds nothing that the next leader could not learn again from the Pods. */
 export class Drain {
@@ -25,6 +28,7 @@ export class Drain {
   private readonly askedAt = new Map<string, number>();
   private readonly refusals = new Map<string, string>();
   private evicting = false;
+  private blindSince?: number;
 
   constructor(nodeName: string, context: ControllerContext, wake: () => void) {
     this.context = context;
@@ -59,15 +63,12 @@ export class Drain {
   /** Starts the evictions that are due, and returns the drain's progress unless that is not known yet. */
   advance(): Condition | undefined {
     const { api, clock } = this.context;
-    const { freshness } = this.pods;
     const pods = this.pods.fresh()?.values();
-    if (!pods) {
-      const refused = freshness.state !== 'fresh' && freshness.denied;
-      return refused ? { reason: 'DrainBlocked', message: 'The controller may not list and watch Pods.' } : undefined;
-    }
+    this.blindSince = pods || api.fault !== undefined ? undefined : (this.blindSince ?? clock.now());
+    if (!pods) return this.withoutPods();
     const staying = pods.filter(({ mustLeave, goneBy }) => mustLeave && goneBy === undefined);
     const due = staying.filter(({ uid }) => clock.now() - (this.askedAt.get(uid) ?? -Infinity) >= EVICTION_RETRY);
-    if (due.length > 0 && !this.evicting) void this.evictAll(due);
+    if (due.length > 0 && !this.evicting) inBackground(this.end.signal, this.evictAll(due));
     const condition = drainCondition(pods, this.refusals, api.serverTime());
     // Until every Pod has been asked once, a blocked drain that a new leader resumes would look unblocked.
     return condition.reason === 'Draining' && staying.some(({ uid }) => !this.askedAt.has(uid)) ? undefined : condition;
@@ -79,14 +80,24 @@ export class Drain {
     return pods?.values().some(({ mustLeave }) => mustLeave) ? undefined : pods;
   }
 
-  private async evictAll(pods: Current<Pod>[]): Promise<void> {
+  private withoutPods(): Condition | undefined {
+    const { freshness } = this.pods;
+    const now = this.context.clock.now();
+    if (freshness.state !== 'fresh' && freshness.denied) {
+      return { reason: 'DrainBlocked', message: 'The controller may not list and watch Pods.' };
+    }
+    if (now - (this.blindSince ?? now) < BLIND_LIMIT) return undefined;
+    return { reason: 'DrainBlocked', message: "The controller cannot read this Node's Pods; its log says why." };
+  }
+
+  private async evictAll(pods: Pod[]): Promise<void> {
+    // Each is looked up again when its turn comes, which may be minutes later.
+    const evictIfThere = async (planned: Pod): Promise<void> => {
+      const pod = this.pods.fresh()?.get(keyOf(planned));
+      if (pod?.uid === planned.uid) await this.evict(pod);
+    };
     this.evicting = true;
-    await lastValueFrom(
-      from(pods).pipe(
-        mergeMap((pod) => this.evict(pod), EVICTIONS_AT_ONCE),
-        toArray(),
-      ),
-    );
+    await lastValueFrom(from(pods).pipe(mergeMap(evictIfThere, EVICTIONS_AT_ONCE), toArray()));
     this.evicting = false;
     if (!this.end.signal.aborted) this.wake();
   }
@@ -116,6 +127,8 @@ export class Drain {
         this.refusals.set(uid, error.code === 429 ? 'disruption budget' : `eviction refused with HTTP ${error.code}`);
       } else if (!(error instanceof Away)) log.debug('Eviction failed', { pod: keyOf(pod), cause: messageOf(error) });
     }
-    this.askedAt.set(uid, clock.now());
+    // The watch may have reported its end already, and nothing would forget it then.
+    if (this.pods.get(keyOf(pod))?.uid === uid) this.askedAt.set(uid, clock.now());
+    else this.refusals.delete(uid);
   }
 }

@@ -111,6 +111,31 @@ describe('a drain', () => {
     });
   }
 
+  it('sends none of the evictions that were waiting their turn once the cache of Pods is stale', async () => {
+    const world = setUp();
+    const { tenant, clock, signal } = world;
+    for (let index = 0; index < 20; index++) tenant.put('pods', aPod(`p${index}`));
+    tenant.intercept = ({ path }) => (path.endsWith('/eviction') ? sleep(clock, 1000, signal) : undefined);
+    await world.start();
+    const underWay = world.evictions();
+    await blind(world, 'tenant', 'pods');
+    await clock.tick(10_000);
+    expect([underWay, world.evictions()]).to.eql([8, 8]);
+  });
+
+  it('says that it is blocked when Pods cannot be read for a minute, and goes on when they can', async () => {
+    const { tenant, start, clock, metric, kept } = setUp();
+    tenant.intercept = refuse(500, /\/pods\?/);
+    await start();
+    await clock.tick(50_000);
+    expect(await metric('kubevirt_ccm_drains_blocked')).to.equal(0);
+    await clock.tick(15_000);
+    expect(await metric('kubevirt_ccm_drains_blocked')).to.equal(1);
+    tenant.intercept = () => undefined;
+    await clock.tick(10_000);
+    expect(kept()).to.equal(false);
+  });
+
   it('keeps the VMI while the cache of Nodes is stale', async () => {
     const world = await blocked();
     await blind(world, 'tenant', 'nodes');
