@@ -56,6 +56,11 @@ export class Writer<T extends Stored> {
 
   /** Resolves with the object as it now is; in a dry run, as it was. */
   async patch(item: T, patch: Patch, signal: AbortSignal, options: PatchOptions = {}): Promise<T> {
+    return (await this.answerTo(item, patch, signal, options)) ?? item;
+  }
+
+  /** The same patch, for a caller that checks what the server made of it. A dry run has no answer. */
+  async answerTo(item: T, patch: Patch, signal: AbortSignal, options: PatchOptions = {}): Promise<T | undefined> {
     const { uid, resourceVersion } = item;
     const { status, strategic, meaning = patch } = options;
     const answer = await this.unlessContested(status ? `${uid}/status` : uid, meaning, () =>
@@ -69,7 +74,7 @@ export class Writer<T extends Stored> {
         }),
       ),
     );
-    return answer ? this.source.absorb(answer) : item;
+    return answer && this.source.absorb(answer);
   }
 
   async create(body: { metadata: { name: string } }, signal: AbortSignal): Promise<void> {

@@ -9,7 +9,7 @@ import { withoutHost } from './notices.ts';
 import { planNode, type NodePlan, type SyncPlan } from './plan.ts';
 import { REGION, ZONE } from './policy.ts';
 import { adviceFor, type WaitReason } from './reasons.ts';
-import type { TenantNode } from './tenant-node.ts';
+import { isUninitialized, type TenantNode } from './tenant-node.ts';
 import type { Wait, Waiting } from './waiting.ts';
 
 const ANNOUNCE_AFTER = 5000;
@@ -20,6 +20,8 @@ const ANNOUNCE_AGAIN = 300_000;
  * outage, when VMIs can arrive a moment before hosts, would let Nodes go without their zones.
  */
 const LEAST_WAIT_FOR_HOST = 4000;
+
+class TaintKept extends Error {}
 
 /** Clears the taint, or says why not. It runs on every replica; a standby writes only when the leader is late. */
 export class Initialiser {
@@ -52,7 +54,7 @@ export class Initialiser {
       ({ labels } = await this.write(node, plan, wait, term ?? attempt.signal));
     } catch (error) {
       if (!hasCode(error, 409)) {
-        wait.writeFault = error instanceof ApiError ? error.message : '';
+        wait.writeFault = error instanceof ApiError || error instanceof TaintKept ? error.message : '';
         wait.reason = 'WriteFailed';
       }
       throw error;
@@ -116,6 +118,10 @@ export class Initialiser {
       // An address may hold back the taint for one retry at most. The patch wakes the Node, which then retries it.
       if (hasCode(error, 409) || !(isRefusal(error) || wait.writeFault !== undefined)) throw error;
     }
-    return this.writer.patch(current, patch, signal);
+    const written = await this.writer.answerTo(current, patch, signal);
+    if (written && isUninitialized(written)) {
+      throw new TaintKept('a Node that still has the taint: a mutating admission webhook or policy puts it back.');
+    }
+    return written ?? current;
   }
 }

@@ -112,6 +112,23 @@ describe('the node controller over time', () => {
     });
   }
 
+  it('does not call a Node initialised while admission puts its taint back, and clears it afterwards', async () => {
+    const { infra, tenant, start, clock, metric, events } = virtualTenant();
+    infra.put('nodes', aNode({ name: 'h1' }));
+    infra.put('virtualmachineinstances', aVmi());
+    tenant.put('nodes', aNode({ taints: [TAINT], ips: ['10.1.0.1'] }));
+    tenant.intercept = ({ method, path }) =>
+      method === 'PATCH' && path.endsWith('/w1') && { ...tenant.get('nodes', 'w1') };
+    await start();
+    await clock.tick(10_000);
+    expect(await metric('node_controller_cloud_provider_taint_removal_delay_seconds_count')).to.equal(0);
+    expect(events().map(({ reason }) => reason)).to.eql(['WriteFailed']);
+    expect(events()[0].message).to.include('still has the taint');
+    tenant.intercept = () => undefined;
+    await clock.tick(3000);
+    expect(tenant.get('nodes', 'w1').spec.taints).to.eql([]);
+  });
+
   it('clears a Node within 3 s of the end of a long refusal', async () => {
     const { tenant, clock, start, tainted, metric } = setUp();
     tenant.intercept = refuse(403, /^PATCH/);
