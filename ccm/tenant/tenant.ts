@@ -94,7 +94,11 @@ export class Tenant {
       signal,
     });
 
-    const clients = { machines: this.clientOf(infraApi), services: this.clientOf(infraApi, settings.infraRate) };
+    const clients = {
+      machines: this.clientOf(infraApi),
+      nodes: this.clientOf(infraApi, settings.infraRate),
+      services: this.clientOf(infraApi, settings.infraRate),
+    };
     this.cloud = infra.cloudFor({ settings, namespace, clients, log, signal });
     this.parts = new Parts({ settings, cloud: this.cloud, api, clock, log, signal }, needsOf(settings).parts, budget);
   }

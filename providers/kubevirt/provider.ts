@@ -26,8 +26,8 @@ import { CLUSTER_LABEL, type KubeVirtSettings } from './settings.ts';
 export interface ProviderOptions {
   api: Api;
   caches: InfraCaches;
-  /** `services` carries all that the tenant's Services cause, and has its rate limit; `machines` the rest. */
-  clients: { machines: Client; services: Client };
+  /** `services` and `nodes` carry what the tenant's Services and Nodes cause, each under its rate limit; `machines` the rest. */
+  clients: { machines: Client; nodes: Client; services: Client };
   /** The tenant's, where the caches span namespaces. */
   namespace?: string;
   settings: KubeVirtSettings;
@@ -76,7 +76,7 @@ export function kubeVirtCloud({
           vms: needs.machines ? vms : undefined,
           vmResource: vms.resource,
           hosts,
-          client: clients.machines,
+          client: clients.nodes,
           clusterName,
           otherProviderIDs: settings.otherProviderIDs,
           signal,

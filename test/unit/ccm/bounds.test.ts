@@ -66,6 +66,21 @@ describe('what a tenant can make us hold and do', () => {
     expect(tenant.get('nodes', 'w1').metadata.labels[ZONE]).to.equal('a');
   });
 
+  it('does not include more reads of the infra cluster than its rate, through Nodes that never had a VM', async () => {
+    const flags = ['--infra-api-qps=2', '--infra-api-burst=10'];
+    const { infra, tenant, start, clock } = virtualTenant({ lifecycle: { deletionGracePeriod: '0s' } }, { flags });
+    infra.put(VMIS, aVmi());
+    tenant.put('nodes', aNode({ providerID: 'kubevirt://w1' }));
+    await start();
+    const before = infra.calls.length;
+    const names = Array.from({ length: 50 }, (_, index) => `fake${index}`);
+    for (const name of names) tenant.put('nodes', aNode({ name, ready: false, providerID: `kubevirt://${name}` }));
+    await clock.tick(10_000);
+    expect(infra.calls.length - before).to.be.within(10, 30);
+    await clock.tick(60_000);
+    expect(names.filter((name) => tenant.get('nodes', name))).to.eql([]);
+  });
+
   it('does not include a fight over addresses at full speed', async () => {
     const { tenant, start, clock, patches, events } = setUp();
     tenant.put('nodes', aNode({ taints: [TAINT] }));
