@@ -18,6 +18,7 @@ const ROUNDS = 200;
 const CONFIG = { maintenance: { action: 'drain' }, loadBalancer: { enableEPSController: true } };
 const silent = () => ({ debug() {}, info() {}, warn() {}, error() {} });
 const handles = () => process.getActiveResourcesInfo().filter((kind) => /TCP|TLS|Process|Pipe/.test(kind)).length;
+const allTimers = () => process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length;
 
 describe('a tenant that is started and stopped', () => {
   const world = useWorld();
@@ -68,7 +69,7 @@ describe('a tenant that is started and stopped', () => {
     }
 
     await round(0);
-    const before = handles();
+    const [before, timersBefore] = [handles(), allTimers()];
     for (let index = 1; index < ROUNDS; index++) await round(index);
     setFlagsFromString('--expose-gc');
     const collectGarbage = runInNewContext('gc');
@@ -77,6 +78,8 @@ describe('a tenant that is started and stopped', () => {
       const held = traces.filter((trace) => trace.deref()).length;
       expect({ timers: timers.size, held }).to.eql({ timers: 0, held: 0 });
       expect(handles()).to.be.at.most(before);
+      // For a timer set past the tenant's clock. The lab's own come and go, but not one for every few rounds.
+      expect(allTimers()).to.be.below(timersBefore + ROUNDS / 4);
     });
     expect(await meter.render()).not.to.include('workqueue_depth{');
   });
