@@ -48,7 +48,7 @@ export const FLAG_GROUPS = {
     'infra-api-qps': {
       type: type.decimal,
       default: '20',
-      help: "limits the requests per second that one tenant's Services cause on the infra cluster; 0 is no limit",
+      help: "limits the requests per second that one tenant's Services, and likewise its Nodes, cause on the infra cluster; 0 is no limit",
     },
     'infra-api-burst': {
       type: type.integer(0, 1e9),

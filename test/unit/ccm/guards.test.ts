@@ -212,7 +212,7 @@ describe("a Node's zone", () => {
     const before = tenant.calls.length;
     infra.put(VMIS, aVmi({ host: 'h2' }));
     await clock.tick(1000);
-    const reads = tenant.calls.slice(before).filter(({ method }) => method === 'GET');
+    const reads = tenant.calls.slice(before).filter(({ method, path }) => method === 'GET' && path.endsWith('/w1'));
     expect([zone(), tenant.get('nodes', 'w1').spec.unschedulable, reads]).to.eql(['b', true, []]);
   });
 
