@@ -1,5 +1,9 @@
 import { systemClock } from '../informers/clock.ts';
 import type { Log } from '../informers/log.ts';
+import { doctorOfAll } from './commands/all/doctor.ts';
+import { impactOfAll } from './commands/all/impact.ts';
+import { withOverview } from './commands/all/overview.ts';
+import { statusOfAll } from './commands/all/status.ts';
 import { cleanup } from './commands/cleanup/command.ts';
 import { doctor } from './commands/doctor.ts';
 import { fleet } from './commands/fleet.ts';
@@ -11,6 +15,7 @@ import { run } from './commands/run.ts';
 import { status } from './commands/status.ts';
 import { parseArguments } from './config/arguments.ts';
 import { fleetSettingsFrom } from './config/fleet-settings.ts';
+import { overviewSettingsFrom } from './config/overview-settings.ts';
 import { settingsFrom, type Settings } from './config/settings.ts';
 import { UsageError } from './config/usage-error.ts';
 import { CONTROLLER_NAMES } from './controllers/all.ts';
@@ -60,6 +65,12 @@ async function main(): Promise<number> {
     keepHeapTight();
     await fleet(settings, environment, stopSignal(environment.log));
     return 0;
+  }
+  if (invocation.flags['all-tenants']) {
+    const settings = overviewSettingsFrom(invocation, process.env);
+    const { command } = invocation;
+    const ofAll = command === 'status' ? statusOfAll : command === 'doctor' ? doctorOfAll : impactOfAll;
+    return show(withOverview(settings, environmentFor(settings.log), progress, ofAll), settings);
   }
   const settings = settingsFrom(invocation, process.env);
   const environment = environmentFor(settings.log);

@@ -37,9 +37,14 @@ export async function withLook<T>(
   }
 }
 
-/** Lists each of the tenant's caches, and waits until every cache has been filled or has failed once, or the time is up. */
-export async function fillCaches({ tenant, timeout, clock }: Look): Promise<void> {
-  tenant.parts.start(true);
+type Patience = Pick<Look, 'timeout' | 'clock'>;
+
+/** Waits until every cache has been filled or has failed once, and then for `more`; or until the time is up. */
+export async function settle(
+  { timeout, clock }: Patience,
+  caches: readonly CacheStatus[],
+  more?: () => Promise<void>,
+): Promise<void> {
   const done = childOf(new AbortController().signal);
   const unreachable = async (api: CacheStatus['api']): Promise<void> => {
     while (api.fault === undefined && !done.signal.aborted) await sleep(clock, 50, done.signal);
@@ -51,13 +56,19 @@ export async function fillCaches({ tenant, timeout, clock }: Look): Promise<void
       ),
       unreachable(api),
     ]);
-  const filled = Promise.all(tenant.caches.map(settled)).then(() => tenant.cloud.hostsRead());
-  await Promise.race([filled, sleep(clock, timeout, done.signal)]);
+  await Promise.race([Promise.all(caches.map(settled)).then(more), sleep(clock, timeout, done.signal)]);
   done.abort();
 }
 
+/** Lists each of the tenant's caches, and waits for those and the infra side's. */
+export function fillCaches(look: Look): Promise<void> {
+  const { tenant } = look;
+  tenant.parts.start(true);
+  return settle(look, tenant.caches, () => tenant.cloud.hostsRead());
+}
+
 /** Why a cache is not filled, if it is not. */
-export function faultOf({ timeout }: Look, { api, resource, freshness, polled }: CacheStatus): string | undefined {
+export function faultOf({ timeout }: Patience, { api, resource, freshness, polled }: CacheStatus): string | undefined {
   if (freshness.state !== 'unknown' || polled) return undefined;
   const cause = api.fault ?? freshness.cause ?? `timed out after ${timeout / 1000} s (--timeout)`;
   const hint = cause.startsWith('HTTP 404')

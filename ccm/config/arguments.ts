@@ -8,6 +8,7 @@ const COMMANDS = ['run', 'fleet', 'status', 'doctor', 'impact', 'cleanup'] as co
 
 /** Flags that only some commands take. */
 const ONLY_FOR: Partial<Record<keyof Flags, readonly Invocation['command'][]>> = {
+  'all-tenants': ['status', 'doctor', 'impact'],
   host: ['impact'],
   zone: ['impact'],
   'require-running': ['doctor'],
@@ -40,7 +41,8 @@ Flags of cloud-provider-kubevirt that mean nothing here are accepted, and named 
 Examples:
   kubevirt-cloud-controller-manager --cloud-config=cloud.yaml --kubeconfig=tenant.yaml --cluster-name=blue
   kubevirt-cloud-controller-manager fleet --fleet-config=fleet.yaml --infra-kubeconfig=infra.yaml
-  kubevirt-cloud-controller-manager status --context=blue --infra-context=infra --namespace=tenant-blue`;
+  kubevirt-cloud-controller-manager status --context=blue --infra-context=infra --namespace=tenant-blue
+  kubevirt-cloud-controller-manager impact -A --host=metal-7`;
 
 const SHORTS = new Map([...FLAGS].flatMap(([name, { short }]) => (short ? [[short, name] as const] : [])));
 
@@ -51,7 +53,7 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
   const ignored = new Set<string>();
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     const [, long, longValue] = /^--([^=]+)(?:=([^]*))?$/.exec(arg) ?? [];
-    const [, short = '', shortValue] = /^-([a-z])(?:=?([^]+))?$/.exec(arg) ?? [];
+    const [, short = '', shortValue] = /^-([a-zA-Z])(?:=?([^]+))?$/.exec(arg) ?? [];
     const name = long?.replaceAll('_', '-') ?? SHORTS.get(short);
     let value = longValue ?? shortValue;
     if (name === 'version') {

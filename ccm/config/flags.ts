@@ -32,6 +32,12 @@ export const FLAG_GROUPS = {
     'infra-kubeconfig': { type: type.path, help: 'replaces `kubeconfig` of the cloud config' },
     'infra-context': { type: name, help: 'the context in the infra kubeconfig' },
     namespace: { type: namespace, short: 'n', help: 'replaces `namespace` of the cloud config' },
+    'all-tenants': {
+      type: type.bool,
+      short: 'A',
+      default: 'false',
+      help: 'status, doctor and impact: one line for each labelled Cluster; needs only the infra kubeconfig',
+    },
     'fleet-config': { type: type.path, help: "the fleet's profiles, YAML or JSON; fleet needs it" },
     'cluster-selector': { type: type.selector, help: 'only the Clusters whose labels fit this selector' },
   },

@@ -43,18 +43,25 @@ export function profileSettings(flags: Flags, profile: Profile, tenant: TenantNa
   };
 }
 
+/** For what deals with many tenants, which `who` names. */
+export function oneTenantFaults({ given }: Invocation, who: string): string[] {
+  return [
+    ...Object.entries(OF_ONE_TENANT).map(
+      ([name, instead]) => given.has(name) && `${who} takes no --${name}: ${instead}`,
+    ),
+    given.has('kubeconfig') &&
+      given.has('infra-kubeconfig') &&
+      `${who} takes one kubeconfig, the infra cluster's; each tenant's comes from its Secret`,
+  ].filter((fault) => fault !== false);
+}
+
 export function fleetSettingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): FleetSettings {
-  const { flags, given, ignored } = invocation;
+  const { flags, ignored } = invocation;
   const path = flags['fleet-config'];
   // There is only one cluster for a kubeconfig to name, so either spelling will do.
   const infra = sourceFrom(flags['infra-kubeconfig'] ?? flags.kubeconfig, env, flags['infra-context'] ?? flags.context);
   const faults = [
-    ...Object.entries(OF_ONE_TENANT).map(
-      ([name, instead]) => given.has(name) && `fleet takes no --${name}: ${instead}`,
-    ),
-    given.has('kubeconfig') &&
-      given.has('infra-kubeconfig') &&
-      "fleet takes one kubeconfig, the infra cluster's; each tenant's comes from its Secret",
+    ...oneTenantFaults(invocation, 'fleet'),
     !path && '--fleet-config is required (an empty file gives one profile, default); see --help',
     !infra && 'no credentials for the infra cluster: give --infra-kubeconfig, or run in a Pod',
   ].filter((fault) => fault !== false);

@@ -85,7 +85,7 @@ export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Se
   const running = invocation.command === 'run';
   const path = flags['cloud-config'];
   const forFleet = ['fleet-config', 'cluster-selector'].find((name) => invocation.given.has(name));
-  if (running && forFleet) throw new UsageError(`--${forFleet} is for the command fleet; see --help`);
+  if (forFleet) throw new UsageError(`--${forFleet} is for the command fleet, and for -A; see --help`);
   if (running && !path)
     throw new UsageError('--cloud-config is required (an empty file gives the defaults); see --help');
   const { config, warnings } = path ? loadConfig(path) : parseConfig('');

@@ -7,7 +7,7 @@ import { table } from '../report.ts';
 
 export const EXIT_STATUSES: Record<Verdict, number> = { none: 0, unknown: 1, possible: 2, unlikely: 3 };
 
-const CONCLUSIONS: Record<Verdict, string> = {
+export const CONCLUSIONS: Record<Verdict, string> = {
   none: 'No harm.',
   unknown: 'Cannot tell.',
   possible: 'Possible harm.',

@@ -1,0 +1,118 @@
+import manifest from '../../../package.json' with { type: 'json' };
+import { Client } from '../../../informers/api/client.ts';
+import { messageOf } from '../../../informers/api/errors.ts';
+import { keyOf } from '../../../informers/cache/store.ts';
+import { childOf } from '../../../informers/clock.ts';
+import type { OverviewSettings } from '../../config/overview-settings.ts';
+import { UsageError } from '../../config/usage-error.ts';
+import { groupBy } from '../../controllers/zones/model/groups.ts';
+import { PROFILE_LABEL, type Cluster } from '../../fleet/cluster.ts';
+import { listClusters } from '../../fleet/clusters.ts';
+import { FairShare } from '../../fleet/fair-share.ts';
+import { independentLookup } from '../../fleet/resolver.ts';
+import { Metrics } from '../../telemetry/metrics.ts';
+import { connect, type Environment } from '../../tenant/connect.ts';
+import { Infra } from '../../tenant/infra.ts';
+import { TENANT_METRICS } from '../../tenant/tenant.ts';
+import { within } from '../deadline.ts';
+import { faultOf, settle } from '../look.ts';
+import type { Progress } from '../progress.ts';
+import { SharedReads } from './shared-reads.ts';
+import { planTargets, type Target } from './targets.ts';
+import { visit, type Reached, type Round, type Visit } from './visit.ts';
+
+/** A tenant that is silent holds one of many connections, and none of the few turns to be read. */
+const MOST_CONNECTED = 128;
+const MOST_READ = 8;
+
+/** The tenants that `-A` means, over one set of infra lists. */
+export interface Overview {
+  settings: OverviewSettings;
+  /** Every Cluster, selected or not. */
+  clusters: readonly Cluster[];
+  targets: readonly Target[];
+  /** Absent if no Cluster is selected. */
+  infra?: Infra;
+  round: Omit<Round, 'infra'>;
+  /** What is odd about the fleet config or the selection. */
+  warnings: string[];
+  /** Asks each of these tenants, and resolves with their answers in the same order. */
+  visitAll: <T>(targets: readonly Target[], ask: (tenant: Reached) => Promise<T>) => Promise<Visit<T>[]>;
+}
+
+function visitor(round: Round, reads: SharedReads, progress: Progress): Overview['visitAll'] {
+  return (targets, ask) => {
+    const connections = new FairShare({ slots: MOST_CONNECTED, each: 1, clock: round.clock });
+    const byNamespace = groupBy(targets, ({ cluster }) => cluster.namespace);
+    const left = new Map([...byNamespace].map(([namespace, { length }]) => [namespace, length]));
+    let done = 0;
+    const show = (): void => progress(`Asked ${done} of ${targets.length} tenants`);
+    show();
+    return Promise.all(
+      targets.map(async (target) => {
+        const { cluster } = target;
+        const result = await connections.run(keyOf(cluster), round.signal, () => visit(round, target, ask));
+        left.set(cluster.namespace, (left.get(cluster.namespace) ?? 0) - 1);
+        if (left.get(cluster.namespace) === 0) reads.forget(cluster.namespace);
+        done++;
+        show();
+        return result;
+      }),
+    );
+  };
+}
+
+/** Lists the infra cluster once. It throws if VMIs cannot be listed, since nothing can be said of any tenant then. */
+async function filledInfra(
+  round: Overview['round'],
+  { api }: SharedReads,
+  targets: Target[],
+): Promise<Infra | undefined> {
+  const [first, ...others] = new Map(targets.map(({ profile, settings }) => [profile, settings])).values();
+  if (!first) return undefined;
+  const infra = new Infra({ ...round, api, tenants: [first, ...others] });
+  infra.start(round.signal, true);
+  await settle(round, infra.caches);
+  const instances = infra.caches.find(({ resource }) => resource.plural === 'virtualmachineinstances');
+  const fault = instances && faultOf(round, instances);
+  if (fault) throw new UsageError(fault);
+  return infra;
+}
+
+/** Gives a command its overview, and closes it afterwards. */
+export async function withOverview<T>(
+  settings: OverviewSettings,
+  environment: Environment,
+  progress: Progress,
+  use: (overview: Overview) => Promise<T>,
+): Promise<T> {
+  const { clock } = environment;
+  const { timeout, selector } = settings;
+  const looking = childOf(new AbortController().signal);
+  const { signal } = looking;
+  try {
+    const meter = new Metrics({ version: manifest.version, metrics: TENANT_METRICS });
+    const api = connect('infra', settings.infra, { ...environment, meter, signal });
+    const looks = new FairShare({ slots: MOST_READ, each: 1, clock });
+    const lookup = environment.lookup ?? independentLookup();
+    const round = { ...environment, lookup, infraClient: new Client({ api, clock }), looks, meter, timeout, signal };
+    progress('Reading the infra cluster');
+    const clusters = await within(round, (until) => listClusters(api, until)).catch((error: unknown) => {
+      const where = `the infra API server${api.server && ` ${api.server}`}`;
+      throw new UsageError(`cannot list Clusters on ${where}: ${api.fault ?? messageOf(error)}`);
+    });
+    const targets = planTargets(clusters, settings);
+    const reads = new SharedReads(api, signal);
+    const infra = await filledInfra(round, reads, targets);
+    const none = selector
+      ? `no Cluster fits the selector ${selector.text}`
+      : `no Cluster has the label ${PROFILE_LABEL}; --cluster-selector picks others`;
+    return await use({
+      ...{ settings, clusters, targets, infra, round },
+      warnings: [...settings.warnings, ...(infra ? [] : [none])],
+      visitAll: infra ? visitor({ ...round, infra }, reads, progress) : () => Promise.resolve([]),
+    });
+  } finally {
+    looking.abort();
+  }
+}

@@ -1,0 +1,112 @@
+import { counted, listed } from '../../controllers/zones/wording.ts';
+import type { Report } from '../report.ts';
+import { status, type Status } from '../status.ts';
+import type { Overview } from './overview.ts';
+import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
+
+/** Worst first. Only an unreadable tenant makes the exit status 1. */
+const STATES = ['unreadable', 'waiting', 'stranded', 'degraded', 'in sync'] as const;
+
+/** All that is kept of a tenant's status. */
+interface Summary {
+  state: (typeof STATES)[number];
+  nodes: Record<'total' | 'inSync' | 'waiting' | 'drifted' | 'unknown' | 'unmanaged' | 'maintenance', number> | null;
+  zones: number | null;
+  services: Record<'total' | 'ready', number> | null;
+  stranded: number | null;
+  problems: string[];
+}
+
+const UNREADABLE: Summary = {
+  state: 'unreadable',
+  nodes: null,
+  zones: null,
+  services: null,
+  stranded: null,
+  problems: [],
+};
+
+export function summarise(whole: Status): Summary {
+  const { nodes, services, stranded, orphanedInfraServices: orphans } = whole;
+  const inState = (wanted: string): Status['nodes'] => nodes.filter(({ state }) => state === wanted);
+  const some = (items: readonly unknown[], noun: string, what: string, reasons: (string | null)[] = []): string[] => {
+    const why = listed(reasons.filter((reason) => reason !== null));
+    return items.length > 0 ? [`${counted(items.length, noun)} ${what}${why && ` (${why})`}`] : [];
+  };
+  const nodesThat = (state: string): string[] =>
+    some(
+      inState(state),
+      'Node',
+      state,
+      inState(state).map(({ reason }) => reason),
+    );
+  const marked = nodes.flatMap(({ maintenance }) => maintenance?.reason ?? []);
+  const troubled = services.filter(({ state, obstacles }) => state !== 'ready' || obstacles);
+  const troubles = troubled.flatMap(({ state, obstacles }) => obstacles?.map(({ reason }) => reason) ?? state);
+  // Without the config, every affinity looks left over.
+  const unkept = whole.keptZones.map(({ state }) => state).filter((state) => !['kept', 'left over'].includes(state));
+  const problems = [
+    ...nodesThat('waiting'),
+    ...some(stranded, 'object', 'stranded'),
+    ...some(troubled, 'Service', 'not ready', troubles),
+    ...nodesThat('drifted'),
+    ...nodesThat('unknown'),
+    ...some(marked, 'Node', 'in maintenance', marked),
+    ...some(unkept, 'VM', 'not kept in a zone', unkept),
+    ...some(orphans, 'infra Service', 'left over'),
+    ...whole.warnings,
+    ...whole.strandedUnknown,
+  ];
+  const waiting = inState('waiting').length;
+  return {
+    state: waiting > 0 ? 'waiting' : stranded.length > 0 ? 'stranded' : problems.length > 0 ? 'degraded' : 'in sync',
+    nodes: {
+      total: nodes.length,
+      inSync: inState('in sync').length,
+      waiting,
+      drifted: inState('drifted').length,
+      unknown: inState('unknown').length,
+      unmanaged: inState('unmanaged').length,
+      maintenance: marked.length,
+    },
+    zones: new Set(nodes.flatMap(({ zone }) => zone ?? [])).size,
+    services: { total: services.length, ready: services.length - troubled.length },
+    stranded: stranded.length,
+    problems,
+  };
+}
+
+export async function statusOfAll({ targets, visitAll, warnings }: Overview): Promise<Report> {
+  const visits = await visitAll(targets, ({ look }) => look(async (each) => summarise((await status(each)).json)));
+  const rows = visits.map((visit): TenantRow & Summary => {
+    if (!visit.answer) return { ...tenantRow(visit), ...UNREADABLE };
+    const { answer, skipped } = visit;
+    const state = answer.state === 'in sync' && skipped.length > 0 ? 'degraded' : answer.state;
+    return { ...tenantRow(visit), ...answer, state, problems: [...answer.problems, ...skipped] };
+  });
+  const tenants = worstFirst(rows, ({ state, nodes, stranded, problems }) => [
+    -STATES.indexOf(state),
+    nodes?.waiting ?? 0,
+    stranded ?? 0,
+    problems.length,
+  ]);
+  const counts = STATES.flatMap((state) => {
+    const { length } = tenants.filter((row) => row.state === state);
+    return length > 0 ? `${length} ${state}` : [];
+  });
+  const lines = overviewLines(
+    tenants,
+    {
+      NODES: ({ nodes }) => nodes && `${nodes.inSync}/${nodes.total - nodes.unmanaged}`,
+      ZONES: ({ zones }) => zones,
+      SERVICES: ({ services }) => services && `${services.ready}/${services.total}`,
+      STATE: ({ state, error, problems }) =>
+        (error ?? problems.length > 0) ? `${state}: ${error ?? problems.join('; ')}` : state,
+    },
+    [
+      ...warnings.map(asWarning),
+      `${[counted(tenants.length, 'tenant'), counts.join(', ')].filter(Boolean).join(': ')}.`,
+    ],
+  );
+  return { lines, json: { tenants, warnings }, failed: tenants.some(({ error }) => error !== null) };
+}

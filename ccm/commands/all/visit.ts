@@ -1,0 +1,118 @@
+import type { Api, ApiRequest } from '../../../informers/api/api.ts';
+import type { Client } from '../../../informers/api/client.ts';
+import { hasCode, messageOf } from '../../../informers/api/errors.ts';
+import { Budget } from '../../../informers/cache/budget.ts';
+import { Lister } from '../../../informers/cache/lister.ts';
+import { keyOf } from '../../../informers/cache/store.ts';
+import { childOf } from '../../../informers/clock.ts';
+import { onCrash } from '../../../informers/crashes.ts';
+import { NODES } from '../../controllers/node/nodes.ts';
+import type { FairShare } from '../../fleet/fair-share.ts';
+import { overriding } from '../../fleet/overriding.ts';
+import { secretReader } from '../../fleet/secret.ts';
+import type { Meter } from '../../telemetry/meter.ts';
+import { connectWith, type Environment } from '../../tenant/connect.ts';
+import type { Infra } from '../../tenant/infra.ts';
+import { Tenant } from '../../tenant/tenant.ts';
+import { within } from '../deadline.ts';
+import type { Look } from '../look.ts';
+import type { Target } from './targets.ts';
+
+/** What all visits have in common. */
+export interface Round extends Environment {
+  infra: Infra;
+  /** Its reads are not shared, and so not kept. */
+  infraClient: Client;
+  /** The few tenants whose objects may be in memory at once. */
+  looks: FairShare;
+  meter: Meter;
+  timeout: number;
+  signal: AbortSignal;
+}
+
+/** A tenant that has answered. */
+export interface Reached {
+  target: Target;
+  api: Api;
+  /** Waits for its turn, and then lends a look at the tenant. Call it once. */
+  look: <T>(use: (look: Look) => Promise<T>) => Promise<T>;
+}
+
+export type Visit<T> = { target: Target } & (
+  | {
+      /** Objects that were too large to read. */
+      skipped: string[];
+      answer: T;
+      fault?: never;
+    }
+  | { fault: string; answer?: never }
+);
+
+/** As for a fleet's tenants. */
+const LARGEST_OBJECT = 256 << 10;
+const LONGEST_ANSWER = 4 << 20;
+const MOST_SKIPPED = 10;
+
+/** Connects, and finds out whether the tenant answers. It asks for a Node, since `/version` answers without etcd. */
+async function reach(round: Round, { cluster, profile }: Target, signal: AbortSignal): Promise<Api> {
+  const { endpoint, fault } = await within(round, secretReader(round.infraClient, cluster, profile));
+  if (fault) throw new Error(`${fault.reason}: ${fault.message}`);
+  const fixed = { load: () => Promise.resolve(endpoint), rejected: () => undefined, onChange: () => undefined };
+  const connection = connectWith('tenant', fixed, { ...round, signal });
+  const api = overriding(connection, {
+    request: <T>(request: ApiRequest) =>
+      connection.request<T>({ ...request, longestAnswer: request.longestAnswer ?? LONGEST_ANSWER }),
+  });
+  await within(round, (until) => new Lister(api, { resource: NODES }).version(until)).catch((error: unknown) => {
+    // The look says more about missing rights.
+    if (hasCode(error, 403)) return;
+    throw new Error(`TenantUnreachable: ${endpoint.target.server}: ${connection.fault ?? messageOf(error)}`);
+  });
+  return api;
+}
+
+/** Asks one tenant something. It never rejects, and leaves nothing of the tenant running or in memory. */
+export async function visit<T>(round: Round, target: Target, ask: (tenant: Reached) => Promise<T>): Promise<Visit<T>> {
+  const { cluster, profile, settings, refusal } = target;
+  if (refusal) return { target, fault: refusal };
+  const { timeout, clock } = round;
+  const visiting = childOf(round.signal);
+  const { signal } = visiting;
+  const broken = new Promise<never>((_, reject) =>
+    signal.addEventListener('abort', () => reject(signal.reason as Error)),
+  );
+  onCrash(signal, (error) => visiting.abort(error));
+  const skipped: string[] = [];
+  const budget = new Budget({
+    total: profile.memoryBudget,
+    largest: Math.min(LARGEST_OBJECT, profile.memoryBudget / 8),
+    exceeded: () => visiting.abort(new Error("its objects take more than the profile's memoryBudget")),
+    refused(item, { plural }) {
+      if (skipped.length < MOST_SKIPPED) skipped.push(`${plural} ${keyOf(item)} is too large to read`);
+    },
+  });
+
+  async function reachAndAsk(): Promise<T> {
+    const api = await reach(round, target, signal);
+    const look: Reached['look'] = (use) =>
+      round.looks.run(keyOf(cluster), signal, async () => {
+        const looking = childOf(signal);
+        const { namespace } = cluster;
+        const options = { ...round, settings, namespace, budget, connect: () => api, signal: looking.signal };
+        try {
+          return await Promise.race([use({ tenant: new Tenant(options), warnings: [], timeout, clock }), broken]);
+        } finally {
+          looking.abort();
+        }
+      });
+    return ask({ target, api, look });
+  }
+
+  try {
+    return { target, skipped, answer: await Promise.race([reachAndAsk(), broken]) };
+  } catch (error) {
+    return { target, fault: messageOf(error) };
+  } finally {
+    visiting.abort();
+  }
+}
