@@ -2,6 +2,7 @@ import { Subject, type Observable } from 'rxjs';
 import { hasCode } from '../../../informers/api/errors.ts';
 import type { Changed } from '../../../informers/cache/view.ts';
 import { sleep, type Clock } from '../../../informers/clock.ts';
+import { inBackground } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 
@@ -24,7 +25,7 @@ export class QuotaLine {
       if (next !== undefined && this.waiting.delete(next)) wakeUps.next([next]);
     };
     subscribeUntil(signal, removals, () => {
-      if (this.waiting.size > 0) void sleep(clock, RECOUNT, signal).then(admitNext);
+      if (this.waiting.size > 0) inBackground(signal, sleep(clock, RECOUNT, signal).then(admitNext));
     });
   }
 

@@ -1,6 +1,7 @@
 import { merge, NEVER, Subject, type Observable } from 'rxjs';
 import { wakeUps, type Changed } from '../../../informers/cache/view.ts';
 import { onAbort, type Clock } from '../../../informers/clock.ts';
+import { contained } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { NodeIdentity } from '../../../providers/instances.ts';
 import type { Nodes } from '../node/nodes.ts';
@@ -43,7 +44,8 @@ export class SteadyNodes {
       const earlier = this.held.get(key);
       const node = earlier ? earlier.node : after;
       earlier?.cancel();
-      this.held.set(key, { node, cancel: clock.after(STILLNESS, () => release(key, node)) });
+      const cancel = clock.after(STILLNESS, () => contained(signal, () => release(key, node)));
+      this.held.set(key, { node, cancel });
       if (!earlier) changes.next([key]);
     });
     onAbort(signal, () => {
