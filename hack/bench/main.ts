@@ -4,7 +4,7 @@ import { runCommand } from '../lab/command.ts';
 import { Lab } from '../lab/lab.ts';
 import { Programs } from '../lab/programs.ts';
 import { Contender, type ContenderName } from './contender.ts';
-import { measureFleet } from './fleet/scenario.ts';
+import { measureFleet } from './fleet/measure.ts';
 import { readOptions, USAGE, type Options } from './options.ts';
 import { runUnder } from './programs.ts';
 import { Results } from './results.ts';
@@ -44,7 +44,10 @@ async function runRounds(
 
 await runCommand(async () => {
   const options = readOptions();
-  if (!options) return console.log(USAGE);
+  if (!options) {
+    console.log(USAGE);
+    return;
+  }
   const programs = new Programs();
   runUnder(options.node ?? (await programs.require('node-24')));
 

@@ -10,6 +10,7 @@ export interface Item {
 /** The kind's plural, and the object's name if there is one. Namespaces are not told apart. */
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(?:namespaces\/[^/]+\/)?([^/]+)(?:\/([^/]+))?/;
 const BOOKMARK_INTERVAL = 60_000;
+const JSON_TYPE = { 'content-type': 'application/json' };
 
 const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -20,10 +21,6 @@ function merged(target: unknown, patch: unknown): unknown {
   const before = isMap(target) ? target : {};
   const entries = Object.entries({ ...before, ...patch }).filter(([, value]) => value !== null);
   return Object.fromEntries(entries.map(([key, value]) => [key, key in patch ? merged(before[key], value) : value]));
-}
-
-function answer(response: Http2ServerResponse, code: number, body: object): void {
-  response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 }
 
 /**
@@ -57,27 +54,36 @@ export class StandIn {
   async handle(request: Http2ServerRequest, response: Http2ServerResponse): Promise<void> {
     const { pathname, searchParams } = new URL(request.url, 'https://stand-in.invalid');
     const [, kind, name] = PATH.exec(pathname) ?? [];
-    const refuse = (code: number, reason: string): void =>
-      answer(response, code, { kind: 'Status', code, reason, details: { kind, name } });
-    if (!kind) return answer(response, 200, {});
-    if (searchParams.has('watch')) return this.watch(kind, searchParams, response);
-
+    if (kind && searchParams.has('watch')) {
+      this.watch(kind, searchParams, response);
+      return;
+    }
     const body = request.method === 'GET' ? undefined : ((await json(request)) as Item);
+    const [code, answer] = kind ? this.answer(request.method, kind, name, body) : [200, {}];
+    response.writeHead(code, JSON_TYPE).end(JSON.stringify(answer));
+  }
+
+  private answer(method: string, kind: string, name: string | undefined, body: Item | undefined): [number, object] {
+    const refusal = (code: number, reason: string): [number, object] => [
+      code,
+      { kind: 'Status', code, reason, details: { kind, name } },
+    ];
     const known = this.objects(kind).get(name ?? body?.metadata.name ?? '');
-    if (name && !known) return refuse(404, 'NotFound');
+    if (name && !known) return refusal(404, 'NotFound');
     if (!body) {
       const metadata = { resourceVersion: String(this.version) };
-      return answer(response, 200, known ?? { metadata, items: [...this.objects(kind).values()] });
+      return [200, known ?? { metadata, items: [...this.objects(kind).values()] }];
     }
-    const changed = (request.method === 'PATCH' ? merged(known, body) : body) as Item;
-    if (changed.metadata.resourceVersion !== known?.metadata.resourceVersion) return refuse(409, 'Conflict');
-    answer(response, known ? 200 : 201, this.store(kind, changed));
+    const changed = (method === 'PATCH' ? merged(known, body) : body) as Item;
+    if (changed.metadata.resourceVersion !== known?.metadata.resourceVersion) return refusal(409, 'Conflict');
+    const stored = this.store(kind, changed);
     this.onWrite();
+    return [known ? 200 : 201, stored];
   }
 
   private watch(kind: string, query: URLSearchParams, response: Http2ServerResponse): void {
     const send = (type: string, object: object): boolean => response.write(`${JSON.stringify({ type, object })}\n`);
-    response.writeHead(200, { 'content-type': 'application/json' });
+    response.writeHead(200, JSON_TYPE);
     // With no history, the last state of each object that has changed stands for its changes.
     const versionOf = ({ metadata }: Item): number => Number(metadata.resourceVersion);
     const missed = [...this.objects(kind).values()].filter((i) => versionOf(i) > Number(query.get('resourceVersion')));

@@ -7,7 +7,6 @@ import { createSecureServer } from 'node:http2';
 import { createServer, type AddressInfo } from 'node:net';
 import type { KeyPair } from '../../lab/authority.ts';
 import { hasTaint, readiness, UNINITIALIZED } from '../../lab/guests.ts';
-import type { V1Node } from '../../lab/objects.ts';
 import { LOOPBACK } from '../../lab/ports.ts';
 import { StandIn, type Item } from './stand-in.ts';
 
@@ -49,7 +48,7 @@ function newTenant(nodes: string[]): StandIn {
   let served = false;
   const tenant: StandIn = new StandIn(() => {
     if (served || tenant.objects('leases').size === 0) return;
-    served = [...tenant.objects('nodes').values()].every((node) => !hasTaint(node as V1Node, UNINITIALIZED));
+    served = [...tenant.objects('nodes').values()].every((node) => !hasTaint(node, UNINITIALIZED));
     if (served) console.log('served');
   });
   for (const name of nodes) tenant.store('nodes', waitingNode(name));
