@@ -2,7 +2,9 @@
 // `--shebang` replaces the first line, for images that have no /usr/bin/env.
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
+import { deflateRawSync } from 'node:zlib';
 import { build, type Plugin } from 'esbuild';
 import manifest from '../package.json' with { type: 'json' };
 
@@ -55,7 +57,7 @@ async function bundle(entryPoint: string, plugins: Plugin[] = []): Promise<Bundl
   return { code: outputFiles.map((file) => file.text).join(''), files };
 }
 
-/** What `import()` loads is half of the code and seldom used. Kept as text, it is not parsed at every start. */
+/** What `import()` loads is half of the code and seldom used. Kept deflated, it costs a start no time and little memory. */
 const parsedOnUse: Plugin = {
   name: 'parsed-on-use',
   setup(builder) {
@@ -67,13 +69,32 @@ const parsedOnUse: Plugin = {
     builder.onLoad({ filter: /./, namespace: 'text' }, async ({ path, pluginData }) => {
       const { code, files } = await bundle(pluginData as string);
       nested.set(`text:${path}`, files);
-      const text = JSON.stringify(code);
+      const packed = `Buffer.from('${deflateRawSync(code).toString('base64')}', 'base64')`;
+      const text = `require('node:zlib').inflateRawSync(${packed}).toString()`;
       return { contents: `new Function('module', 'exports', 'require', ${text})(module, exports, require);` };
     });
   },
 };
 
-const main = await bundle('ccm/main.ts', [parsedOnUse]);
+/** Its index loads a push gateway, summaries and OpenTelemetry too. To import anything that is not here fails the build. */
+const PROM_CLIENT = `
+  export { default as Counter } from './lib/counter.js';
+  export { default as Gauge } from './lib/gauge.js';
+  export { default as Histogram } from './lib/histogram.js';
+  export { default as Registry } from './lib/registry.js';
+  export { exponentialBuckets } from './lib/bucketGenerators.js';`;
+
+const leanPromClient: Plugin = {
+  name: 'lean-prom-client',
+  setup(builder) {
+    builder.onLoad({ filter: /prom-client.index\.js$/ }, ({ path }) => ({
+      contents: PROM_CLIENT,
+      resolveDir: dirname(path),
+    }));
+  },
+};
+
+const main = await bundle('ccm/main.ts', [parsedOnUse, leanPromClient]);
 const code = `#!${values.shebang}\n${main.code}`;
 // One such character, which esbuild leaves in a regular expression, doubles the memory that the source takes.
 const wide = /[\u0080-\uffff].{0,40}/.exec(code.slice(code.indexOf('\n')));

@@ -90,7 +90,7 @@ describe('npm run release', function () {
     expect(components.map(({ purl }: { purl: string }) => purl)).to.include(`pkg:npm/%40grpc/grpc-js@${grpc}`);
     const names = components.map(({ name }: { name: string }) => name);
     // Imported directly, by another package, and on demand.
-    expect(names).to.include.members(['zod', 'tdigest', 'selfsigned']);
+    expect(names).to.include.members(['zod', 'tslib', 'selfsigned']);
     for (const absent of ['fast-check', 'pure-rand', 'mocha', 'esbuild']) expect(names).not.to.include(absent);
     const licensed = [...read(source, 'dist/THIRD-PARTY-LICENSES.txt').matchAll(/^== (\S+)$/gm)];
     expect(new Set(licensed.map(([, name]) => name))).to.eql(new Set(names));
