@@ -1,21 +1,22 @@
+// A `#!/usr/bin/env` line cannot carry V8's flags. Call these after the imports: once a flag has changed, Node.js
+// compiles its own modules instead of using their cache.
 import { setFlagsFromString } from 'node:v8';
 
-/** For a fleet, whose heap is large and lasts, and whose work is steady enough to be worth optimising. */
-export function keepHeapTight(): void {
-  setFlagsFromString('--semi-space-growth-factor=1');
-  // V8 would otherwise let garbage grow to several times what is in use.
-  setFlagsFromString('--heap-growing-percent=20');
-}
+/** One burst would otherwise grow the young generation for good, on Node.js 24 to 128 MiB. */
+const FIXED_YOUNG_GENERATION = '--semi-space-growth-factor=1';
 
-/**
- * Makes V8 favour a small process, since one runs for every tenant. A `#!/usr/bin/env` line cannot carry these flags.
- * Call it after the imports: once a flag has changed, Node.js compiles its own modules instead of using their cache.
- */
+/** Makes V8 favour a small process, since one runs for every tenant. */
 export function keepHeapSmall(): void {
-  // One burst would otherwise grow both generations for good.
-  setFlagsFromString('--semi-space-growth-factor=1');
+  setFlagsFromString(FIXED_YOUNG_GENERATION);
   setFlagsFromString('--optimize-for-size');
   // The work is I/O in short bursts: the optimising compilers and helper threads cost more than they save.
-  setFlagsFromString('--max-optimized-bytecode-size=0');
+  setFlagsFromString('--no-turbofan');
+  setFlagsFromString('--no-maglev');
   setFlagsFromString('--no-parallel-scavenge');
+}
+
+/** For a fleet, which is busy enough to need the compilers, and whose heap V8 would let grow to four times its use. */
+export function keepHeapTight(): void {
+  setFlagsFromString(FIXED_YOUNG_GENERATION);
+  setFlagsFromString('--heap-growing-percent=15');
 }
