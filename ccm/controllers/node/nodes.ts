@@ -1,5 +1,5 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { map, merge, type Observable } from 'rxjs';
+import { map, merge, share, type Observable } from 'rxjs';
 import type { Current } from '../../../informers/cache/freshness.ts';
 import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
 import type { Instance, Instances } from '../../../providers/instances.ts';
@@ -18,7 +18,7 @@ export class Nodes {
   readonly cache: Source<TenantNode, 'alias'>;
   readonly policy: NodePolicy;
   readonly instances: Instances;
-  /** Names of Nodes that changed, or whose instance or host did. */
+  /** Names of Nodes that changed, or whose instance or host did. A late subscriber gets no `all` to begin with. */
   readonly wakeUps: Observable<Changed>;
   readonly matches = new Matches();
   private readonly turns = new Map<string, Promise<unknown>>();
@@ -39,10 +39,11 @@ export class Nodes {
       ...[this.matches.nodeOf(alias)].filter((name) => name !== undefined),
     ];
     const namesOf = (aliases: Changed): Changed => (aliases === 'all' ? aliases : [...new Set(aliases.flatMap(known))]);
+    // Otherwise each controller would hold a chain of its own: a third of a tenant's heap, and the same work again.
     this.wakeUps = merge(
       wakeUps(this.cache, ({ name }) => [name]),
       instances.changes.pipe(map(namesOf)),
-    );
+    ).pipe(share());
   }
 
   /** False for a Node that belongs to someone else, and is never written, deleted or counted. */
