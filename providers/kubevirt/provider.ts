@@ -66,7 +66,7 @@ export function kubeVirtCloud({
     signal,
   });
   const hosts = needs.hosts && caches.hosts && new Hosts(caches.hosts.view(), poller, signal);
-  const machines = { vms, vmis, client: clients.machines, clusterName };
+  const machines = { vms, vmis, client: clients.nodes, clusterName };
   const time = (): number => api.serverTime();
 
   return {
