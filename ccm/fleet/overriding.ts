@@ -7,9 +7,6 @@ export function overriding(api: Api, methods: Partial<Pick<Api, 'available' | 'r
     get server() {
       return api.server;
     },
-    get lastContact() {
-      return api.lastContact;
-    },
     get fault() {
       return api.fault;
     },

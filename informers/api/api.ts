@@ -40,8 +40,6 @@ export interface Api {
   readonly name: string;
   /** The server's URL; empty until credentials are loaded. */
   readonly server: string;
-  /** The wall time at which the server was last heard. */
-  readonly lastContact: number;
   /** Why the server is away, if it is. */
   readonly fault?: string;
   /** Resolves once credentials are loaded and the server is not known to be away. */

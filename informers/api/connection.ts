@@ -44,7 +44,6 @@ const PROBE = { method: 'GET', path: '/version' } as const;
  */
 export class Connection implements Api {
   readonly name: string;
-  lastContact = 0;
   private readonly options: ConnectionOptions;
   private readonly signal: AbortSignal;
   private readonly endpoint: CurrentEndpoint;
@@ -174,7 +173,7 @@ export class Connection implements Api {
   private async open(signal: AbortSignal): Promise<Channel> {
     const target = this.endpoint.value?.target;
     if (!target) throw new Error('there are no credentials yet');
-    const channel = await this.options.open(target, signal, () => this.heard());
+    const channel = await this.options.open(target, signal);
     const current = isDeepStrictEqual(target, this.endpoint.value?.target);
     if (current && channel.usable && !signal.aborted) return channel;
     const reason = new Error('the connection ended as soon as it began');
@@ -210,17 +209,13 @@ export class Connection implements Api {
           deadline: request.deadline ?? (method === 'GET' ? READ_DEADLINE : WRITE_DEADLINE),
           longestAnswer: request.longestAnswer,
           serverTime: () => this.serverTime(),
-          onData: (characters) => {
-            this.heard();
-            request.received?.(characters);
-          },
+          onData: (characters) => request.received?.(characters),
           onHead: ({ status, date }) => {
             cancelCheck();
             answer.code = status;
             link.answers++;
             this.serverClock.observe(date, sentAt);
             onRequest?.(method, String(status), this.server);
-            this.heard();
             if (status >= 500 || status === 429 || status === 401) return;
             this.overloads = undefined;
             if (!isProbe) this.served(request, status);
@@ -238,10 +233,6 @@ export class Connection implements Api {
     } finally {
       cancelCheck();
     }
-  }
-
-  private heard(): void {
-    this.lastContact = this.options.clock.wall();
   }
 
   private served(request: ApiRequest, status: number): void {

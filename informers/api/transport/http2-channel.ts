@@ -28,7 +28,7 @@ export class Http2Channel implements Channel {
   private reason?: Error;
   private cancelTimer: () => void;
 
-  constructor(server: URL, socket: Socket, clock: Clock, onPong: () => void) {
+  constructor(server: URL, socket: Socket, clock: Clock) {
     this.socket = socket;
     this.clock = clock;
     this.prefix = server.pathname.replace(/\/$/, '');
@@ -65,9 +65,7 @@ export class Http2Channel implements Channel {
         pingedAt = clock.now();
         if (this.usable) {
           this.session.ping((error) => {
-            if (error) return;
-            this.heardAt = clock.now();
-            onPong();
+            if (!error) this.heardAt = clock.now();
           });
         }
       } else if (clock.now() - pingedAt > SILENCE_LIMIT - PING_INTERVAL / 2) {

@@ -6,7 +6,7 @@ import { dial, type Target } from './dial.ts';
 import { Http1Channel } from './http1-channel.ts';
 import { Http2Channel } from './http2-channel.ts';
 
-export type OpenChannel = (target: Target, signal: AbortSignal, onPong: () => void) => Promise<Channel>;
+export type OpenChannel = (target: Target, signal: AbortSignal) => Promise<Channel>;
 
 const DIAL_DEADLINE = 10_000;
 
@@ -25,7 +25,7 @@ async function inTime<T>(clock: Clock, signal: AbortSignal, run: (signal: AbortS
 
 /** Opens HTTP/2 where the server offers it, and HTTP/1.1 where not. `lookup` replaces the system's resolver. */
 export function channelOpener(clock: Clock, lookup?: LookupFunction): OpenChannel {
-  return (target, until, onPong) =>
+  return (target, until) =>
     inTime(clock, until, async (signal) => {
       const socket = await dial(target, { signal, protocols: ['h2', 'http/1.1'], lookup });
       const server = new URL(target.server);
@@ -34,7 +34,7 @@ export function channelOpener(clock: Clock, lookup?: LookupFunction): OpenChanne
           inTime(clock, closed, (signal) => dial(target, { signal, protocols: ['http/1.1'], lookup })),
         );
       }
-      const channel = new Http2Channel(server, socket, clock, onPong);
+      const channel = new Http2Channel(server, socket, clock);
       const release = onAbort(signal, () => channel.close(signal.reason as Error));
       await channel.ready.finally(release);
       return channel;

@@ -37,7 +37,6 @@ function withConditionsMerged(old, patch) {
  */
 export class FakeApi implements Api {
   server = 'https://fake';
-  lastContact = 0;
   fault?: string;
   /** How far its clock is ahead of ours. */
   skew = 0;
