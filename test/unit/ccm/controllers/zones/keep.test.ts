@@ -48,7 +48,7 @@ describe('topology.keepZone', () => {
   let t: ReturnType<typeof zonedTenant>;
   let mayPatch: boolean;
   const review = ({ path }) => (path.includes('accessreviews') ? { status: { allowed: mayPatch } } : undefined);
-  function setUp(topology = {}, flags = ['--cluster-name=blue']) {
+  function setUp(topology = {}, flags = ['--cluster-name=blue', '--cloud-config=cloud.yaml']) {
     t = zonedTenant(['a1', 'a2', 'b1'], { topology: { keepZone: 'prefer', ...topology } }, { flags });
     mayPatch = true;
     t.infra.intercept = review;
@@ -200,6 +200,15 @@ describe('topology.keepZone', () => {
       mayPatch = true;
       await t.clock.tick(2 * MINUTE);
       expect([kept(), affinity()]).to.eql([undefined, undefined]);
+    });
+
+    it('is not assumed by a command that has no cloud config', async () => {
+      setUp({ keepZone: 'never' }, ['--cluster-name=blue']);
+      alreadyKept('a');
+      t.infra.edit(VMIS, 'w1', { spec: { affinity: affinity() } });
+      mayPatch = false;
+      await run();
+      expect(keptZoneRows(t.served)).to.eql([{ name: 'w1', zone: 'a', state: 'kept' }]);
     });
 
     for (const allowed of [true, false]) {
