@@ -2,6 +2,7 @@ import { Follower, type Sink } from '../../../informers/cache/follower.ts';
 import type { Query } from '../../../informers/cache/query.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
+import { inBackground } from '../../../informers/crashes.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { NODES } from '../node/nodes.ts';
@@ -74,7 +75,7 @@ export class Suspects {
     const follow = (query: Query, sink: Sink<RawObject>): void => {
       const { api, clock, log } = this.context;
       const options = { ...query, pageSize: PAGE_SIZE, optional: true, api, clock, log };
-      void new Follower(options, sink).run(end.signal, false);
+      inBackground(end.signal, new Follower(options, sink).run(end.signal, false));
     };
     const nodes = new Set([...this.pods.values()].map(({ node }) => node));
     for (const node of nodes.size > FEW_NODES ? [undefined] : nodes) follow(podQuery(node), this.podSink(node));
