@@ -16,7 +16,7 @@ const MOST_SILENT = 100;
 const SMALL = 50;
 const SETTLE = 3000;
 /** Secrets are read, and watches bring a bookmark, once a minute. */
-const IDLE = { largest: 60_000, others: 10_000 };
+const IDLE = { largest: 60_000, others: 5000 };
 const SCRAPE_INTERVAL = 30_000;
 /** By then a silent tenant has been given up and is being probed, which costs more than waiting for it. */
 const TROUBLE_SETS_IN = 15_000;
