@@ -1,5 +1,6 @@
-import { map, merge, type Observable } from 'rxjs';
+import { map, type Observable } from 'rxjs';
 import type { Changed } from '../../../informers/cache/view.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import type { Attempt, Controller } from '../../runtime/controller.ts';
 import type { Terms } from '../../runtime/election.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
@@ -26,7 +27,7 @@ export class NodeController implements Controller {
     this.waiting = new Waiting(this.nodes, context);
     this.initialiser = new Initialiser(this.waiting, context);
     this.resyncer = new Resyncer(context);
-    this.wakeUps = merge(this.nodes.wakeUps, context.terms.pipe(map(() => 'all' as const)));
+    this.wakeUps = mergeLasting(this.nodes.wakeUps, context.terms.pipe(map(() => 'all' as const)));
   }
 
   keys(): string[] {

@@ -1,7 +1,8 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { map, merge, share, type Observable } from 'rxjs';
+import { map, share, type Observable } from 'rxjs';
 import type { Current } from '../../../informers/cache/freshness.ts';
 import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import type { Instance, Instances } from '../../../providers/instances.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { needed, type Part, type TenantContext } from '../descriptor.ts';
@@ -40,7 +41,7 @@ export class Nodes {
     ];
     const namesOf = (aliases: Changed): Changed => (aliases === 'all' ? aliases : [...new Set(aliases.flatMap(known))]);
     // Otherwise each controller would hold a chain of its own: a third of a tenant's heap, and the same work again.
-    this.wakeUps = merge(
+    this.wakeUps = mergeLasting(
       wakeUps(this.cache, ({ name }) => [name]),
       instances.changes.pipe(map(namesOf)),
     ).pipe(share());

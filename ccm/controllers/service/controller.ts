@@ -1,7 +1,8 @@
-import { merge, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
 import { isFresh, wakeUps, type Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import type { Attempt, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
@@ -38,7 +39,7 @@ export class ServiceController implements Controller {
     this.serving = new Serving(context, services, this.writer);
     this.quotaLine = new QuotaLine(services.loadBalancers.removals, clock, signal);
     this.patience = new Patience(clock);
-    this.wakeUps = merge(
+    this.wakeUps = mergeLasting(
       wakeUps(services.cache, (service) => services.keysOf(service)),
       services.loadBalancers.changes,
       this.quotaLine.wakeUps,

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { map, merge, Subject as Emitter, type Observable } from 'rxjs';
+import { map, Subject as Emitter, type Observable } from 'rxjs';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { isFresh, type Changed } from '../../../informers/cache/view.ts';
 import { onAbort } from '../../../informers/clock.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { Attempt, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, type Happening, type Outcome } from '../../runtime/outcome.ts';
@@ -67,7 +68,7 @@ export class ZoneController implements Controller {
     });
     onAbort(signal, () => this.stranding.publish(undefined));
     const aheadKeys = (names: Changed): Changed => (names === 'all' ? names : names.map((name) => AHEAD + name));
-    this.wakeUps = merge(this.woken, nodes.wakeUps.pipe(map(aheadKeys)));
+    this.wakeUps = mergeLasting(this.woken, nodes.wakeUps.pipe(map(aheadKeys)));
   }
 
   keys(): string[] {

@@ -1,7 +1,8 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { map, merge, type Observable } from 'rxjs';
+import { map, type Observable } from 'rxjs';
 import { identify, type Stored } from '../../../informers/cache/store.ts';
 import { isFresh, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { HostNeeds } from '../../cloud.ts';
 import type { Host, HostLookup } from '../../instances.ts';
@@ -37,7 +38,7 @@ export class Hosts {
       // Single reads also cover a first list that has failed, since the next may be slow.
       else if (freshness.denied || (freshness.state === 'unknown' && freshness.cause)) poller.enable(true);
     });
-    this.changes = merge(
+    this.changes = mergeLasting(
       wakeUps(cache, ({ name }) => [name]),
       poller.changes.pipe(map((name) => [name])),
     );

@@ -1,4 +1,4 @@
-import { EMPTY, map, merge, type Observable } from 'rxjs';
+import { EMPTY, map, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
 import type { Resource } from '../../../informers/api/resource.ts';
 import { basedOn, type Evidence } from '../../../informers/cache/freshness.ts';
@@ -12,6 +12,7 @@ import {
   type View,
 } from '../../../informers/cache/view.ts';
 import { readLive, Writer } from '../../../informers/cache/writer.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { Existence, HostLookup, Instance, InstanceLookup, Instances, NodeIdentity } from '../../instances.ts';
 import { isObjectName } from '../../names.ts';
@@ -55,7 +56,8 @@ export class KubeVirtInstances implements Instances {
     const { vmis, vms, hosts } = options;
     this.options = options;
     this.writer = new Writer(vmis, options.client);
-    subscribeUntil<Change<Vm>>(options.signal, merge(vmis.changes, vms?.changes ?? EMPTY), ({ before, after, via }) => {
+    const machines = mergeLasting(vmis.changes, vms?.changes ?? EMPTY);
+    subscribeUntil<Change<Vm>>(options.signal, machines, ({ before, after, via }) => {
       if (!before || after || isForeign(before, options.clusterName)) return;
       // A kubeconfig that now names another cluster deletes nothing.
       if (via === 'new-history') this.deleted.delete(before.name);
@@ -64,7 +66,7 @@ export class KubeVirtInstances implements Instances {
     });
     const onHosts = (names: Changed): Changed =>
       names === 'all' ? names : names.flatMap((name) => vmis.by('host', name)).flatMap(aliasesOfVmi);
-    this.changes = merge(
+    this.changes = mergeLasting(
       wakeUps(vmis, aliasesOfVmi),
       vms ? wakeUps(vms, ({ name }) => [name]) : EMPTY,
       hosts?.changes.pipe(map(onHosts)) ?? EMPTY,

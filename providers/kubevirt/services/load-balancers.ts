@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1ServicePort } from '@kubernetes/client-node';
-import { filter, map, merge, type Observable } from 'rxjs';
+import { filter, map, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
 import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
 import { labelsEqual } from '../../../informers/api/resource.ts';
@@ -11,6 +11,7 @@ import { wakeUps, type CacheStatus, type Changed, type Source } from '../../../i
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Clock } from '../../../informers/clock.ts';
 import type { Log } from '../../../informers/log.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import { canonical } from '../../address.ts';
 import type { LoadBalancer, LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../load-balancers.ts';
 import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
@@ -54,7 +55,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     this.writer = new Writer(options.services, options.client);
     this.settings = options.settings;
     this.deletions = new Contests(options.clock);
-    this.changes = merge(
+    this.changes = mergeLasting(
       wakeUps(options.services, ({ name }) => [name]),
       options.workers.changes.pipe(map(() => 'all' as const)),
     );

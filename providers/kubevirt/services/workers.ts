@@ -1,5 +1,6 @@
-import { distinctUntilChanged, map, merge, skip, Subject, type Observable } from 'rxjs';
+import { distinctUntilChanged, map, skip, Subject, type Observable } from 'rxjs';
 import { isFresh, type View } from '../../../informers/cache/view.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
@@ -21,7 +22,7 @@ export class Workers {
     };
     for (const vmi of vmis.by('worker', clusterName)) count(vmi.name, vmi);
     subscribeUntil(signal, vmis.changes, ({ key, after }) => count(key, after));
-    this.changes = merge(vmis.freshnesses, counted).pipe(
+    this.changes = mergeLasting(vmis.freshnesses, counted).pipe(
       map(() => this.lacking),
       distinctUntilChanged(),
       skip(1),

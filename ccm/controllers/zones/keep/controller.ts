@@ -1,5 +1,6 @@
-import { map, merge, NEVER, type Observable } from 'rxjs';
+import { map, NEVER, type Observable } from 'rxjs';
 import { isFresh, type Changed } from '../../../../informers/cache/view.ts';
+import { mergeLasting } from '../../../../informers/merge.ts';
 import type { KeptMachine, KeptZones, ZonePreference } from '../../../../providers/kept-zones.ts';
 import type { Attempt, Controller } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
@@ -50,9 +51,9 @@ export class KeepZoneController implements Controller {
     this.stranding = context.use(tenantStranding);
     this.prefers = context.settings.config.topology.keepZone === 'prefer';
     this.undoings = new Undoings(context.clock);
-    const inTenant = merge(this.stranding.changes, this.nodes.cache.changes, this.nodes.cache.freshnesses);
-    const moves = merge(this.nodes.instances.changes, inTenant.pipe(map(() => [...this.away])));
-    this.wakeUps = merge(this.machines.changes, this.prefers ? moves : NEVER);
+    const inTenant = mergeLasting(this.stranding.changes, this.nodes.cache.changes, this.nodes.cache.freshnesses);
+    const moves = mergeLasting(this.nodes.instances.changes, inTenant.pipe(map(() => [...this.away])));
+    this.wakeUps = mergeLasting(this.machines.changes, this.prefers ? moves : NEVER);
   }
 
   keys(): string[] {
