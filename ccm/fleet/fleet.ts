@@ -141,7 +141,10 @@ export class Fleet {
     this.leaving.set(key, ended);
     void ended.then(() => this.leaving.get(key) === ended && this.leaving.delete(key));
     if (state !== 'Serving' || next?.state === 'Enrolled') return;
-    if (!next) return this.shared.log.info('The Cluster is gone', { cluster: key });
+    if (!next) {
+      this.shared.log.info('The Cluster is gone', { cluster: key });
+      return;
+    }
     const why = next.state === 'Unlabelled' ? `The Cluster has lost the label ${PROFILE_LABEL}` : next.message;
     member.events.normal({ reason: 'TenantReleased', message: `${why}. Its Nodes and Services stay as they are` });
   }

@@ -9,7 +9,10 @@ export function tenantLog(log: Log, cluster: string, clock: Clock): Log {
   const bucket = new Bucket(LINES, clock);
   let leftOut = 0;
   const at = (level: keyof Log) => (message: string, fields?: LogFields) => {
-    if (bucket.waitFor(1) > 0) return void leftOut++;
+    if (bucket.waitFor(1) > 0) {
+      leftOut++;
+      return;
+    }
     bucket.take(1);
     log[level](message, { cluster, ...fields, linesLeftOut: leftOut || undefined });
     leftOut = 0;

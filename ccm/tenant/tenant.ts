@@ -125,7 +125,10 @@ export class Tenant {
       });
       meter.onScrape(signal, (set) => this.measure(set));
       this.parts.start();
-      if (!election) return await new Promise<void>((resolve) => onAbort(signal, resolve));
+      if (!election) {
+        await new Promise<void>((resolve) => onAbort(signal, resolve));
+        return;
+      }
       await election.run(signal);
       const { signal: connected } = this.connected;
       await Promise.race([election.release(connected), sleep(clock, RELEASE_DEADLINE, connected)]);

@@ -130,7 +130,10 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     const item = this.trim(raw);
     if (!item) return;
     const part = this.partOf(raw);
-    if (type !== 'DELETED') return this.storeOf(part).set(keyOf(item), item, 'watch');
+    if (type !== 'DELETED') {
+      this.storeOf(part).set(keyOf(item), item, 'watch');
+      return;
+    }
     this.storeOf(part).set(keyOf(item), undefined, 'watch', item);
     this.dropIfUnused(part);
   }
