@@ -18,5 +18,5 @@ export function keepHeapSmall(): void {
 /** For a fleet, which is busy enough to need the compilers, and whose heap V8 would let grow to four times its use. */
 export function keepHeapTight(): void {
   setFlagsFromString(FIXED_YOUNG_GENERATION);
-  setFlagsFromString('--heap-growing-percent=15');
+  setFlagsFromString('--heap-growing-percent=12');
 }

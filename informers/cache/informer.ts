@@ -1,12 +1,12 @@
 import { defer, filter, map, type Observable } from 'rxjs';
 import { messageOf } from '../api/errors.ts';
-import type { Resource } from '../api/resource.ts';
 import { onAbort } from '../clock.ts';
 import { inBackground } from '../crashes.ts';
 import { Oversized, type Allowance, type Budget } from './budget.ts';
 import { Follower, type FollowerOptions, type Sink } from './follower.ts';
 import type { Current } from './freshness.ts';
 import { hasLabels } from './query.ts';
+import { FollowerStatus } from './status.ts';
 import { isNewer, keyOf, Store, type Change, type Indexes, type RawObject, type Reader, type Stored } from './store.ts';
 import type { CacheStatus, Source } from './view.ts';
 
@@ -72,24 +72,11 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
         filter(({ before, after }) => (before ?? after) !== undefined),
       );
     const changes = defer(() => this.storeOf(part).changes);
-    return {
-      ...reader,
-      api: options.api,
-      get resource(): Resource {
-        return part ? { ...options.resource, namespace: part } : options.resource;
-      },
-      get freshness() {
-        return follower.freshness;
-      },
-      get polled() {
-        return options.optional === true && follower.freshness.state !== 'fresh' && follower.freshness.denied === true;
-      },
-      freshnesses: follower.freshnesses,
+    return Object.assign(new FollowerStatus(follower, options, part), reader, {
       changes: only ? narrow(changes) : changes,
-      renewIfQuiet: (ms) => follower.renewIfQuiet(ms),
       fresh: () => (follower.freshness.state === 'fresh' ? (reader as Current<Reader<Current<T>, I>>) : undefined),
-      absorb: (raw) => this.absorb(raw as R),
-    };
+      absorb: (raw: RawObject) => this.absorb(raw as R),
+    });
   }
 
   /** So that the next plan need not wait for the watch to bring what we have just been told. */
