@@ -49,6 +49,7 @@ const HANDOVER = 3000;
 const QUIET_LIMIT = 90_000;
 /** A server accepts a watch from a version that it has yet to reach, and says nothing. Longer than an HTTP/1.1 watch. */
 const UNPROVEN_LIMIT = 10_000;
+const LAST_BOOKMARK = 5000;
 /** In a longer silence the server may have been restored, and its versions have overtaken ours again. */
 const RESUME_LIMIT = 2000;
 const TOO_LATE = new Error('it is too late to resume');
@@ -190,6 +191,7 @@ export class Follower<R extends RawObject> {
     };
 
     let end: WatchEnd;
+    let lastLineAt = -Infinity;
     try {
       end = await api.watch({
         ...requestFor(this.options, { watch: 'true', allowWatchBookmarks: 'true', resourceVersion: startVersion }),
@@ -207,7 +209,7 @@ export class Follower<R extends RawObject> {
         },
         line: (line) => {
           position.version = this.apply(line) ?? position.version;
-          this.heardAt = clock.now();
+          this.heardAt = lastLineAt = clock.now();
           this.unprovenSince = undefined;
           if (until !== undefined && !isNewer(until, position.version)) this.trust();
         },
@@ -222,7 +224,8 @@ export class Follower<R extends RawObject> {
     }
     this.heardAt = clock.now();
     if (end === 'ended') throw new EndedEarly('the server ended the watch early');
-    if (until === undefined) this.unprovenSince ??= clock.now();
+    // A server sends a bookmark just before a watch's time is up, so an idle cache needs no other proof.
+    if (until === undefined && clock.now() - lastLineAt > LAST_BOOKMARK) this.unprovenSince ??= startedAt;
     return { do: 'watch' };
   }
 

@@ -63,10 +63,10 @@ describe('the chart', () => {
   it("knows exactly the controller's config keys", () => {
     const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
     const defaults = configSchema.parse({});
-    expect(config.properties).to.include.keys(Object.keys(defaults));
+    expect(config.properties).to.have.keys(Object.keys(defaults));
     for (const [section, value] of Object.entries(defaults)) {
       const keys = typeof value === 'object' ? Object.keys(value) : [];
-      expect(Object.keys(config.properties[section].properties ?? {}), section).to.include.members(keys);
+      expect(Object.keys(config.properties[section].properties ?? {}), section).to.have.members(keys);
     }
   });
 

@@ -173,16 +173,18 @@ export class FakeApi implements Api {
           }
         },
       };
+      const bookmark = () => {
+        const object = { metadata: { resourceVersion: String(this.version) } };
+        if (this.watches.includes(watch) && this.version >= from)
+          watch.line(JSON.stringify({ type: 'BOOKMARK', object }));
+      };
       const expire = () => {
+        if (seconds > 2) bookmark();
         close();
         resolve('expired');
       };
       if (seconds !== undefined) onAbort(open.signal, this.clock.after(seconds * 1000, expire));
-      every(this.clock, 60_000, open.signal, () => {
-        const object = { metadata: { resourceVersion: String(this.version) } };
-        if (this.watches.includes(watch) && this.version >= from)
-          watch.line(JSON.stringify({ type: 'BOOKMARK', object }));
-      });
+      every(this.clock, 60_000, open.signal, bookmark);
       this.watches.push(watch);
       onAbort(
         open.signal,

@@ -297,6 +297,7 @@ describe('the node controller over time', () => {
 
   it('makes no request but watches in an idle hour', async () => {
     const { infra, tenant, clock, start } = setUp();
+    infra.watchSeconds = tenant.watchSeconds = 70;
     await start();
     const before = [infra.calls.length, tenant.calls.length];
     await clock.tick(3_600_000);
