@@ -26,9 +26,16 @@ function chooseInFamily({ byInterface, guesses }: AddressReport, family: string,
 
   // Each silent interface keeps one known address in its place, before or after those that speak.
   const unreported = known.filter((address) => !reported.includes(address));
-  const silentBefore = byInterface.findIndex((addresses) => addresses.length > 0);
-  const silentAfter = byInterface.filter((addresses) => addresses.length === 0).length - silentBefore;
-  const before = unreported.splice(0, silentBefore);
+  const reports = byInterface.map(inFamily);
+  const silentBefore = reports.findIndex((addresses) => addresses.length > 0);
+  const silentAfter = reports.filter((addresses) => addresses.length === 0).length - silentBefore;
+  // An interface with nothing but new addresses has replaced a known one, which is then no silent interface's.
+  const replaced = reports.filter(
+    (addresses) => addresses.length > 0 && !addresses.some((address) => known.includes(address)),
+  ).length;
+  // What came after an address that is still reported, as a VIP that has left did, is no earlier interface's.
+  const ahead = Math.min(...reported.map(rank));
+  const before = unreported.splice(0, Math.min(silentBefore, ahead, unreported.length - replaced));
   const room = Math.min(silentAfter, known.length - before.length - reported.length);
   return [...new Set([...before, ...reported, ...(room > 0 ? unreported.slice(-room) : [])])];
 }

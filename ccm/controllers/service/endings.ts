@@ -23,7 +23,9 @@ export class Endings {
       if (after) this.ended.delete(loadBalancers.nameOf(after));
       // A list shows only that a Service is missing. A live read of its successor can overtake the event, and hide it.
       const witnessed = via === 'watch' || (via === 'answer' && isFresh(cache));
-      if (!witnessed || !before || before.uid === after?.uid) return;
+      if (!before || before.uid === after?.uid) return;
+      const hadEnded = before.deleting || (!before.wanted && !before.otherClass);
+      if (!witnessed && !hadEnded) return;
       if (claimsLoadBalancer(before) || loadBalancers.get(loadBalancers.nameOf(before))) this.remember(before.uid);
     });
   }

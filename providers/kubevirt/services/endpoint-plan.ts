@@ -1,5 +1,5 @@
 import { chooseAddresses } from '../../address-choice.ts';
-import { familyOf } from '../../address.ts';
+import { familyOf, isInCIDR, usableAddresses } from '../../address.ts';
 import type { Readiness } from '../../readiness.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { Destination, Destinations } from './destinations.ts';
@@ -17,10 +17,18 @@ export function claimantIn({ present, awaited }: Destinations): (entry: Entry) =
   const vmis = present.map(({ vmi }) => vmi);
   const byUid = new Map(vmis.map(({ uid, name }) => [uid, name]));
   const byAddress = new Map(vmis.flatMap((vmi) => vmi.addresses.all.map((address) => [address, vmi.name] as const)));
-  const silentByHost = new Map(vmis.filter((vmi) => ownAddresses(vmi).length === 0).map((vmi) => [vmi.host, vmi.name]));
+  const silent = vmis.filter((vmi) => ownAddresses(vmi).length === 0);
+  const unknown = new Map<string, string[]>();
+  /** A host's silent VMIs cannot be told apart, so each takes one of its unknown addresses until it speaks. */
+  const silentFor = (address: string, host: string | undefined): string | undefined => {
+    const key = `${familyOf(address)} ${host ?? ''}`;
+    const addresses = [...new Set([...(unknown.get(key) ?? []), address])];
+    unknown.set(key, addresses);
+    return silent.filter((vmi) => vmi.host === host)[addresses.indexOf(address)]?.name;
+  };
   const heirs = new Set([...awaited, ...vmis.filter((vmi) => !vmi.onPodNetwork).map(({ name }) => name)]);
   return ({ endpoint: { targetRef, nodeName, addresses }, note }) => {
-    if (!targetRef) return byAddress.get(addresses[0] ?? '') ?? silentByHost.get(nodeName);
+    if (!targetRef) return byAddress.get(addresses[0] ?? '') ?? silentFor(addresses[0] ?? '', nodeName);
     return byUid.get(targetRef.uid ?? '') ?? (note?.vmi && heirs.has(note.vmi) ? note.vmi : undefined);
   };
 }
@@ -41,14 +49,31 @@ function conditionsOf({ vmi, ready, serving, terminating }: Destination): Readin
   };
 }
 
+/** With several chosen interfaces, the address in use need not be the first one's. */
+function isPodAddress({ onPodNetwork, networks }: Vmi, address: string, old: Entry | undefined): boolean {
+  if (onPodNetwork) return true;
+  const network = networks.each.find(({ addresses, guesses }) => [...addresses, ...guesses].includes(address));
+  return network ? network.pod : !old?.note?.vmi && networks.each.some(({ pod }) => pod);
+}
+
+/** A slice does not say which interface an address was on. One from the same subnet is taken to be on the same. */
+const isNeighbour = (address: string, of: string): boolean =>
+  isInCIDR(address, `${of}/${familyOf(of) === 'IPv4' ? 24 : 64}`);
+
 function entryFor(destination: Destination, family: string, old: Entry | undefined, now: number): Entry | undefined {
   const { vmi } = destination;
   if (!vmi.host) return old?.note?.vmi ? parked(old) : undefined;
   const [last] = old?.endpoint.addresses ?? [];
-  const moved = !vmi.onPodNetwork || !old ? undefined : old.endpoint.nodeName === vmi.host ? old.note?.moved : now;
+  const wasPods = last !== undefined && isPodAddress(vmi, last, old);
+  const moved = !wasPods || !old ? undefined : old.endpoint.nodeName === vmi.host ? old.note?.moved : now;
   const inGrace = moved !== undefined && Math.abs(now - moved) < MOVE_GRACE;
   const remembered = last && (moved === undefined || inGrace || vmi.addresses.all.includes(last)) ? [last] : [];
-  const address = chooseAddresses(vmi.addresses, remembered).find((each) => familyOf(each) === family);
+  // A slice holds one address of a VMI. Those of its other interfaces are no news, and must not displace it.
+  const pods = vmi.networks.each.flatMap(({ pod, addresses }) => (pod && wasPods ? addresses : []));
+  const others = ownAddresses(vmi).filter(
+    (each) => !pods.includes(each) && !usableAddresses(remembered).some((of) => isNeighbour(each, of)),
+  );
+  const address = chooseAddresses(vmi.addresses, [...remembered, ...others]).find((each) => familyOf(each) === family);
   if (!address) return undefined;
   return {
     endpoint: {
@@ -58,7 +83,7 @@ function entryFor(destination: Destination, family: string, old: Entry | undefin
       // No name: the Go controller would not recognise the endpoint by it, and crashes on a slice of none that it knows.
       targetRef: { kind: 'VirtualMachineInstance', uid: vmi.uid },
     },
-    note: !vmi.onPodNetwork ? { vmi: vmi.name } : inGrace && address === last ? { moved } : undefined,
+    note: !isPodAddress(vmi, address, old) ? { vmi: vmi.name } : inGrace && address === last ? { moved } : undefined,
   };
 }
 

@@ -5,7 +5,7 @@ import { subscribeUntil } from '../../../informers/until.ts';
 import type { VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
 
-/** Whether the selector of our infra Services fits any VMI. It is counted as VMIs change, since every Service asks. */
+/** Whether the selector of our infra Services fits a running VMI. Counted as VMIs change: every Service asks. */
 export class Workers {
   /** Fires when `lacking` changes. */
   readonly changes: Observable<unknown>;
@@ -16,7 +16,8 @@ export class Workers {
     this.vmis = vmis;
     const counted = new Subject<void>();
     const count = (name: string, vmi: Vmi | undefined): void => {
-      if (vmi?.worker && vmi.cluster === clusterName && vmi.power !== 'stopped') this.names.add(name);
+      const mayRun = vmi?.power === 'running' || vmi?.power === 'unknown';
+      if (mayRun && vmi.worker && vmi.cluster === clusterName) this.names.add(name);
       else this.names.delete(name);
       counted.next();
     };

@@ -56,6 +56,24 @@ describe("the choice of a VMI's addresses", () => {
     expect(choose(two, [entry('lan', 'eth0', '192.0.2.2')], ['192.0.2.1'], settings)).to.eql(['192.0.2.2']);
   });
 
+  it('follows a change on a later interface while the first has never spoken', () => {
+    const settings = { interfaces: ['lan', 'pod'] };
+    expect(choose(two, [entry('pod', 'eth1', '10.1.0.2')], ['10.1.0.1'], settings)).to.eql(['10.1.0.2']);
+    const withVip = [entry('pod', 'eth1', '10.1.0.1', '10.1.0.99')];
+    expect(choose(two, withVip, ['192.0.2.1', '10.1.0.1'], settings)).to.eql(['192.0.2.1', '10.1.0.1', '10.1.0.99']);
+  });
+
+  it("does not take a VIP that has left for a silent interface's address", () => {
+    const settings = { interfaces: ['lan', 'pod'] };
+    expect(choose(two, [entry('pod', 'eth1', '10.1.0.1')], ['10.1.0.1', '10.1.0.99'], settings)).to.eql(['10.1.0.1']);
+  });
+
+  it('keeps a family that only one of several interfaces leaves out', () => {
+    const report = [entry('lan', 'eth0', 'fd00::1'), entry('pod', 'eth1', '10.1.0.1')];
+    const known = ['192.0.2.1', 'fd00::1', '10.1.0.1'];
+    expect(choose(two, report, known, { interfaces: ['lan', 'pod'] })).to.eql(known);
+  });
+
   for (const [what, spec, report, known, chosen] of [
     [
       'keeps its own over the guest side of a masquerade',
