@@ -4,6 +4,7 @@ import type { EndpointSource } from '../../informers/api/current-endpoint.ts';
 import type { Endpoint } from '../../informers/api/endpoint.ts';
 import { Away, messageOf } from '../../informers/api/errors.ts';
 import { backoff, childOf, sleep, type Clock } from '../../informers/clock.ts';
+import { inBackground } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { SecretFault, SecretRead } from './secret.ts';
@@ -88,7 +89,11 @@ export class SecretCredentials implements EndpointSource {
     try {
       result = await read(signal);
     } catch (error) {
-      if (error instanceof Away) void error.back.then(() => this.expect());
+      if (error instanceof Away)
+        inBackground(
+          signal,
+          error.back.then(() => this.expect()),
+        );
       else if (!signal.aborted) log.warn('Cannot read the Secret', { cause: messageOf(error) });
       return false;
     } finally {

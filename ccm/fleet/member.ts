@@ -2,7 +2,8 @@ import { merge, tap } from 'rxjs';
 import { Client } from '../../informers/api/client.ts';
 import { keyOf } from '../../informers/cache/store.ts';
 import { backoff, childOf, onAbort, sleep } from '../../informers/clock.ts';
-import { inBackground } from '../../informers/crashes.ts';
+import { inBackground, onCrash } from '../../informers/crashes.ts';
+import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { Notice } from '../../providers/terms.ts';
 import type { Profile } from '../config/profile.ts';
@@ -11,7 +12,7 @@ import { CLUSTER_API, type Cluster } from './cluster.ts';
 import { SecretCredentials } from './credentials.ts';
 import type { Enrolment } from './plan.ts';
 import { secretReader, type SecretFault } from './secret.ts';
-import { serveSession, type Breakdown, type Shared } from './session.ts';
+import { reportBug, serveSession, type Breakdown, type Shared } from './session.ts';
 import { tenantLog } from './tenant-log.ts';
 
 export type MemberState =
@@ -53,7 +54,7 @@ export class Member {
     this.enrolment = enrolment;
     this.events = new ClusterEvents(cluster, shared.effects.recorder, shared.clock);
     this.running = childOf(signal);
-    this.ended = after.then(() => (enrolment.state === 'Enrolled' ? this.serve(enrolment.profile) : undefined));
+    this.ended = after.then(() => (enrolment.state === 'Enrolled' ? this.keepServing(enrolment.profile) : undefined));
     if (enrolment.state === 'Enrolled') return;
     const { state, message } = enrolment;
     this.enter(state, state === 'Paused' || state === 'OtherShard' ? undefined : { reason: state, message });
@@ -75,16 +76,31 @@ export class Member {
     this.events.stand(fault);
   }
 
-  private async serve(profile: Profile): Promise<void> {
+  /** A bug outside a session, as in following the Secret, is this tenant's alone too. */
+  private async keepServing(profile: Profile): Promise<void> {
+    const { clock } = this.shared;
+    const { signal } = this.running;
+    const log = tenantLog(this.shared.log, keyOf(this.cluster), clock);
+    for (let failures = 1; !signal.aborted; failures++) {
+      const attempt = childOf(signal);
+      const failed = (error: unknown): void => {
+        attempt.abort();
+        this.enter('TenantFailed', reportBug(error, log));
+      };
+      onCrash(attempt.signal, failed);
+      await this.serve(profile, log, attempt.signal).catch(failed);
+      await sleep(clock, backoff(failures, ...PAUSES.TenantFailed), signal);
+    }
+  }
+
+  private async serve(profile: Profile, log: Log, signal: AbortSignal): Promise<void> {
     const { cluster, events, shared } = this;
     const { clock } = shared;
-    const { signal } = this.running;
     const running = (): boolean => !signal.aborted;
-    const log = tenantLog(shared.log, keyOf(cluster), clock);
     const client = new Client({ api: shared.infraShare.for(keyOf(cluster)), clock, urgent: true });
     const credentials = new SecretCredentials({ read: secretReader(client, cluster, profile), clock, log });
     inBackground(signal, credentials.follow(signal));
-    await this.untilServable(credentials);
+    await this.untilServable(credentials, signal);
     subscribeUntil(signal, credentials.changes, () => {
       if (this.state === 'Serving') this.enter('Serving', credentials.fault);
     });
@@ -106,8 +122,8 @@ export class Member {
   }
 
   /** Until a VM has been seen we leave the tenant alone: its VMs may be elsewhere, and its Lease another install's. */
-  private untilServable(credentials: SecretCredentials): Promise<void> {
-    const waiting = childOf(this.running.signal);
+  private untilServable(credentials: SecretCredentials, signal: AbortSignal): Promise<void> {
+    const waiting = childOf(signal);
     let hasMachines = false;
     const machines = this.shared.infra.machinesOf(this.cluster).pipe(
       tap(() => {

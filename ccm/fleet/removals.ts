@@ -64,6 +64,8 @@ export class Removals {
       cluster.name,
       signal,
     );
+    // The answer may be older than a new Cluster of this name.
+    if (this.pending.get(key) !== removal) return done();
     if (read.found) return this.finish(key, removal);
 
     const removed = await infra.removeLoadBalancers(cluster, { client, because: read, signal });

@@ -52,6 +52,12 @@ const CHECK_INTERVAL = 5000;
 
 const kibibytes = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
 
+/** Logs an exception with its stack, and words it for the Cluster. */
+export function reportBug(error: unknown, log: Log): Breakdown {
+  log.error('A tenant failed', { cause: error instanceof Error ? error.stack : String(error) });
+  return { reason: 'TenantFailed', message: `The tenant is being started again after an error: ${messageOf(error)}` };
+}
+
 function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): Budget {
   const total = profile.memoryBudget;
   const largest = Math.min(LARGEST_OBJECT, total / 8);
@@ -120,10 +126,7 @@ export async function serveSession(shared: Shared, options: SessionOptions): Pro
     if (!session.signal.aborted) breakdown = why;
     session.abort();
   };
-  const failed = (error: unknown): void => {
-    options.log.error('A tenant failed', { cause: error instanceof Error ? error.stack : String(error) });
-    stop({ reason: 'TenantFailed', message: `The tenant is being started again after an error: ${messageOf(error)}` });
-  };
+  const failed = (error: unknown): void => stop(reportBug(error, options.log));
   onCrash(session.signal, failed);
   try {
     await boundedTenant(shared, { ...options, signal: session.signal }, stop).serve();

@@ -10,6 +10,7 @@ import { identify, isNewer, type Stored } from '../../informers/cache/store.ts';
 import { isFresh } from '../../informers/cache/view.ts';
 import { readLive } from '../../informers/cache/writer.ts';
 import { backoff, childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
+import { inBackground } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import { gauge } from '../telemetry/meter.ts';
@@ -109,7 +110,10 @@ export class Election {
         // A leader that waited as long as it is asked to might lose the Lease.
         if (error instanceof ApiError && !this.term) wait = Math.max(wait, error.retryAfter ?? 0);
         if (error instanceof Away) {
-          void error.back.then(() => nap.abort());
+          inBackground(
+            signal,
+            error.back.then(() => nap.abort()),
+          );
           wait = Infinity;
         }
       }

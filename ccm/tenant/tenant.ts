@@ -6,6 +6,7 @@ import { Client, type Rate } from '../../informers/api/client.ts';
 import type { Budget } from '../../informers/cache/budget.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
+import { inheritOwner } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { Cloud } from '../../providers/cloud.ts';
@@ -70,6 +71,7 @@ export class Tenant {
   constructor(options: TenantOptions) {
     const { settings, infra, infraApi = infra.api, namespace, budget, onWarning, meter, clock, log, signal } = options;
     const identity = `${hostname()}${IDENTITY_MARK}${randomUUID()}`;
+    inheritOwner(this.connected.signal, signal);
     const api = options.connect(this.connected.signal);
     this.options = options;
     this.settings = settings;

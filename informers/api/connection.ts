@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { childOf, type Clock } from '../clock.ts';
+import { inBackground } from '../crashes.ts';
 import type { Log } from '../log.ts';
 import type { Api, ApiRequest, WatchEnd, WatchRequest } from './api.ts';
 import { CurrentEndpoint, type EndpointSource } from './current-endpoint.ts';
@@ -77,13 +78,14 @@ export class Connection implements Api {
         if (after.warning && after.warning !== before?.warning)
           log.warn('Check the kubeconfig', { api: name, detail: after.warning });
         if (!isDeepStrictEqual(before?.target, after.target)) this.pool.retireAll(new Error('the credentials changed'));
-        void this.outage?.attempt();
+        if (this.outage) inBackground(signal, this.outage.attempt());
       },
       onFailure: (error) => {
         if (!this.outage) this.warn('Keeping the last credentials', messageOf(error));
       },
     });
     this.loaded = this.endpoint.load().catch((error: unknown) => void this.away(error));
+    inBackground(signal, this.loaded);
   }
 
   get server(): string {
@@ -143,7 +145,7 @@ export class Connection implements Api {
         else if (error instanceof NetworkError && !link.retired) {
           const lost = this.pool.usable.length === 0 && !(error instanceof DeadlineError);
           if (lost) this.away(error);
-          else void this.check(link);
+          else inBackground(this.signal, this.check(link));
         }
         throw error;
       } finally {
@@ -196,7 +198,7 @@ export class Connection implements Api {
       ...(body !== undefined && { 'content-type': request.contentType ?? 'application/json' }),
     };
     const sentAt = clock.now();
-    const cancelCheck = clock.after(SLOW, () => void this.check(link));
+    const cancelCheck = clock.after(SLOW, () => inBackground(this.signal, this.check(link)));
     const answer: { code?: number } = {};
     try {
       return await exchange(
@@ -250,7 +252,7 @@ export class Connection implements Api {
     this.gates.failed(request, error);
     const lane = laneOf(request);
     const overloads = (this.overloads ??= { count: 0, lane });
-    if (++overloads.count >= 3 || overloads.lane !== lane) void this.check(link);
+    if (++overloads.count >= 3 || overloads.lane !== lane) inBackground(this.signal, this.check(link));
   }
 
   /** Asks, on the same link and holding nothing up, whether some request's trouble is everybody's. */
@@ -287,9 +289,10 @@ export class Connection implements Api {
       onFailure: (cause) => this.warn('API server is away', cause),
     });
     this.outage = outage;
-    void outage.over.then(() => {
+    const forget = (): void => {
       if (!this.signal.aborted) this.outage = undefined;
-    });
+    };
+    inBackground(this.signal, outage.over.then(forget));
     return outage;
   }
 

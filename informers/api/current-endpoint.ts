@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { every, type Clock } from '../clock.ts';
+import { inBackground } from '../crashes.ts';
 import type { Endpoint } from './endpoint.ts';
 
 /** Where a connection's credentials come from. */
@@ -34,11 +35,11 @@ export class CurrentEndpoint {
     this.options = options;
     const { source, clock, signal, onFailure } = options;
     const refresh = (): void => {
-      if (!this.loading && !signal.aborted) this.load().catch(onFailure);
+      if (!this.loading && !signal.aborted) inBackground(signal, this.load().catch(onFailure));
     };
     if (source.onChange) {
       // A load that is under way may have read what was there before the change.
-      source.onChange(() => void Promise.allSettled([this.loading]).then(refresh), signal);
+      source.onChange(() => inBackground(signal, Promise.allSettled([this.loading]).then(refresh)), signal);
     } else every(clock, POLL_INTERVAL, signal, refresh);
   }
 

@@ -83,17 +83,22 @@ export function exchange(channel: Channel, request: Outgoing, options: ExchangeO
       head(head) {
         if (settled) return;
         ({ status, retryAfter } = head);
-        options.onHead(head);
-        if (!reader || !succeeded()) return;
-        cancelTimer();
-        cancelTimer = limit(reader.seconds * 1000 + WATCH_GRACE);
-        reader.opened();
+        // Thrown into the socket's event, it would end the process.
+        try {
+          options.onHead(head);
+          if (!reader || !succeeded()) return;
+          cancelTimer();
+          cancelTimer = limit(reader.seconds * 1000 + WATCH_GRACE);
+          reader.opened();
+        } catch (error) {
+          abandon(error);
+        }
       },
       data(chunk) {
         if (settled) return;
-        options.onData(chunk.length);
         text += chunk;
         try {
+          options.onData(chunk.length);
           if (reader && succeeded() && chunk.includes('\n')) {
             const lines = text.split('\n');
             text = lines.pop() ?? '';

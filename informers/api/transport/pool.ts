@@ -1,4 +1,5 @@
 import { onAbort, sleep, type Clock } from '../../clock.ts';
+import { inBackground } from '../../crashes.ts';
 import type { Channel } from './channel.ts';
 
 const MOST_LINKS = 16;
@@ -152,7 +153,8 @@ export class Pool {
         const link = this.withRoom(urgent);
         if (link) waiter.settle(link);
         else {
-          if (!this.dialling && this.usable.length < (urgent ? MOST_LINKS : ORDINARY_LINKS)) void this.grow();
+          if (!this.dialling && this.usable.length < (urgent ? MOST_LINKS : ORDINARY_LINKS))
+            inBackground(this.signal, this.grow());
           break;
         }
       }

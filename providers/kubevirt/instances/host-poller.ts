@@ -3,6 +3,7 @@ import { mergeMap, Subject, type Observable } from 'rxjs';
 import { ApiError, Away, hasCode, messageOf } from '../../../informers/api/errors.ts';
 import type { View } from '../../../informers/cache/view.ts';
 import { backoff, onAbort, type Clock } from '../../../informers/clock.ts';
+import { inBackground } from '../../../informers/crashes.ts';
 import type { Log } from '../../../informers/log.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { Host, HostLookup } from '../../instances.ts';
@@ -103,7 +104,7 @@ export class HostPoller {
   }
 
   private async read(name: string, entry: Entry): Promise<void> {
-    const { clock, log } = this.options;
+    const { clock, log, signal } = this.options;
     if (this.entries.get(name) !== entry) return;
     const before = this.lookup(name);
     let fault: unknown;
@@ -118,7 +119,7 @@ export class HostPoller {
     if (this.entries.get(name) !== entry) return;
 
     const again = (): void => this.request(name, entry);
-    if (fault instanceof Away) void fault.back.then(again);
+    if (fault instanceof Away) inBackground(signal, fault.back.then(again));
     else if (entry.host && !fault) {
       entry.failures = 0;
       entry.cancelTimer = clock.after(POLL_INTERVAL, again);

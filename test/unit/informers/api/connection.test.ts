@@ -2,10 +2,11 @@ import { setMaxListeners } from 'node:events';
 import { expect } from 'chai';
 import { Client } from '../../../../informers/api/client.ts';
 import { Connection } from '../../../../informers/api/connection.ts';
-import { ApiError, Away, isRefusal } from '../../../../informers/api/errors.ts';
+import { ApiError, Away, isRefusal, messageOf } from '../../../../informers/api/errors.ts';
 import { fieldEquals, pathOf } from '../../../../informers/api/resource.ts';
 import { ServerClock } from '../../../../informers/api/server-clock.ts';
 import { proxyFor } from '../../../../informers/api/transport/proxy.ts';
+import { onCrash } from '../../../../informers/crashes.ts';
 import { EPOCH } from '../../support/clock.ts';
 import { testContext } from '../../support/context.ts';
 import { FakeApi } from '../../support/fake-api.ts';
@@ -15,8 +16,7 @@ const PODS = '/api/v1/pods';
 const LEASE = { method: 'PUT', path: '/apis/coordination.k8s.io/v1/namespaces/n/leases/l', urgent: true };
 
 /** `server.answer` gives a request's status or whole head; 0 leaves it unanswered. */
-function setUp(source = {}) {
-  const context = testContext();
+function setUp(source = {}, context = testContext()) {
   const server = {
     answer: (() => 200) as (request) => number | object,
     body: '{}',
@@ -100,6 +100,28 @@ describe('a connection', () => {
       expect([connection.fault, await send()]).to.eql([undefined, {}]);
     });
   }
+
+  it("gives a bug in its background work to its signal's owner", async () => {
+    const context = testContext();
+    const caught = [];
+    onCrash(context.signal, (error) => caught.push(messageOf(error)));
+    const { server, clock, log, send } = setUp({}, context);
+    await send();
+    log.warn = () => expect.fail('a bug');
+    server.answer = () => 500;
+    await Promise.all([send(), send({ path: PODS })]);
+    await clock.tick();
+    expect(caught).to.eql(['a bug']);
+  });
+
+  it('fails only the request whose answer runs into a bug', async () => {
+    const { connection, signal, send } = setUp();
+    const bug = () => expect.fail('a bug');
+    const watch = connection.watch({ path: `${NODES}?watch=1`, signal, opened: bug, line: bug });
+    expect(await watch.catch(messageOf)).to.equal('a bug');
+    expect(messageOf(await send({ received: bug }))).to.equal('a bug');
+    expect(await send()).to.eql({});
+  });
 
   it('follows a rotated token on the same channel', async () => {
     const { server, clock, send } = setUp();

@@ -1,0 +1,75 @@
+import { expect } from 'chai';
+import { NEVER, throwError } from 'rxjs';
+import { profileSchema } from '../../../../ccm/config/profile.ts';
+import { trimCluster } from '../../../../ccm/fleet/cluster.ts';
+import { Member } from '../../../../ccm/fleet/member.ts';
+import { Removals } from '../../../../ccm/fleet/removals.ts';
+import type { Shared } from '../../../../ccm/fleet/session.ts';
+import { Metrics } from '../../../../ccm/telemetry/metrics.ts';
+import { sleep } from '../../../../informers/clock.ts';
+import { testContext } from '../../support/context.ts';
+import { FakeApi } from '../../support/fake-api.ts';
+
+const cluster = trimCluster({ metadata: { name: 'blue', namespace: 'team-a', uid: 'u' } });
+
+/** As much of a fleet as comes before and after a session. */
+function setUp(infra: object) {
+  const context = testContext();
+  const api = new FakeApi(context.clock);
+  const warned: string[] = [];
+  const shared = {
+    ...context,
+    infra,
+    settings: {},
+    infraShare: { for: () => api },
+    metrics: new Metrics({ version: 'test', metrics: [] }),
+    effects: { through: (same) => same, recorder: { warning: (_, { reason }) => warned.push(reason) } },
+  };
+  return { ...context, api, warned, shared: shared as unknown as Shared };
+}
+
+describe('a member of the fleet', () => {
+  const bug = () => expect.fail('a bug');
+  const enrolment = { state: 'Enrolled', profile: profileSchema.parse({}) } as const;
+
+  for (const [where, broken] of Object.entries({
+    'its own steps': bug,
+    'a subscription': () => throwError(() => new Error('a bug')),
+  })) {
+    it(`is started again after a bug in ${where}, before any session`, async () => {
+      const infra = { machinesOf: broken as () => unknown };
+      const { shared, clock, signal, warned } = setUp(infra);
+      const member = new Member(shared, { cluster, enrolment, after: Promise.resolve(), signal });
+      await clock.tick();
+      expect(member.state).to.equal('TenantFailed');
+      infra.machinesOf = () => NEVER;
+      await clock.tick(1000);
+      expect(warned).to.eql(['TenantFailed', 'SecretMissing']);
+      member.stop();
+      await member.ended;
+      expect(clock.timers()).to.equal(0);
+    });
+  }
+});
+
+describe("a deleted Cluster's load balancers", () => {
+  for (const remade of [false, true]) {
+    it(remade ? 'stay if it is made again while the 404 is on its way' : 'go after a 404', async () => {
+      let removed = false;
+      const { shared, api, clock, signal } = setUp({
+        async removeLoadBalancers() {
+          removed = true;
+          return 0;
+        },
+      });
+      const resource = { group: 'cluster.x-k8s.io', version: 'v1', plural: 'clusters' };
+      const removals = new Removals(shared, { resource }, signal);
+      api.intercept = () => sleep(clock, 100, signal);
+      removals.add(cluster);
+      await clock.tick(50);
+      if (remade) removals.cancel('team-a/blue');
+      await clock.tick(100);
+      expect([api.requests.length, removed]).to.eql([1, !remade]);
+    });
+  }
+});
