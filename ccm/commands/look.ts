@@ -4,6 +4,7 @@ import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, sleep, type Clock } from '../../informers/clock.ts';
 import type { Settings } from '../config/settings.ts';
 import { odditiesOf } from '../controllers/all.ts';
+import { CLUSTER_API } from '../fleet/cluster.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
 import { singleTenant } from '../tenant/single.ts';
@@ -75,6 +76,13 @@ export function faultOf({ timeout }: Patience, { api, resource, freshness, polle
     ? `; is ${resource.group} installed there, and is that the right cluster?`
     : '';
   return `cannot list ${resource.plural} on the ${api.name} API server${api.server && ` ${api.server}`}: ${cause}${hint}`;
+}
+
+/** Why no Node may have a VMI. With `-A` there are no flags to correct, and a VMI without the label is nobody's. */
+export function missingVmisHint({ infra, settings }: Tenant, flags: string): string {
+  return infra.namespace === undefined
+    ? `its VMIs need the label ${CLUSTER_API}/cluster-name=${settings.clusterName ?? ''}`
+    : `see ${flags}`;
 }
 
 /** What happens when a context is forgotten: the hosts are then taken for the tenant's Nodes. */

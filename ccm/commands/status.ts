@@ -4,7 +4,7 @@ import { tenantServices } from '../controllers/service/services.ts';
 import { groupBy } from '../controllers/zones/model/groups.ts';
 import { listed } from '../controllers/zones/wording.ts';
 import { keptZoneLines, keptZoneRows, type KeptZoneRow } from './kept-zones.ts';
-import { faultOf, fillCaches, sameServer, type Look } from './look.ts';
+import { faultOf, fillCaches, missingVmisHint, sameServer, type Look } from './look.ts';
 import { explainedRows, type ExplainedRow } from './refusals.ts';
 import { inBlocks, someOf, table, type Report } from './report.ts';
 import { strandedByNode, strandedLines, surveyStranded, type StrandedRow } from './stranded.ts';
@@ -90,7 +90,7 @@ export async function status(look: Look): Promise<Report<Status>> {
     ...doubts,
     nodes.length > 0 &&
       nodes.every(({ vmi }) => !vmi) &&
-      `no Node has a VMI in infra namespace "${tenant.namespace}"; see --namespace`,
+      `no Node has a VMI in infra namespace "${tenant.namespace}"; ${missingVmisHint(tenant, '--namespace')}`,
   ].filter((warning) => typeof warning === 'string');
   const counts = new Map<string, number>();
   for (const { zone } of nodes) counts.set(zone || NO_ZONE, (counts.get(zone || NO_ZONE) ?? 0) + 1);

@@ -10,6 +10,7 @@ import type { TenantNode } from '../controllers/node/tenant-node.ts';
 import { tenantBackends } from '../controllers/service/backends.ts';
 import { obstaclesOf } from '../controllers/service/obstacles.ts';
 import { tenantServices } from '../controllers/service/services.ts';
+import { inOrder } from '../controllers/zones/impact/harm.ts';
 import type { Tenant } from '../tenant/tenant.ts';
 
 // Each Node and Service as the controller's own plans see it.
@@ -65,8 +66,7 @@ function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow 
   return plan.unknown ? row('unknown', plan.unknown) : row('in sync');
 }
 
-const byName = (a: { name: string }, b: { name: string }): number =>
-  a.name.localeCompare(b.name, 'en', { numeric: true });
+const byName = (a: { name: string }, b: { name: string }): number => inOrder(a.name, b.name);
 
 export function nodeRows(tenant: Tenant): NodeRow[] {
   const nodes = tenant.parts.built(tenantNodes);

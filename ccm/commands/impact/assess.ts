@@ -11,7 +11,7 @@ import { Work } from '../../controllers/zones/model/work.ts';
 import { movesUnder, relabelling } from '../../controllers/zones/moving.ts';
 import { BUDGETS } from '../../controllers/zones/reads.ts';
 import { listed } from '../../controllers/zones/wording.ts';
-import { faultOf, fillCaches, sameServer, type Look } from '../look.ts';
+import { faultOf, fillCaches, missingVmisHint, sameServer, type Look } from '../look.ts';
 import { someOf } from '../report.ts';
 import { liveLayout, policyOf, Reading } from '../work.ts';
 
@@ -92,7 +92,9 @@ export async function assess(look: Look, question: Question): Promise<Impact> {
   const same = sameServer(tenant);
   const all = nodes.cache.values();
   if (all.length > 0 && all.every((node) => nodes.instances.lookup(node).state === 'missing')) {
-    const hint = same ? `${same}; give --context and --infra-context` : 'see --namespace and --cluster-name';
+    const hint = same
+      ? `${same}; give --context and --infra-context`
+      : missingVmisHint(tenant, '--namespace and --cluster-name');
     return cannotTell(`no Node has a VMI in infra namespace "${tenant.namespace}"; ${hint}`);
   }
 

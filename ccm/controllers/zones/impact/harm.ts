@@ -48,7 +48,11 @@ export const verdictOf = (harms: readonly Harm[]): Verdict =>
 export const byVerdict = (a: { verdict: Verdict }, b: { verdict: Verdict }): number =>
   VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict);
 
-export const inOrder = (a: string, b: string): number => a.localeCompare(b, 'en', { numeric: true });
+/** `localeCompare` with options would build one for each comparison. Made on first use, since it loads locale data. */
+let collator: Intl.Collator | undefined;
+
+export const inOrder = (a: string, b: string): number =>
+  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 const distinct = (names: readonly (string | undefined)[]): string[] =>
   [...new Set(names)].filter((name) => name !== undefined).sort(inOrder);
 
