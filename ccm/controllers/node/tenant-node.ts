@@ -25,6 +25,8 @@ export interface TenantNode extends Stored, NodeIdentity {
   unschedulable: boolean;
   addresses: readonly V1NodeAddress[];
   ready: boolean;
+  /** Its kubelet itself says that it is not Ready. Kubernetes says `Unknown` of one that is silent. */
+  complains?: true;
   bootID?: string;
   /** The kubelet's last report, by the guest's clock. Kept only during maintenance, and while out of service. */
   heartbeatAt?: number;
@@ -81,7 +83,8 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
     maintenance !== undefined ||
     MAINTENANCE_RECORD in annotations ||
     spec.taints?.some(({ key }) => key === OUT_OF_SERVICE_TAINT);
-  const heartbeat = awaited ? status.conditions?.find(({ type }) => type === 'Ready')?.lastHeartbeatTime : undefined;
+  const readiness = status.conditions?.find(({ type }) => type === 'Ready');
+  const heartbeat = awaited ? readiness?.lastHeartbeatTime : undefined;
   const node = checked({
     ...identify(raw),
     createdAt: Date.parse(String(metadata.creationTimestamp)),
@@ -93,6 +96,7 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
     unschedulable: spec.unschedulable === true,
     addresses: status.addresses ?? [],
     ready: holds('Ready') !== undefined,
+    ...(readiness?.status === 'False' && { complains: true }),
     systemUUID: status.nodeInfo?.systemUUID?.slice(0, 64).toLowerCase() || undefined,
     bootID: status.nodeInfo?.bootID?.slice(0, 64) || undefined,
     heartbeatAt: heartbeat ? Date.parse(String(heartbeat)) : undefined,

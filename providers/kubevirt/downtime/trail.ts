@@ -11,7 +11,11 @@ export interface Trail {
 /** A VM that has failed to start on more hosts than this is not followed further. */
 const MOST_HOSTS = 16;
 
-/** A VMI that waits for a host has no guest, however long it waits. */
+/**
+ * A VMI that waits for a host has no guest, however long it waits: KubeVirt names the host before it starts one. If it
+ * gets a host after our live read, that is as with a stopped VM that is started then. A kubelet that reports first makes
+ * our write fail, and one that reports later finds the taint, and starts none of the Pods that it frees.
+ */
 export const mayRun = (vmi: Vmi | undefined): boolean =>
   vmi !== undefined && vmi.power !== 'stopped' && (vmi.power !== 'starting' || vmi.host !== undefined);
 

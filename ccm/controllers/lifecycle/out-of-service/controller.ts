@@ -1,14 +1,13 @@
 import type { Observable } from 'rxjs';
 import type { Changed } from '../../../../informers/cache/view.ts';
 import { Writer } from '../../../../informers/cache/writer.ts';
-import type { Doubt } from '../../../../providers/downtimes.ts';
 import type { Attempt, Controller } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
 import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
 import { needed, type ControllerContext } from '../../descriptor.ts';
 import { tenantNodes, type Nodes } from '../../node/nodes.ts';
 import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../node/tenant-node.ts';
-import { planOutOfService, type OutOfServicePlan } from './plan.ts';
+import { planOutOfService, type Hold, type OutOfServicePlan } from './plan.ts';
 import { hasRecord, LAST_HOST_RECORD, liftPatch, ownTaint, taintPatch } from './taint.ts';
 
 export const OUT_OF_SERVICE_METRICS = {
@@ -24,7 +23,8 @@ const HOST_RECHECK = 15_000;
 const RETAINT = 60_000;
 
 /** These name no host: the tenant reads them. */
-const DOUBTS: Record<Doubt, string> = {
+const DOUBTS: Record<Hold, string> = {
+  'kubelet-reports': 'its kubelet still reports, so a guest is running',
   unlabelled: 'it is not labelled with the name given as --cluster-name',
   'host-unknown': 'its last host is not known. If the guest is surely off, set the taint by hand',
   'host-silent':
@@ -87,7 +87,9 @@ export class OutOfServiceController implements Controller {
     const node = this.nodes.current(name);
     const plan = node && this.plan(node);
     if (node && plan?.kind === 'taint') return this.taint(node, attempt);
-    if (node && plan?.kind === 'hold') return this.hold(node, plan.doubt, attempt);
+    if (node && plan?.kind === 'hold') {
+      return this.hold(node, plan.doubt, attempt, plan.doubt === 'kubelet-reports' ? RECHECK : undefined);
+    }
     if (node && plan?.kind === 'record') {
       const metadata = { annotations: { [LAST_HOST_RECORD]: plan.keepsake } };
       await this.writer.patch(node, { metadata }, attempt.signal);
@@ -130,7 +132,7 @@ export class OutOfServiceController implements Controller {
     return done();
   }
 
-  private hold(node: TenantNode, doubt: Doubt, attempt: Attempt, again?: number): Outcome {
+  private hold(node: TenantNode, doubt: Hold, attempt: Attempt, again?: number): Outcome {
     const message = `The VM looks down, but the Node is not marked as out of service, because ${DOUBTS[doubt]}.`;
     this.held.add(node.name);
     attempt.warn(node, [{ reason: 'OutOfServiceHeld', message }]);

@@ -4,6 +4,9 @@ import { guestIsBack } from '../../node/guest.ts';
 import { hasTaint, OUT_OF_SERVICE_TAINT, type TenantNode } from '../../node/tenant-node.ts';
 import { hasRecord, LAST_HOST_RECORD, OUT_OF_SERVICE_RECORD, ownTaint } from './taint.ts';
 
+/** `kubelet-reports`: some guest still runs under this Node's name, whatever the cloud says. */
+export type Hold = Doubt | 'kubelet-reports';
+
 export type OutOfServicePlan =
   | { kind: 'none' }
   /** Take away our taint, if it is there, and our records. */
@@ -11,7 +14,7 @@ export type OutOfServicePlan =
   | { kind: 'record'; keepsake: string }
   /** The VM is down, but not for long enough, or the Node still reads Ready. */
   | { kind: 'wait' }
-  | { kind: 'hold'; doubt: Doubt }
+  | { kind: 'hold'; doubt: Hold }
   /** After live reads. */
   | { kind: 'taint' };
 
@@ -39,5 +42,6 @@ export function planOutOfService(node: TenantNode, { after, now, downtime, looku
   if (downtime.state !== 'down') return nothing;
   const { keepsake, since } = downtime;
   if (node.annotations[LAST_HOST_RECORD] !== keepsake) return { kind: 'record', keepsake };
-  return { kind: !node.ready && now - since >= after ? 'taint' : 'wait' };
+  if (node.ready || now - since < after) return { kind: 'wait' };
+  return node.complains ? { kind: 'hold', doubt: 'kubelet-reports' } : { kind: 'taint' };
 }

@@ -179,6 +179,26 @@ describe('lifecycle.outOfServiceAfter', () => {
       expect(await taintedAfter(0.3)).to.equal(false);
     });
 
+    it('the kubelet still reports, though as not Ready, until it falls silent', async () => {
+      await setUp();
+      stop();
+      kubelet({ status: 'False' });
+      expect(await taintedAfter(10)).to.equal(false);
+      expect(held()).to.include('kubelet still reports');
+      kubelet({ status: 'Unknown' });
+      expect(await taintedAfter(0.1)).to.equal(true);
+    });
+
+    it('a VMI that waited for a host gets one, unknown to the caches', async () => {
+      await setUp();
+      stop();
+      newVmi({ phase: 'Scheduling' });
+      await t.clock.tick(4.9 * MINUTE);
+      t.infra.watches = [];
+      vmi({ phase: 'Scheduled', nodeName: 'metal-2' });
+      expect(await taintedAfter(0.3)).to.equal(false);
+    });
+
     it('someone else has set one', async () => {
       await setUp();
       stop();
