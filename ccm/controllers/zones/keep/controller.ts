@@ -101,9 +101,11 @@ export class KeepZoneController implements Controller {
   /** Only a clear no lets go of a zone. While a Node still has it as its label, nothing there shows as stranded. */
   private isMissed(machine: KeptMachine, zone: string): boolean {
     if (!isFresh(this.nodes.cache)) return true;
-    return this.nodesOf(machine).some(
-      ({ name, labels }) => ZONE.some((key) => labels[key] === zone) || this.stranding.needsZone(name, zone) !== 'no',
-    );
+    const nodes = this.nodesOf(machine);
+    const isNeeded = (node: string): boolean => this.stranding.needsZone(node, zone) !== 'no';
+    // Until its Node registers again, a volume that fits no Node still asks for the zone.
+    if (nodes.length === 0) return isNeeded(machine.name);
+    return nodes.some(({ name, labels }) => ZONE.some((key) => labels[key] === zone) || isNeeded(name));
   }
 
   private async make(machine: KeptMachine, wanted: ZonePreference | undefined, attempt: Attempt): Promise<Outcome> {

@@ -111,6 +111,20 @@ describe('topology.keepZone', () => {
     expect(kept()).to.equal('b');
   });
 
+  it('stays with it for a volume that fits no Node, while the VM has no Node', async () => {
+    setUp();
+    t.worker('w2', 'b1');
+    t.volume('data', 'a');
+    await run();
+    t.tenant.delete('nodes', 'w1');
+    await t.clock.tick(MINUTE);
+    await move('b1');
+    expect(kept()).to.equal('a');
+    t.tenant.delete('persistentvolumes', 'pv-data');
+    await t.clock.tick(MINUTE);
+    expect(kept()).to.equal('b');
+  });
+
   it('stays with it after a restart of the controller', async () => {
     setUp();
     database();
