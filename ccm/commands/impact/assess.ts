@@ -79,6 +79,22 @@ function doubtsOf({ work, hosts, guests, zones }: Scene, { host, zone }: Questio
   ].filter((doubt) => doubt !== false);
 }
 
+/** Nodes that may be on the host by the time of its drain, though the scene does not have them there. */
+function strays(nodes: Nodes, { host, zone }: Question): string[] {
+  if (host === undefined && zone !== undefined) return [];
+  const lookups = nodes.cache.values().map((node) => ({ name: node.name, lookup: nodes.instances.lookup(node) }));
+  const arriving = lookups.flatMap(({ name, lookup }) =>
+    host !== undefined && lookup.state === 'found' && lookup.instance.targetHost === host ? name : [],
+  );
+  const ambiguous = lookups.flatMap(({ name, lookup }) =>
+    lookup.state === 'missing' && lookup.reason === 'VMIAmbiguous' ? name : [],
+  );
+  return [
+    arriving.length > 0 && `Node ${listed(arriving)} is migrating to this host; ask again when that has ended`,
+    ambiguous.length > 0 && `Node ${listed(ambiguous)} matches more than one VMI, so its host is not known`,
+  ].filter((doubt) => doubt !== false);
+}
+
 /** Reads one tenant and its hosts, and judges. It changes nothing, and what stops it is told in `unknown`, not thrown. */
 export async function assess(look: Look, question: Question): Promise<Impact> {
   const { tenant, clock } = look;
@@ -101,7 +117,7 @@ export async function assess(look: Look, question: Question): Promise<Impact> {
   const reading = new Reading(look, start);
   try {
     const scene = await readScene(look, nodes, question, reading);
-    return impactOn(scene, question, [...reading.faults, ...doubtsOf(scene, question)]);
+    return impactOn(scene, question, [...reading.faults, ...doubtsOf(scene, question), ...strays(nodes, question)]);
   } catch (error) {
     return cannotTell(...reading.faults, error instanceof OverLimit ? error.message : reading.causeOf(error));
   } finally {

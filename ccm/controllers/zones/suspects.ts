@@ -13,6 +13,7 @@ import { Effort, Shapes } from './model/limits.ts';
 import type { Moves } from './model/node-rule.ts';
 import type { Pod } from './model/pod.ts';
 import { findStranded, type Stranded } from './model/stranded.ts';
+import { fields, text } from './model/untrusted.ts';
 import { readVolume, type Volume } from './model/volume.ts';
 import { Work } from './model/work.ts';
 import { layoutOf } from './moving.ts';
@@ -49,7 +50,8 @@ export class Suspects {
     const layout = layoutOf(pods.length + volumes.length > 0 ? nodes : [], labels, moves, effort);
     const found = findStranded(new Work({ pods, volumes }, effort), layout, moves);
 
-    this.pods = byUid([...found.pods, ...found.volumes.flatMap(({ users }) => users)].map(({ pod }) => pod));
+    const placed = [...found.pods, ...found.volumes.flatMap(({ users }) => users)].map(({ pod }) => pod);
+    this.pods = byUid([...placed, ...found.volumes.flatMap(({ waiting }) => waiting ?? [])]);
     this.volumes = byName(found.volumes.map(({ volume }) => volume));
     this.labels = labels;
     this.watch();
@@ -89,7 +91,10 @@ export class Suspects {
       covers: (pod) => node === undefined || pod.node === node,
       keyOf: ({ metadata }) => metadata?.uid,
       // What places a Pod cannot change once it is bound.
-      read: ({ metadata }, pod) => (metadata?.deletionTimestamp ? undefined : pod),
+      read: (raw, pod) => {
+        const isWhereItWas = text(fields(fields(raw).spec).nodeName) === pod?.node;
+        return isWhereItWas && !raw.metadata?.deletionTimestamp ? pod : undefined;
+      },
       changed: this.changed,
     });
   }

@@ -1,3 +1,4 @@
+import { hasHomeIn } from '../model/fit.ts';
 import { groupBy } from '../model/groups.ts';
 import { Layout } from '../model/layout.ts';
 import type { NodeRule } from '../model/node-rule.ts';
@@ -43,8 +44,13 @@ export function boundTo(
       }),
     );
   });
+  // Another Node may fit each rule, and still not take the Pod: it is tainted, or fits only some of them.
+  const isTurnedAway = (pod: Pod): boolean =>
+    !hasHomeIn(rest, pod, work) &&
+    hasHomeIn(those, pod, work) &&
+    !work.volumesOf(pod).some(({ rule }) => onlyThere(rule));
   const pods = replicasOn(nodes, work)
-    .filter(({ rules }) => onlyThere(rules.node))
+    .filter((pod) => onlyThere(pod.rules.node) || isTurnedAway(pod))
     .map(({ workload: subject, name: pod, node }): Trouble => {
       const why = `${pod} fits only ${where}`;
       return { kind: 'Pod stranded', subject, pod, nodes: [node], why, homeless: true, advice: advice.pod };

@@ -1,5 +1,6 @@
 import { append } from './groups.ts';
 import type { Layout, Place } from './layout.ts';
+import type { NodeRule } from './node-rule.ts';
 import type { Pod, Spread } from './pod.ts';
 import { matches, stepsOf, valueAt } from './selector.ts';
 import type { Work } from './work.ts';
@@ -57,9 +58,18 @@ function closedDomains(pod: Pod, work: Work, layout: Layout): [string, Set<strin
   return [...closed].map(([key, domains]) => [key, new Set(domains)]);
 }
 
+const nodeRulesOf = (pod: Pod, work: Work): NodeRule[] => [
+  pod.rules.node,
+  ...work.volumesOf(pod).map(({ rule }) => rule),
+];
+
+/** Whether some Node takes the Pod with all of its volumes, leaving other Pods aside. */
+export const hasHomeIn = (layout: Layout, pod: Pod, work: Work): boolean =>
+  layout.hasNodeForAll(nodeRulesOf(pod, work), pod.rules.tolerations);
+
 /** The Nodes for a Pod that is not yet among the scheduled ones of `work`. */
 export function nodesFor(pod: Pod, work: Work, layout: Layout): Place[] {
-  const rules = [pod.rules.node, ...work.volumesOf(pod).map(({ rule }) => rule)];
+  const rules = nodeRulesOf(pod, work);
   const spreads = pod.rules.spreads.map((spread) => spreadTest(spread, pod, work, layout));
   const closed = closedDomains(pod, work, layout);
   const isClosed = (node: Place): boolean =>

@@ -18,6 +18,8 @@ export class Layout {
   private readonly byName: Map<string, Place>;
   private readonly index: LabelIndex<Place>;
   private readonly homes = new Map<NodeRule, boolean>();
+  private readonly jointHomes = new Map<string, boolean>();
+  private readonly ids = new Map<object, number>();
   private readonly counted = new Map<Spread['among'], Map<string, Domains>>();
 
   constructor(nodes: readonly Place[], effort: Effort) {
@@ -65,6 +67,16 @@ export class Layout {
     return remembered(this.homes, rule, () =>
       (rule.clauses[0] ?? [[]]).some((term) => this.index.candidates(term).some((node) => this.allows(rule, node))),
     );
+  }
+
+  /** Whether one Node fits all of the rules, and has no taint beyond the tolerations. */
+  hasNodeForAll(rules: readonly NodeRule[], tolerations: readonly Toleration[]): boolean {
+    this.effort.spend(rules.length);
+    const key = [tolerations, ...rules].map((each) => remembered(this.ids, each, () => this.ids.size)).join();
+    const fits = (node: Place): boolean =>
+      rules.every((rule) => this.allows(rule, node)) && this.tolerates(tolerations, node);
+    const terms = rules.findLast(({ clauses }) => clauses.length > 0)?.clauses[0] ?? [[]];
+    return remembered(this.jointHomes, key, () => terms.some((term) => this.index.candidates(term).some(fits)));
   }
 
   domains({ among, key }: Spread): Domains {

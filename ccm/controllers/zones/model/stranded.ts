@@ -1,5 +1,7 @@
+import { OWN_PREFIX } from '../../../../providers/names.ts';
+import { hasHomeIn } from './fit.ts';
 import { remembered } from './groups.ts';
-import type { Layout, Place } from './layout.ts';
+import { Layout, type Place } from './layout.ts';
 import { mentions, unmetByMove, type Moves, type NodeRule } from './node-rule.ts';
 import type { Pod } from './pod.ts';
 import type { Requirement } from './selector.ts';
@@ -12,7 +14,7 @@ export interface StrandedPod {
   pod: Pod;
   node: Place;
   unmet: readonly Requirement[];
-  /** Whether another Node fits, so that deleting the Pod is a way out. */
+  /** Whether another Node takes it, with its volumes, so that deleting the Pod is a way out. */
   hasHome: boolean;
 }
 
@@ -20,7 +22,10 @@ export interface StrandedVolume {
   volume: Volume;
   /** The Pods that use it on a Node that it does not fit. With none, it is stranded because it fits no Node. */
   users: { pod: Pod; node: Place }[];
+  /** Or because no Node that it fits takes this Pod, which has none yet. */
+  waiting?: Pod;
   unmet: readonly Requirement[];
+  /** Whether each user has a home. */
   hasHome: boolean;
 }
 
@@ -45,12 +50,13 @@ function strandedOn(nodes: readonly Place[], work: Work, layout: Layout, moves: 
   for (const node of nodes) {
     for (const pod of work.podsOn(node.name).filter(canStrand)) {
       const own = unmetOn(pod.rules.node, node, layout, moves);
-      if (own) pods.push({ pod, node, unmet: own, hasHome: layout.hasNodeFor(pod.rules.node) });
+      if (own) pods.push({ pod, node, unmet: own, hasHome: hasHomeIn(layout, pod, work) });
       for (const volume of work.volumesOf(pod)) {
         const unmet = unmetOn(volume.rule, node, layout, moves);
         if (!unmet) continue;
-        const make = (): StrandedVolume => ({ volume, users: [], unmet, hasHome: layout.hasNodeFor(volume.rule) });
-        remembered(volumes, volume, make).users.push({ pod, node });
+        const found = remembered(volumes, volume, (): StrandedVolume => ({ volume, users: [], unmet, hasHome: true }));
+        found.users.push({ pod, node });
+        found.hasHome &&= hasHomeIn(layout, pod, work);
       }
     }
   }
@@ -77,9 +83,43 @@ function withHomeless(
   return found;
 }
 
+/** Taints with these prefixes tell of a state, such as a cordon or a restart, and go when it does. */
+const PASSING = ['node.kubernetes.io/', 'node.cloudprovider.kubernetes.io/', OWN_PREFIX];
+
+function withoutPassingTaints(node: Place): Place {
+  return { ...node, taints: node.taints.filter(({ key }) => !PASSING.some((prefix) => key.startsWith(prefix))) };
+}
+
+/** Adds the volumes whose Pod waits, since the Nodes that they fit do not take it, as a control plane's do not. */
+function withAwaited(found: Stranded, work: Work, now: Layout, moves: Moves): Stranded {
+  const waiting = work.pods.filter((pod) => !pod.node && canStrand(pod) && work.volumesOf(pod).length > 0);
+  if (waiting.length === 0) return found;
+  const layout = new Layout(now.nodes.map(withoutPassingTaints), now.effort);
+  const known = new Set(found.volumes.map(({ volume }) => volume));
+  for (const pod of waiting) {
+    const volumes = work.volumesOf(pod).filter((volume) => !known.has(volume) && mentions(volume.rule, moves));
+    if (volumes.length === 0 || hasHomeIn(layout, pod, work)) continue;
+    const { node: rule, tolerations } = pod.rules;
+    const taker = layout.nodes.find((node) => layout.allows(rule, node) && layout.tolerates(tolerations, node));
+    for (const volume of volumes) {
+      const unmet = taker && unmetOn(volume.rule, taker, layout, moves);
+      if (!unmet) continue;
+      known.add(volume);
+      found.volumes.push({ volume, users: [], waiting: pod, unmet, hasHome: false });
+    }
+  }
+  return found;
+}
+
 /** All that is stranded now. */
 export function findStranded(work: Work, layout: Layout, moves: Moves): Stranded {
-  return withHomeless(strandedOn(layout.nodes, work, layout, moves), () => layout.nodes, { work, layout, moves });
+  const placed = strandedOn(layout.nodes, work, layout, moves);
+  return withAwaited(
+    withHomeless(placed, () => layout.nodes, { work, layout, moves }),
+    work,
+    layout,
+    moves,
+  );
 }
 
 /** Some Nodes get other labels. */

@@ -28,8 +28,8 @@ export function suspectTest(
     const { metadata, spec: rawSpec } = fields(raw);
     const [spec, namespace] = [fields(rawSpec), text(fields(metadata).namespace)];
     const node = nodeOf(text(spec.nodeName));
-    if (!node) return false;
     const ofVolumes = claimsIn(spec).flatMap((name) => rules.get(claimKey({ namespace, name })) ?? []);
+    if (!node) return !text(spec.nodeName) && ofVolumes.length > 0;
     return [readNodeRule(spec), ...ofVolumes].some((rule) => mayBeUnmet(rule, node, moves));
   };
 }

@@ -42,6 +42,8 @@ export function zonedTenant(hosts: string[], config = {}, options = {}) {
       const zoned = { [ZONE]: on[0], [BETA_ZONE]: on[0], ...labels };
       tenant.put('nodes', aNode({ name, labels: zoned, providerID: `kubevirt://${name}` }));
     },
+    taint: (name: string, key = 'node-role.kubernetes.io/control-plane') =>
+      tenant.edit('nodes', name, { spec: { taints: [{ key, effect: 'NoSchedule' }] } }),
     pod(name: string, nodeName: string, spec = {}, kind = 'StatefulSet') {
       const app = name.replace(/-\d+$/, '');
       tenant.put('pods', {

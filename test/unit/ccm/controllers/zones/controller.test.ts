@@ -65,6 +65,52 @@ describe('zone-controller', () => {
     expect(pod.message).to.match(/needs zone a or c, but its Node w1 has zone b.*Delete Pod web-0/);
   });
 
+  describe("with only a tainted Node left in a volume's zone", () => {
+    beforeEach(() => {
+      t.worker('w3', 'a2');
+      t.taint('w3');
+      t.volume('data', 'a');
+    });
+
+    it('does not advise deleting the Pod', async () => {
+      t.pod('db-0', 'w1', uses('data'));
+      await t.start();
+      await t.move('w1', 'b1');
+      expect(told('ZoneMismatch')[0].message).to.include('No Node fits').and.not.include('Delete');
+    });
+
+    for (const [cure, apply] of Object.entries({
+      'the VM comes back': () => t.move('w1', 'a1'),
+      'the Pod goes': () => t.tenant.delete('pods', 'db-0'),
+      'the Pod is placed': () => t.tenant.edit('pods', 'db-0', { spec: { nodeName: 'w3' } }),
+    })) {
+      it(`counts the volume of a Pending Pod until ${cure}`, async () => {
+        t.pod('db-0', '', uses('data'));
+        await t.start();
+        expect(await counts()).to.eql([0, 0]);
+        await t.move('w1', 'b1');
+        await t.clock.tick(MINUTE);
+        expect(await counts()).to.eql([0, 1]);
+        await apply();
+        await t.clock.tick(1000);
+        expect([await counts(), watched()]).to.eql([[0, 0], []]);
+      });
+    }
+
+    for (const [key, count] of [
+      ['dedicated', 1],
+      ['node.kubernetes.io/unschedulable', 0],
+    ] as const) {
+      it(`counts ${count} at the start of its term for a Pending Pod, if the taint is ${key}`, async () => {
+        t.tenant.delete('nodes', 'w1');
+        t.taint('w3', key);
+        t.pod('db-0', '', uses('data'));
+        await t.start();
+        expect(await counts()).to.eql([0, count]);
+      });
+    }
+  });
+
   const CURES = {
     'the VM comes back': () => t.move('w1', 'a2'),
     'the Pod is deleted': () => t.tenant.delete('pods', 'web-0'),

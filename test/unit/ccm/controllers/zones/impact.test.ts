@@ -171,6 +171,26 @@ describe('impact', () => {
       expect((await ask()).found).to.eql(['db: volume stranded']);
     });
 
+    for (const [what, arrange, found] of [
+      ['takes it', () => undefined, []],
+      ['is tainted', () => t.taint('w3'), ['db: volume stranded']],
+      ['is cordoned', () => t.taint('w3', 'node.kubernetes.io/unschedulable'), ['db: volume stranded']],
+      ['lacks a label that it needs', () => t.worker('w3', 'a2'), ['db: volume stranded']],
+    ] as const) {
+      for (const runStrategy of ['Always', 'Once']) {
+        it(`judges a drained Pod whose volume's other Node ${what}, with runStrategy ${runStrategy}`, async () => {
+          t.worker('w1', 'a1', { evictionStrategy: 'External', runStrategy, labels: { disk: 'ssd' } });
+          t.worker('w2', 'b1', { labels: { disk: 'ssd' } });
+          t.worker('w3', 'a2', { labels: { disk: 'ssd' } });
+          t.pod('db-0', 'w1', { ...uses('data'), nodeSelector: { disk: 'ssd' } });
+          t.volume('data', 'a');
+          arrange();
+          const wanted = runStrategy === 'Always' ? found : found.map(() => 'db: Pod stranded');
+          expect((await ask()).found).to.eql(wanted);
+        });
+      }
+    }
+
     it('names the budgets that would hold up such a drain', async () => {
       t.worker('w1', 'a1', { evictionStrategy: 'External', labels: { disk: 'ssd' } });
       for (const name of ['none-0', 'twice-0', 'fine-0', 'fine-1']) t.pod(name, 'w1');
@@ -217,6 +237,17 @@ describe('impact', () => {
     ['cannot list persistentvolumes', () => (t.tenant.intercept = refuse(500, /volumes/))],
     ['cannot list hosts', () => (t.infra.intercept = refuse(403, /nodes\?/))],
     ['too long to judge', () => t.pod('big-0', 'w1', requires(...Array(9000).fill('zone')))],
+    [
+      'Node w2 is migrating to this host',
+      () => t.infra.edit('virtualmachineinstances', 'w2', { status: { migrationState: { targetNode: 'a1' } } }),
+    ],
+    [
+      'Node twin matches more than one VMI',
+      () => {
+        for (const name of ['w1', 'w2']) t.infra.edit('virtualmachineinstances', name, { spec: { hostname: 'twin' } });
+        t.tenant.put('nodes', { metadata: { name: 'twin' } });
+      },
+    ],
     ['no Node has a VMI', () => ['w1', 'w2'].forEach((name) => t.infra.delete('virtualmachineinstances', name))],
   ] as const) {
     it(`cannot be told, and says why: ${cause}`, async () => {
