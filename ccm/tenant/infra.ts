@@ -106,10 +106,10 @@ export class Infra {
     return merge(seen(this.shared.vmis.view({ namespace, only })), seen(this.shared.vms.view({ namespace, only })));
   }
 
-  /** The hosts that this tenant's VMIs are on. */
+  /** The hosts that this tenant's VMIs are on, or are migrating to. */
   hostsOf({ namespace, name }: TenantName): Set<string> {
     const vmis = this.shared.vmis.view({ namespace, only: ({ cluster }) => cluster === name });
-    return new Set(vmis.values().flatMap(({ host }) => host ?? []));
+    return new Set(vmis.values().flatMap(({ host, targetHost }) => [host ?? [], targetHost ?? []].flat()));
   }
 
   /** For a tenant that is gone. See `removeLeftovers`. */

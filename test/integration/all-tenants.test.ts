@@ -125,5 +125,9 @@ describe('-A', () => {
     expect(typo).to.deep.include({ code: 1, unknown: ['the infra cluster has no host "hots-a"'] });
     expect(zone.cells('verdict')).to.deep.equal(['green possible', 'twin unknown', 'blue none']);
     expect(shown.stdout).to.match(/ green +1 +possible harm: Pod stranded/);
+
+    await blue.sim.migration.begin('b1', 'host-c');
+    const arriving = await json(impact('--host=host-c'));
+    expect([arriving.code, ...arriving.cells('verdict')]).to.deep.equal([1, 'blue unknown']);
   });
 });
