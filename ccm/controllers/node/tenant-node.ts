@@ -83,6 +83,7 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
     maintenance !== undefined ||
     MAINTENANCE_RECORD in annotations ||
     spec.taints?.some(({ key }) => key === OUT_OF_SERVICE_TAINT);
+  const info: { systemUUID?: string; bootID?: string } = status.nodeInfo ?? {};
   const readiness = status.conditions?.find(({ type }) => type === 'Ready');
   const heartbeat = awaited ? readiness?.lastHeartbeatTime : undefined;
   const node = checked({
@@ -97,8 +98,8 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
     addresses: status.addresses ?? [],
     ready: holds('Ready') !== undefined,
     ...(readiness?.status === 'False' && { complains: true }),
-    systemUUID: status.nodeInfo?.systemUUID?.slice(0, 64).toLowerCase() || undefined,
-    bootID: status.nodeInfo?.bootID?.slice(0, 64) || undefined,
+    systemUUID: info.systemUUID?.slice(0, 64).toLowerCase() || undefined,
+    bootID: info.bootID?.slice(0, 64) || undefined,
     heartbeatAt: heartbeat ? Date.parse(String(heartbeat)) : undefined,
     maintenance: maintenance && { reason: maintenance.reason ?? '', message: maintenance.message ?? '' },
   });
