@@ -173,7 +173,8 @@ describe('initialising a Node', () => {
     await renewals(tenant, 8);
     expect(infra.requests().filter(({ status }) => status === 403).length).to.be.at.most(1);
     const reads = infra.requests().filter(({ verb, resource }) => verb === 'get' && resource === 'nodes');
-    expect(reads.length).to.be.at.most(4);
+    // One for each landing, and one for the migration's target if that was seen in time.
+    expect(reads.length).to.be.at.most(5);
     expect((await ccm.get('/readyz')).status).to.equal(200);
   });
 
