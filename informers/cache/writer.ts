@@ -22,6 +22,7 @@ export function diffMaps(from: Readonly<Record<string, string>>, to: Readonly<Re
 }
 
 /** A live read. `found` is absent only if the server says that this very object does not exist. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- only the caller knows the kind
 export async function readLive<R extends RawObject>(
   client: Client,
   resource: Resource,

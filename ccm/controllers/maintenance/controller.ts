@@ -101,7 +101,8 @@ export class MaintenanceController implements Controller {
     const tell = (type: 'normal' | 'warning', notice: Notice): void =>
       attempt.did({ [type]: { subject: node, ...notice } });
     if (!wanted) {
-      return tell('normal', { reason: 'HostMaintenanceEnded', message: 'The Node is no longer in host maintenance.' });
+      tell('normal', { reason: 'HostMaintenanceEnded', message: 'The Node is no longer in host maintenance.' });
+      return;
     }
     const { reason, message } = wanted;
     const isOutcome = reason === 'Drained' || reason === 'DrainBlocked';
