@@ -25,7 +25,7 @@ export class Suspects {
   private pods = new Map<string, Pod>();
   private volumes = new Map<string, Volume>();
   private labels = new Map<string, Labels>();
-  private watching?: { end: AbortController; pods: ReadonlySet<string>; volumes: ReadonlySet<string> };
+  private watching?: AbortController;
   private readonly context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>;
   private readonly changed: () => void;
 
@@ -51,21 +51,23 @@ export class Suspects {
     const found = findStranded(new Work({ pods, volumes }, effort), layout, moves);
 
     const placed = [...found.pods, ...found.volumes.flatMap(({ users }) => users)].map(({ pod }) => pod);
+    const before = { pods: this.pods, volumes: this.volumes };
     this.pods = byUid([...placed, ...found.volumes.flatMap(({ waiting }) => waiting ?? [])]);
     this.volumes = byName(found.volumes.map(({ volume }) => volume));
     this.labels = labels;
-    this.watch();
+    // Not by what the watches began with: a look can bring back what they have since seen go.
+    const isNew =
+      [...this.pods].some(([uid, { node }]) => before.pods.get(uid)?.node !== node) ||
+      [...this.volumes.keys()].some((name) => !before.volumes.has(name));
+    this.watch(isNew);
     return found;
   }
 
   /** Anything new starts every watch again: its list then shows what has become of it since the look read it. */
-  private watch(): void {
-    const { watching } = this;
-    const [pods, volumes] = [[...this.pods.keys()], [...this.volumes.keys()]];
-    const none = pods.length + volumes.length === 0;
-    const known = pods.every((uid) => watching?.pods.has(uid)) && volumes.every((name) => watching?.volumes.has(name));
-    if (known && !none) return;
-    watching?.end.abort();
+  private watch(isNew: boolean): void {
+    const none = this.pods.size + this.volumes.size === 0;
+    if (!isNew && !none) return;
+    this.watching?.abort();
     this.watching = undefined;
     if (none) {
       this.labels.clear();
@@ -73,7 +75,7 @@ export class Suspects {
     }
 
     const end = childOf(this.context.signal);
-    this.watching = { end, pods: new Set(pods), volumes: new Set(volumes) };
+    this.watching = end;
     const follow = (query: Query, sink: Sink<RawObject>): void => {
       const { api, clock, log } = this.context;
       const options = { ...query, pageSize: PAGE_SIZE, optional: true, api, clock, log };
@@ -81,7 +83,7 @@ export class Suspects {
     };
     const nodes = new Set([...this.pods.values()].map(({ node }) => node));
     for (const node of nodes.size > FEW_NODES ? [undefined] : nodes) follow(podQuery(node), this.podSink(node));
-    if (volumes.length > 0) follow({ resource: VOLUMES }, this.volumeSink());
+    if (this.volumes.size > 0) follow({ resource: VOLUMES }, this.volumeSink());
     follow({ resource: NODES, metadataOnly: true }, this.labelSink());
   }
 

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { tenantStranding } from '../../../../../ccm/controllers/zones/stranding.ts';
 import { ApiError } from '../../../../../informers/api/errors.ts';
+import { sleep } from '../../../../../informers/clock.ts';
 import { aNode, refuse, TAINT, ZONE } from '../../../support/builders.ts';
 import { RACK, requires, shuns, spreads, uses, zonedTenant } from './builders.ts';
 
@@ -139,6 +140,21 @@ describe('zone-controller', () => {
       expect(watched()).to.eql([]);
     });
   }
+
+  it('does not count for good a Pod that went while a look was under way', async () => {
+    for (const name of ['web-0', 'web-1']) t.pod(name, 'w1', requires('a'));
+    await t.start();
+    // The survey has read the Pods, and waits for the Nodes' labels.
+    const surveying = () => reads().filter(({ path }) => /pods\?limit=\d+$/.test(path)).length > 1;
+    t.tenant.intercept = ({ path }) =>
+      surveying() && /nodes\?limit/.test(path) ? sleep(t.clock, 5000, t.signal) : undefined;
+    await t.move('w1', 'b1');
+    await t.clock.tick(2000);
+    expect(await counts()).to.eql([2, 0]);
+    t.tenant.delete('pods', 'web-0');
+    await t.clock.tick(MINUTE);
+    expect(await counts()).to.eql([1, 0]);
+  });
 
   it('warns again when the same thing happens again', async () => {
     t.pod('web-0', 'w1', requires('a'));
