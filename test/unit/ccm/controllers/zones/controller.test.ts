@@ -145,7 +145,8 @@ describe('zone-controller', () => {
     for (const name of ['web-0', 'web-1']) t.pod(name, 'w1', requires('a'));
     await t.start();
     // The survey has read the Pods, and waits for the Nodes' labels.
-    const surveying = () => reads().filter(({ path }) => /pods\?limit=\d+$/.test(path)).length > 1;
+    const surveying = () =>
+      reads().filter(({ path }) => /pods\?limit/.test(path) && !path.includes('nodeName')).length > 1;
     t.tenant.intercept = ({ path }) =>
       surveying() && /nodes\?limit/.test(path) ? sleep(t.clock, 5000, t.signal) : undefined;
     await t.move('w1', 'b1');
