@@ -65,7 +65,10 @@ async function looked(controller: Controller): Promise<void> {
     return !busy && Number(metrics.value('workqueue_adds_total', labels)) > 0;
   };
   await controller.leading();
-  await until(quiet, { timeout: 120_000, interval: 500 });
+  await controller.waitForLog('Caches synced');
+  // The queue is also quiet for a moment before a look begins.
+  let inARow = 0;
+  await until(async () => (inARow = (await quiet()) ? inARow + 1 : 0) >= 3, { timeout: 120_000, interval: 500 });
 }
 
 async function measure(stage: Stage, { deployment }: Contender, size: Size, report: Report): Promise<void> {
