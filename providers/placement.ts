@@ -3,6 +3,9 @@ import type { Labels } from './terms.ts';
 
 // Where machines are, and where they could go. These are live reads, since caches keep too little to tell.
 
+/** The field of a node affinity that holds its preferences. */
+export const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
+
 /** With all of its labels and taints. */
 export interface WholeHost extends Host {
   name: string;

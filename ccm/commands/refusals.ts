@@ -8,6 +8,7 @@ import { NODES, tenantNodes, type Nodes } from '../controllers/node/nodes.ts';
 import { planNode } from '../controllers/node/plan.ts';
 import { QUEUED } from '../controllers/node/reasons.ts';
 import type { TenantNode } from '../controllers/node/tenant-node.ts';
+import { EVENTS } from '../runtime/events.ts';
 import { within } from './deadline.ts';
 import { apparentHolder, isOurs, readLease, usualLeases } from './leases.ts';
 import type { Look } from './look.ts';
@@ -27,7 +28,6 @@ export interface Explained {
 }
 
 const WRITE_FAILED = 'WriteFailed';
-const EVENTS = { group: '', version: 'v1', plural: 'events', namespace: 'default' };
 /** The controller repeats the Event every 5 minutes while the fault lasts. */
 const EVENT_LASTS = 360_000;
 /** A younger Node may simply be about to be cleared. */
@@ -56,7 +56,8 @@ async function recordedAnswers({ tenant }: Look, uids: Set<string>, signal: Abor
   const { api } = tenant;
   const latest = new Map<string, { at: number; answer: string }>();
   const fieldSelector = `involvedObject.kind=Node,reason=${WRITE_FAILED},source=kubevirt-ccm`;
-  await new Lister<RawObject>(api, { resource: EVENTS, fieldSelector }).list(signal, (raw) => {
+  const resource = { ...EVENTS, namespace: 'default' };
+  await new Lister<RawObject>(api, { resource, fieldSelector }).list(signal, (raw) => {
     const event = raw as unknown as CoreV1Event;
     const [uid = '', at] = [event.involvedObject.uid, writtenAt(event)];
     if (!uids.has(uid) || at < (latest.get(uid)?.at ?? api.serverTime() - EVENT_LASTS)) return;

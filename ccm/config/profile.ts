@@ -1,10 +1,16 @@
 import * as z from 'zod';
-import { asLabelValue, isLabelKey, isLabelValue, isNamespace, isObjectName } from '../../providers/names.ts';
+import {
+  asLabelValue,
+  CLUSTER_LABEL,
+  isLabelKey,
+  isLabelValue,
+  isNamespace,
+  isObjectName,
+} from '../../providers/names.ts';
 import { isMap } from './load.ts';
 import { parseQuantity, QUANTITY_EXAMPLE } from './quantity.ts';
 import { configSchema, flag, listOf, oneOf, scalar, section, textThat, type Config } from './schema.ts';
 
-const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
 const SMALLEST_BUDGET = 1 << 20;
 
 /** A Cluster's name and namespace. */

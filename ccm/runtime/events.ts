@@ -36,7 +36,7 @@ export interface RecorderOptions {
   signal: AbortSignal;
 }
 
-const EVENTS = { group: '', version: 'v1', plural: 'events' };
+export const EVENTS = { group: '', version: 'v1', plural: 'events' };
 export const EVENT_PERMISSION: Permission = {
   ...EVENTS,
   verbs: ['create', 'patch'],

@@ -7,13 +7,13 @@ import type { RawObject } from '../../informers/cache/store.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
 import type { CloudNeeds } from '../cloud.ts';
+import { CLUSTER_LABEL } from '../names.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
 import { trimVm, trimVmi, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
 import { holdingsOf, trimInfraService, type InfraService } from './services/infra-service.ts';
 import { MANAGED_BY_LABEL, MANAGER, serviceNameOf, trimInfraSlice, type InfraSlice } from './services/infra-slice.ts';
-import { CLUSTER_LABEL } from './settings.ts';
 
 export interface InfraCachesOptions {
   api: Api;

@@ -2,8 +2,8 @@ import type { Client } from '../../informers/api/client.ts';
 import type { Evidence } from '../../informers/cache/freshness.ts';
 import type { Source } from '../../informers/cache/view.ts';
 import { Writer } from '../../informers/cache/writer.ts';
+import { CLUSTER_LABEL } from '../names.ts';
 import { TENANT_NAME_LABEL, type InfraService } from './services/infra-service.ts';
-import { CLUSTER_LABEL } from './settings.ts';
 
 /** Few enough that the grounds for removing them are still current at the last. */
 const AT_ONCE = 16;

@@ -6,6 +6,7 @@ import { hasCode } from '../../informers/api/errors.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
 import type { Cloud } from '../cloud.ts';
+import { CLUSTER_LABEL } from '../names.ts';
 import type { Labels } from '../terms.ts';
 import type { InfraCaches } from './caches.ts';
 import { KubeVirtDowntimes } from './downtime/downtimes.ts';
@@ -21,7 +22,7 @@ import { KubeVirtEndpoints } from './services/endpoints.ts';
 import { clusterLabelOf, isOwnService } from './services/infra-service.ts';
 import { KubeVirtLoadBalancers } from './services/load-balancers.ts';
 import { Workers } from './services/workers.ts';
-import { CLUSTER_LABEL, type KubeVirtSettings } from './settings.ts';
+import type { KubeVirtSettings } from './settings.ts';
 
 export interface ProviderOptions {
   api: Api;

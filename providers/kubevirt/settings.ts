@@ -1,6 +1,5 @@
 import type { CloudNeeds } from '../cloud.ts';
 
-export const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
 export const ROLE_LABEL = 'cluster.x-k8s.io/role';
 
 export interface AddressSettings {

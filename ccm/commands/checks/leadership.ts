@@ -5,7 +5,7 @@ import type { Config } from '../../config/schema.ts';
 import { tenantSettingsFrom, type TenantSettings } from '../../config/settings.ts';
 import { CONTROLLER_NAMES, isSelected } from '../../controllers/all.ts';
 import { LIFECYCLE_CONTROLLER } from '../../controllers/lifecycle/descriptor.ts';
-import { PODS } from '../../controllers/maintenance/drain.ts';
+import { PODS } from '../../controllers/maintenance/pods.ts';
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
 import { UPSTREAM_LEASE } from '../../runtime/lease.ts';

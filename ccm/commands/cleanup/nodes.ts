@@ -1,15 +1,13 @@
 import { Client } from '../../../informers/api/client.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Nodes } from '../../controllers/node/nodes.ts';
-import { MAINTENANCE_CONDITION, OPT_OUT_LABELS, type TenantNode } from '../../controllers/node/tenant-node.ts';
+import { hasOptedOut, MAINTENANCE_CONDITION, type TenantNode } from '../../controllers/node/tenant-node.ts';
 import type { Look } from '../look.ts';
 import { found, type Found } from './chore.ts';
 import { planNodeCleanup } from './node-plan.ts';
 import { untilWritten } from './retry.ts';
 
 const NO_CONDITION = { status: { conditions: [{ type: MAINTENANCE_CONDITION, $patch: 'delete' }] } };
-
-const hasOptedOut = ({ labels }: TenantNode): boolean => OPT_OUT_LABELS.some((key) => labels[key] === 'false');
 
 async function clean(name: string, nodes: Nodes, writer: Writer<TenantNode>, signal: AbortSignal): Promise<void> {
   let node = nodes.cache.get(name);

@@ -5,8 +5,8 @@ import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { NODES, tenantNodes } from '../node/nodes.ts';
 import { MaintenanceController } from './controller.ts';
-import { PODS } from './drain.ts';
 import { MAINTENANCE_REASONS } from './plan.ts';
+import { PODS } from './pods.ts';
 
 const IN_MAINTENANCE = gauge('kubevirt_ccm_maintenance_nodes', 'Nodes in host maintenance.', 'reason');
 const BLOCKED = gauge('kubevirt_ccm_drains_blocked', 'Nodes whose drain is blocked by a Pod.');

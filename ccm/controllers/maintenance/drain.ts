@@ -9,9 +9,8 @@ import { inBackground } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import type { Condition } from './plan.ts';
-import { drainCondition, trimPod, type Pod } from './pods.ts';
+import { drainCondition, PODS, trimPod, type Pod } from './pods.ts';
 
-export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const EVICTION_RETRY = 3000;
 const EVICTIONS_AT_ONCE = 8;
 /** How long the Pods may be unreadable, on a server that is not away, before the drain counts as blocked. */

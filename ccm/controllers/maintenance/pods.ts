@@ -2,6 +2,8 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { identify, keyOf, type Stored } from '../../../informers/cache/store.ts';
 import type { Condition } from './plan.ts';
 
+export const PODS = { group: '', version: 'v1', plural: 'pods' };
+
 export interface Pod extends Stored {
   namespace: string;
   /** False for DaemonSet, mirror and finished Pods, which a drain leaves. */

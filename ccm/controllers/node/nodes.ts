@@ -4,15 +4,12 @@ import type { Current } from '../../../informers/cache/freshness.ts';
 import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import type { Instance, Instances } from '../../../providers/instances.ts';
-import type { Labels } from '../../../providers/terms.ts';
 import { needed, type Part, type TenantContext } from '../descriptor.ts';
 import { Matches } from './matches.ts';
 import { labelsInUse, nodePolicy, type NodePolicy } from './policy.ts';
-import { isUninitialized, OPT_OUT_LABELS, trimNode, type TenantNode } from './tenant-node.ts';
+import { hasOptedOut, isUninitialized, trimNode, type TenantNode } from './tenant-node.ts';
 
 export const NODES = { group: '', version: 'v1', plural: 'nodes' };
-
-const hasOptedOut = (labels: Labels): boolean => OPT_OUT_LABELS.some((key) => labels[key] === 'false');
 
 /** The tenant's Nodes beside their instances, shared by every controller that looks at them. */
 export class Nodes {
@@ -48,13 +45,13 @@ export class Nodes {
   }
 
   /** False for a Node that belongs to someone else, and is never written, deleted or counted. */
-  isManaged({ providerID, labels }: TenantNode): boolean {
-    return !hasOptedOut(labels) && (providerID === undefined || this.instances.serves(providerID));
+  isManaged(node: TenantNode): boolean {
+    return !hasOptedOut(node) && (node.providerID === undefined || this.instances.serves(node.providerID));
   }
 
   /** For a Node that keeps its taint only because its providerID is another's: the instance that it would match. */
   wouldMatch(node: TenantNode): Instance | undefined {
-    if (this.isManaged(node) || hasOptedOut(node.labels) || !isUninitialized(node)) return undefined;
+    if (this.isManaged(node) || hasOptedOut(node) || !isUninitialized(node)) return undefined;
     const lookup = this.instances.lookup({ ...node, providerID: undefined });
     return lookup.state === 'found' ? lookup.instance : undefined;
   }

@@ -108,3 +108,4 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
 
 export const hasTaint = (node: TenantNode, key: string): boolean => node.taints.some((taint) => taint.key === key);
 export const isUninitialized = (node: TenantNode): boolean => hasTaint(node, UNINITIALIZED_TAINT);
+export const hasOptedOut = ({ labels }: TenantNode): boolean => OPT_OUT_LABELS.some((key) => labels[key] === 'false');

@@ -1,10 +1,11 @@
 import { FOLLOW } from '../../../informers/api/access.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
+import { PODS } from '../maintenance/pods.ts';
 import { NODE_CONTROLLER } from '../node/descriptor.ts';
 import { NODES, tenantNodes } from '../node/nodes.ts';
 import { ZONE_METRICS, ZoneController } from './controller.ts';
-import { BUDGETS, NAMESPACES, PODS, VOLUMES } from './reads.ts';
+import { BUDGETS, NAMESPACES, VOLUMES } from './reads.ts';
 import { tenantStranding } from './stranding.ts';
 
 export const ZONE_CONTROLLER: ControllerDescriptor = {

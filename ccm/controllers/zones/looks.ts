@@ -1,9 +1,10 @@
+import { PODS } from '../maintenance/pods.ts';
 import type { Moves } from './model/node-rule.ts';
 import type { Pod } from './model/pod.ts';
 import type { Labelled } from './model/selector.ts';
 import { suspectTest } from './model/suspect.ts';
 import type { Contents } from './model/work.ts';
-import { NAMESPACES, PODS, selectsNamespaces, VOLUMES, type LabelsByNode, type Reads } from './reads.ts';
+import { NAMESPACES, selectsNamespaces, VOLUMES, type LabelsByNode, type Reads } from './reads.ts';
 import type { Rights } from './rights.ts';
 
 /** A page of whole Pods is the most that a look holds, and the heap keeps the size that it once needed. */

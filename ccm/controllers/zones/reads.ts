@@ -4,17 +4,17 @@ import { Lister } from '../../../informers/cache/lister.ts';
 import type { Query } from '../../../informers/cache/query.ts';
 import { childOf } from '../../../informers/clock.ts';
 import type { Labels } from '../../../providers/terms.ts';
+import { fields, labelsIn, text } from '../../../providers/untrusted.ts';
+import { PODS } from '../maintenance/pods.ts';
 import { NODES } from '../node/nodes.ts';
 import { readBudget, type Budget } from './model/budget.ts';
 import { OverLimit, Shapes } from './model/limits.ts';
 import { readPod, type Pod } from './model/pod.ts';
 import type { Labelled } from './model/selector.ts';
-import { fields, labelsIn, text } from './model/untrusted.ts';
 import { readVolume, type Volume } from './model/volume.ts';
 
 // Live reads of a tenant's work. Each object is cut down as its page arrives, and nothing is kept here.
 
-export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const VOLUMES = { group: '', version: 'v1', plural: 'persistentvolumes' };
 export const NAMESPACES = { group: '', version: 'v1', plural: 'namespaces' };
 export const BUDGETS = { group: 'policy', version: 'v1', plural: 'poddisruptionbudgets' };

@@ -1,7 +1,7 @@
 import { isExcluded, type AddressReport } from '../../address-choice.ts';
 import { addressIn, isCIDR, usableAddresses } from '../../address.ts';
+import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import type { AddressSettings } from '../settings.ts';
-import { fields, list, text, type Fields } from './fields.ts';
 
 // Which of the addresses in a VMI's status belong to which of its networks, and which of them can be believed.
 
@@ -36,7 +36,7 @@ function masqueraded(spec: Fields, podNetwork: Fields | undefined): readonly str
   if (!bindings.some((binding) => binding.masquerade && binding.name === podNetwork?.name)) return NONE;
   const { vmNetworkCIDR, vmIPv6NetworkCIDR } = fields(podNetwork?.pod);
   return DEFAULT_GUEST_ADDRESSES.map((fallback, index) => {
-    const cidr = text(index === 0 ? vmNetworkCIDR : vmIPv6NetworkCIDR);
+    const cidr = someText(index === 0 ? vmNetworkCIDR : vmIPv6NetworkCIDR);
     return cidr && isCIDR(cidr) ? addressIn(cidr, 2) : fallback;
   });
 }
@@ -63,17 +63,17 @@ export function networksOf(spec: Fields, status: Fields): Networks {
   const hidden = masqueraded(spec, podNetwork);
   const entries = list(status.interfaces).map((raw): Entry => {
     const { name, interfaceName, mac, ipAddress, ipAddresses } = fields(raw);
-    const addresses = usableAddresses([ipAddress, ...list(ipAddresses)].flatMap((address) => text(address) ?? []));
+    const addresses = usableAddresses([ipAddress, ...list(ipAddresses)].flatMap((address) => someText(address) ?? []));
     return {
-      name: text(name),
-      device: text(interfaceName),
-      mac: text(mac)?.toLowerCase(),
+      name: someText(name),
+      device: someText(interfaceName),
+      mac: someText(mac)?.toLowerCase(),
       addresses: addresses.filter((address) => !hidden.includes(address)),
     };
   });
   // By what is declared, not by what has an address now, so that a silent interface is not swapped for another.
-  const names = [...declared, ...entries].flatMap(({ name }) => text(name) ?? []);
-  const usual = names.includes('default') ? 'default' : text(podNetwork?.name);
+  const names = [...declared, ...entries].flatMap(({ name }) => someText(name) ?? []);
+  const usual = names.includes('default') ? 'default' : someText(podNetwork?.name);
   const each = [...new Set(usual ? [usual, ...names] : names)].map((name): Network => {
     const pod = declared.length === 0 || name === podNetwork?.name;
     const named = entries.filter((entry) => entry.name === name);

@@ -1,9 +1,10 @@
 import { identify, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import type { Instance } from '../../instances.ts';
 import type { ZonePreference } from '../../kept-zones.ts';
+import { CLUSTER_LABEL } from '../../names.ts';
+import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import { preferenceIn, recordOf, templateAffinity } from '../kept-zones/affinity.ts';
-import { CLUSTER_LABEL, ROLE_LABEL } from '../settings.ts';
-import { fields, list, text, type Fields } from './fields.ts';
+import { ROLE_LABEL } from '../settings.ts';
 import { DEFAULT_ADDRESS_SETTINGS, networksOf, reportOf, type Networks } from './networks.ts';
 
 export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachineinstances' };
@@ -48,7 +49,7 @@ const POWER = new Map<unknown, Instance['power']>([
 
 function trimCommon(raw: RawObject): Vm {
   const { labels, deletionTimestamp } = raw.metadata ?? {};
-  return { ...identify(raw), cluster: text(labels?.[CLUSTER_LABEL]), deleting: Boolean(deletionTimestamp) };
+  return { ...identify(raw), cluster: someText(labels?.[CLUSTER_LABEL]), deleting: Boolean(deletionTimestamp) };
 }
 
 export function trimVm(raw: RawObject & { spec?: unknown; status?: unknown }): Vm {
@@ -66,7 +67,7 @@ function neverRan({ phase, phaseTransitionTimestamps }: Fields): boolean {
 
 /** An empty strategy, as before KubeVirt 1.1, stands for a cluster-wide default that we cannot read. */
 function fateOf(evictionStrategy: unknown, migratable: boolean): Instance['eviction'] {
-  if (text(evictionStrategy)) return evictionStrategy === 'External' ? 'stops' : 'migrates';
+  if (someText(evictionStrategy)) return evictionStrategy === 'External' ? 'stops' : 'migrates';
   return migratable ? 'unknown' : 'stops';
 }
 
@@ -76,7 +77,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
   const { labels, annotations } = raw.metadata ?? {};
   const [spec, status] = [fields(raw.spec), fields(raw.status)];
   // Not `migrationState`: it names the target while the guest is still on the source, and after a failure too.
-  const host = text(status.nodeName);
+  const host = someText(status.nodeName);
   const evicted = host !== undefined && status.evacuationNodeName === host;
   const { targetNode, completed, failed } = fields(status.migrationState);
   const conditions = list(status.conditions).map(fields);
@@ -84,7 +85,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     conditions.some((each) => each.type === type && each.status === value);
   const networks = networksOf(spec, status);
   // KubeVirt names a guest after its VMI, up to the first dot and the 63rd character.
-  const hostname = text(spec.hostname) ?? common.name.split('.', 1)[0]?.slice(0, 63);
+  const hostname = someText(spec.hostname) ?? common.name.split('.', 1)[0]?.slice(0, 63);
   const preferredZone = preferenceIn(spec.affinity)?.zone;
   return {
     ...common,
@@ -93,11 +94,11 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     createdAt: Date.parse(String(raw.metadata?.creationTimestamp)),
     providerID: SCHEME + common.name,
     type:
-      text(annotations?.['kubevirt.io/instancetype-name']) ??
-      text(annotations?.['kubevirt.io/cluster-instancetype-name']),
+      someText(annotations?.['kubevirt.io/instancetype-name']) ??
+      someText(annotations?.['kubevirt.io/cluster-instancetype-name']),
     power: POWER.get(status.phase) ?? 'unknown',
     host,
-    targetHost: completed || failed || targetNode === host ? undefined : text(targetNode),
+    targetHost: completed || failed || targetNode === host ? undefined : someText(targetNode),
     migration: failed
       ? 'failed'
       : completed || Object.keys(fields(status.migrationState)).length === 0
@@ -106,7 +107,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     eviction: evicted ? fateOf(spec.evictionStrategy, has('LiveMigratable', 'True')) : undefined,
     worker: labels?.[ROLE_LABEL] === 'worker',
     hostname: hostname === common.name ? undefined : hostname,
-    uuid: text(fields(fields(spec.domain).firmware).uuid)?.toLowerCase(),
+    uuid: someText(fields(fields(spec.domain).firmware).uuid)?.toLowerCase(),
     unready: has('Ready', 'False'),
     ...(preferredZone !== undefined && { preferredZone }),
     ...(neverRan(status) && { neverRan: true }),

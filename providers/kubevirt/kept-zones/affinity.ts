@@ -4,12 +4,12 @@ import type { RawObject } from '../../../informers/cache/store.ts';
 import type { Patch } from '../../../informers/cache/writer.ts';
 import type { ZonePreference } from '../../kept-zones.ts';
 import { OWN_PREFIX } from '../../names.ts';
-import { fields, list, text, type Fields } from '../instances/fields.ts';
+import { PREFERRED } from '../../placement.ts';
+import { fields, list, someText, type Fields } from '../../untrusted.ts';
 
 /** The zone; then, if the VM came with an empty `affinity` or an empty part of one, `,empty=` and the name of that. */
 export const KEPT_ZONE_RECORD = `${OWN_PREFIX}kept-zone`;
 
-const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 /** True of every host. It tells our term from one of the VM's own for the same zone, with or without the record. */
 const MARK = { key: KEPT_ZONE_RECORD, operator: 'DoesNotExist' };
 
@@ -30,7 +30,7 @@ export function preferenceIn(affinity: unknown): ZonePreference | undefined {
   const ours = termsOf(affinity).find(isOurs);
   if (!ours) return undefined;
   const [{ key, values } = {}] = expressionsOf(ours);
-  return { key: text(key) ?? '', zone: text(list(values)[0]) ?? '' };
+  return { key: someText(key) ?? '', zone: someText(list(values)[0]) ?? '' };
 }
 
 export function recordOf({ metadata }: RawObject): { zone: string; empty?: string } | undefined {

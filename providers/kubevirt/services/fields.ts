@@ -1,9 +1,9 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
 import type { LoadBalancerRequest } from '../../load-balancers.ts';
-import { keyMatcher, OWN_PREFIX, valueOf } from '../../names.ts';
+import { CLUSTER_LABEL, keyMatcher, OWN_PREFIX, valueOf } from '../../names.ts';
 import { annotatedRanges, LAST_APPLIED, RANGES_ANNOTATION, type SharedSpec } from '../../service-spec.ts';
 import type { Labels } from '../../terms.ts';
-import { CLUSTER_LABEL, ROLE_LABEL, type ServiceSettings } from '../settings.ts';
+import { ROLE_LABEL, type ServiceSettings } from '../settings.ts';
 import type { FieldRules, FieldValues } from './baseline.ts';
 import { TENANT_NAME_LABEL, TENANT_NAMESPACE_LABEL, type InfraService } from './infra-service.ts';
 

@@ -1,10 +1,10 @@
 import type { V1Service, V1ServicePort } from '@kubernetes/client-node';
 import { identify, type Stored } from '../../../informers/cache/store.ts';
 import type { LoadBalancer } from '../../load-balancers.ts';
-import { OWN_PREFIX, pickKeys } from '../../names.ts';
+import { CLUSTER_LABEL, OWN_PREFIX, pickKeys } from '../../names.ts';
 import { sharedSpec, type SharedSpec } from '../../service-spec.ts';
 import type { Labels } from '../../terms.ts';
-import { CLUSTER_LABEL, type ServiceSettings } from '../settings.ts';
+import type { ServiceSettings } from '../settings.ts';
 
 export const TENANT_NAME_LABEL = 'cluster.x-k8s.io/tenant-service-name';
 export const TENANT_NAMESPACE_LABEL = 'cluster.x-k8s.io/tenant-service-namespace';

@@ -1,10 +1,10 @@
-import type { PlacedMachine, WholeHost } from '../../../../providers/placement.ts';
+import { PREFERRED, type PlacedMachine, type WholeHost } from '../../../../providers/placement.ts';
+import { fields, list, whole } from '../../../../providers/untrusted.ts';
 import { nodesFor } from '../model/fit.ts';
 import { Layout } from '../model/layout.ts';
 import { Shapes, type Effort } from '../model/limits.ts';
 import { readRules, type Pod } from '../model/pod.ts';
 import { matches, readNodeTerms } from '../model/selector.ts';
-import { fields, list, whole } from '../model/untrusted.ts';
 import { Work } from '../model/work.ts';
 import { zoneOf } from './scene.ts';
 
@@ -15,8 +15,6 @@ export interface Landings {
   /** Whether it prefers its zone, and has another host there. */
   staysInZone: boolean;
 }
-
-const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 
 function scoring({ scheduling }: PlacedMachine): (host: WholeHost) => number {
   const { affinity } = fields(scheduling);

@@ -1,5 +1,5 @@
+import { fields, text, whole } from '../../../../providers/untrusted.ts';
 import { readLabelSelector, type Term } from './selector.ts';
-import { fields, text, whole } from './untrusted.ts';
 
 /** What we keep of a PodDisruptionBudget. */
 export interface Budget {

@@ -1,9 +1,9 @@
 import { valueOf } from '../../../../providers/names.ts';
 import type { Labels } from '../../../../providers/terms.ts';
+import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../../../providers/untrusted.ts';
 import { LONGEST_RULES, type Shapes } from './limits.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
 import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';
-import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from './untrusted.ts';
 
 // What we keep of a Pod: where it is, whose it is, and the rules that placed it.
 

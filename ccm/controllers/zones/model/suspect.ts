@@ -1,7 +1,7 @@
+import { fields, text } from '../../../../providers/untrusted.ts';
 import type { Moves, NodeRule } from './node-rule.ts';
 import { claimsIn, readNodeRule } from './pod.ts';
 import { holds, type Labelled } from './selector.ts';
-import { fields, text } from './untrusted.ts';
 import type { Volume } from './volume.ts';
 import { claimKey } from './work.ts';
 

@@ -1,9 +1,9 @@
 import { valueOf } from '../../../../providers/names.ts';
+import { fields, isFields, labelsIn, text } from '../../../../providers/untrusted.ts';
 import { REGION, TOPOLOGY_LABELS, ZONE } from '../../node/policy.ts';
 import { LONGEST_RULES, type Shapes } from './limits.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
 import { NAME_FIELD, readNodeTerms, type Requirement, type Term } from './selector.ts';
-import { fields, isFields, labelsIn, text } from './untrusted.ts';
 
 // What we keep of a PersistentVolume. It names its claim, so claims are never read.
 
