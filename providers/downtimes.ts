@@ -8,7 +8,9 @@ export type Doubt =
   /** Nobody saw where it last ran. */
   | 'host-unknown'
   /** A host that it may run on is neither Ready nor out of service, and so may only be cut off. */
-  | 'host-silent';
+  | 'host-silent'
+  /** We may not read such a host. */
+  | 'host-unreadable';
 
 export type Downtime =
   /** `unknown`: the caches are not fresh. `none`: it may be running, or there is no such machine of ours. */
@@ -17,9 +19,15 @@ export type Downtime =
   /** `since` is by the infra cluster's clock. */
   | { state: 'down'; since: number; keepsake: string };
 
-/** `changed`: live reads do not show what the caches do. `host` is for the log, and not for the tenant. */
-export type Verdict =
-  { state: 'stopped'; evidence: Evidence } | { state: 'changed' } | { state: 'silent'; host: string };
+/** `host` is for the log, and not for the tenant. */
+export interface HostDoubt {
+  state: 'doubtful';
+  doubt: Extract<Doubt, 'host-silent' | 'host-unreadable'>;
+  host: string;
+}
+
+/** `changed`: live reads do not show what the caches do. */
+export type Verdict = { state: 'stopped'; evidence: Evidence } | { state: 'changed' } | HostDoubt;
 
 export interface Downtimes {
   /**

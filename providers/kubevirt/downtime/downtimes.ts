@@ -1,5 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import type { Client } from '../../../informers/api/client.ts';
+import { hasCode } from '../../../informers/api/errors.ts';
 import { basedOn } from '../../../informers/cache/freshness.ts';
 import { isFresh, type View } from '../../../informers/cache/view.ts';
 import { readLive } from '../../../informers/cache/writer.ts';
@@ -70,8 +71,11 @@ export class KubeVirtDowntimes implements Downtimes {
     // Hosts first: while one is silent, that is the only request.
     const hosts = [];
     for (const host of trail.hosts) {
-      const read = await readLive<V1Node>(client, HOSTS, host, signal);
-      if (!vouches(read.found, time() - settled)) return { state: 'silent', host };
+      const read = await readLive<V1Node>(client, HOSTS, host, signal).catch((error: unknown) => {
+        if (!hasCode(error, 403)) throw error;
+      });
+      if (!read) return { state: 'doubtful', doubt: 'host-unreadable', host };
+      if (!vouches(read.found, time() - settled)) return { state: 'doubtful', doubt: 'host-silent', host };
       hosts.push(read);
     }
     const [vmRead, vmiRead] = await Promise.all([

@@ -1,6 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { Changed } from '../../../../informers/cache/view.ts';
 import { Writer } from '../../../../informers/cache/writer.ts';
+import type { HostDoubt } from '../../../../providers/downtimes.ts';
 import type { Attempt, Controller } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
 import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
@@ -19,6 +20,8 @@ export const OUT_OF_SERVICE_METRICS = {
 const RECHECK = 1000;
 /** Hosts are not watched for this, so a silent one is read again; sooner, if the delay itself is shorter. */
 const HOST_RECHECK = 15_000;
+/** A role is not mended sooner than this. */
+const RIGHT_RECHECK = 60_000;
 /** Someone who keeps removing our taint is not answered sooner than this. */
 const RETAINT = 60_000;
 
@@ -29,6 +32,13 @@ const DOUBTS: Record<Hold, string> = {
   'host-unknown': 'its last host is not known. If the guest is surely off, set the taint by hand',
   'host-silent':
     "its last host may only be cut off, with the guest still running. If that host is off, the infra cluster's operator must mark it as out of service",
+  'host-unreadable':
+    "the controller may not read its last host. The infra cluster's operator must grant it get on nodes there",
+};
+
+const HOST_LINES: Record<HostDoubt['doubt'], string> = {
+  'host-silent': "A stopped VM's last host is silent",
+  'host-unreadable': "No permission to read a stopped VM's last host",
 };
 
 /** Marks the Nodes of VMs that are surely down as out of service, so that Kubernetes frees their Pods and volumes. */
@@ -39,8 +49,8 @@ export class OutOfServiceController implements Controller {
   private readonly writer: Writer<TenantNode>;
   private readonly after: number;
   private readonly held = new Set<string>();
-  /** When each Node's last host was found silent. */
-  private readonly silentAt = new Map<string, number>();
+  /** Why each Node's last host did not vouch for it, and when to read that host again. */
+  private readonly hostDoubts = new Map<string, { doubt: Hold; until: number }>();
   /** When we set each taint that we have not lifted. */
   private readonly taintedAt = new Map<string, number>();
 
@@ -109,18 +119,17 @@ export class OutOfServiceController implements Controller {
     const { cloud, clock, log } = this.context;
     const early = (this.taintedAt.get(node.name) ?? -Infinity) + RETAINT - clock.now();
     if (early > 0) return waitingFor('a pause, since our taint was removed', early);
-    const silentAt = this.silentAt.get(node.name);
-    if (silentAt !== undefined && clock.now() - silentAt < Math.min(HOST_RECHECK, this.after)) {
-      return this.hold(node, 'host-silent', attempt, RECHECK);
-    }
+    const last = this.hostDoubts.get(node.name);
+    if (last && clock.now() < last.until) return this.hold(node, last.doubt, attempt, RECHECK);
     const downtimes = needed(cloud.downtimes, 'downtimes');
     const verdict = await downtimes.confirm(node.providerID ?? '', this.after, attempt.signal);
     if (verdict.state === 'changed') return waitingFor('the caches to show the VM', RECHECK);
-    if (verdict.state === 'silent') {
-      if (silentAt === undefined)
-        log.warn("A stopped VM's last host is silent", { node: node.name, host: verdict.host });
-      this.silentAt.set(node.name, clock.now());
-      return this.hold(node, 'host-silent', attempt, RECHECK);
+    if (verdict.state === 'doubtful') {
+      const { doubt, host } = verdict;
+      if (doubt !== last?.doubt) log.warn(HOST_LINES[doubt], { node: node.name, host });
+      const pause = doubt === 'host-silent' ? Math.min(HOST_RECHECK, this.after) : RIGHT_RECHECK;
+      this.hostDoubts.set(node.name, { doubt, until: clock.now() + pause });
+      return this.hold(node, doubt, attempt, RECHECK);
     }
     // Guarded by the version that was NotReady, so a kubelet that has reported since calls it off.
     await this.writer.patch(node, taintPatch(node, verdict.evidence, cloud.time()), attempt.signal);
@@ -141,7 +150,7 @@ export class OutOfServiceController implements Controller {
 
   private release(name: string, attempt: Attempt): void {
     this.held.delete(name);
-    this.silentAt.delete(name);
+    this.hostDoubts.delete(name);
     attempt.clearWarnings();
   }
 }

@@ -215,6 +215,21 @@ describe('lifecycle.outOfServiceAfter', () => {
     });
   });
 
+  it('says so when it may not read hosts, asks once a minute, and taints once it may', async () => {
+    await setUp();
+    stop();
+    await t.clock.tick(4.9 * MINUTE);
+    t.infra.intercept = refuse(403, /nodes\/metal-1/);
+    const before = t.infra.calls.length;
+    expect(await taintedAfter(10)).to.equal(false);
+    expect(held()).to.include('may not read its last host').and.not.include('metal-1');
+    expect(await t.metric('kubevirt_ccm_out_of_service_held')).to.equal(1);
+    expect(t.infra.calls.slice(before).filter(({ path }) => path.includes('metal-1'))).to.have.length(10);
+    expect(t.warnings().filter(({ message }) => message.startsWith('No permission'))).to.have.length(1);
+    t.infra.intercept = () => undefined;
+    expect(await taintedAfter(1.1)).to.equal(true);
+  });
+
   describe('with a host that is cut off', () => {
     beforeEach(async () => {
       await setUp();
