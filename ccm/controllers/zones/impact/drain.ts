@@ -51,9 +51,10 @@ function blockingVm({ machine, node }: Guest): Trouble {
 
 /** What stops with its VM, since nobody drains the Node first. */
 function cutOff(nodes: ReadonlySet<string>, work: Work): Trouble[] {
-  return whollyOn(nodes, work).flatMap((pods) => {
+  return whollyOn(nodes, work).flatMap((last) => {
+    const { pods } = last;
     const where = listed(pods.map(({ node }) => node));
-    const [why, advice] = [`${replicasInWords(pods)} on ${where}`, `drain Node ${where} first`];
+    const [why, advice] = [`${replicasInWords(last)} on ${where}`, `drain Node ${where} first`];
     return pods.map(({ workload, name, node }): Trouble => {
       return { kind: 'goes down', subject: workload, pod: name, nodes: [node], why, advice };
     });

@@ -13,14 +13,29 @@ import type { Scene } from './scene.ts';
 export const replicasOn = (nodes: Iterable<string>, work: Work): Pod[] =>
   [...nodes].flatMap((node) => work.podsOn(node)).filter((pod) => !pod.terminating && !belongsToNode(pod));
 
-/** Each workload that has all of its replicas on these Nodes. */
-export function whollyOn(nodes: ReadonlySet<string>, work: Work): Pod[][] {
-  const groups = groupBy(replicasOn(nodes, work), ({ workload }) => workload);
-  return [...groups].flatMap(([workload, pods]) => (pods.length === work.replicasOf(workload) ? [pods] : []));
+/** The replicas that a workload cannot do without. */
+export interface LastReplicas {
+  pods: Pod[];
+  /** It has more elsewhere, but none of those is Ready. */
+  othersUnready: boolean;
 }
 
-export const replicasInWords = ({ length }: readonly Pod[]): string =>
-  length === 1 ? 'its only replica is' : `all ${length} replicas are`;
+/** Each workload that has all of its replicas on these Nodes, or all that are Ready. */
+export function whollyOn(nodes: ReadonlySet<string>, work: Work): LastReplicas[] {
+  const groups = groupBy(replicasOn(nodes, work), ({ workload }) => workload);
+  return [...groups].flatMap(([workload, here]): LastReplicas[] => {
+    const all = work.replicasOf(workload);
+    if (here.length === all.length) return [{ pods: here, othersUnready: false }];
+    const pods = here.filter(({ ready }) => ready);
+    const survives = all.some(({ ready, node }) => ready && !nodes.has(node));
+    return pods.length > 0 && !survives ? [{ pods, othersUnready: true }] : [];
+  });
+}
+
+export function replicasInWords({ pods: { length }, othersUnready }: LastReplicas): string {
+  const replica = othersUnready ? 'Ready replica' : 'replica';
+  return length === 1 ? `its only ${replica} is` : `all ${length} ${replica}s are`;
+}
 
 /** The volumes, and the Pods of these Nodes, that fit no other Node. `where` ends "fits only ...". */
 export function boundTo(

@@ -1,5 +1,5 @@
 import { harmsOf, inOrder, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
-import { boundTo, replicasInWords, whollyOn } from './loss.ts';
+import { boundTo, replicasInWords, whollyOn, type LastReplicas } from './loss.ts';
 import type { Scene } from './scene.ts';
 
 export interface ZoneImpact {
@@ -9,6 +9,11 @@ export interface ZoneImpact {
   harms: Harm[];
 }
 
+function adviceFor({ pods, othersUnready }: LastReplicas): string {
+  if (othersUnready) return 'get a replica in another zone Ready';
+  return pods.length > 1 ? 'spread it by zone' : 'run a second replica, and spread them by zone';
+}
+
 /** What losing a zone would take down. */
 export function zoneImpact(name: string, scene: Scene): ZoneImpact {
   const nodes = new Set([...scene.zones].flatMap(([node, zone]) => (zone === name ? [node] : [])));
@@ -16,10 +21,10 @@ export function zoneImpact(name: string, scene: Scene): ZoneImpact {
     volume: 'keep a replica or a backup in another zone',
     pod: 'let it run in another zone too',
   });
-  const down = whollyOn(nodes, scene.work).flatMap((pods) =>
-    pods.map(({ workload: subject, name: pod, node }): Trouble => {
-      const advice = pods.length > 1 ? 'spread it by zone' : 'run a second replica, and spread them by zone';
-      return { kind: 'goes down', subject, pod, nodes: [node], why: `${replicasInWords(pods)} there`, advice };
+  const down = whollyOn(nodes, scene.work).flatMap((last) =>
+    last.pods.map(({ workload: subject, name: pod, node }): Trouble => {
+      const advice = adviceFor(last);
+      return { kind: 'goes down', subject, pod, nodes: [node], why: `${replicasInWords(last)} there`, advice };
     }),
   );
   const harms = harmsOf([...bound, ...down], () => '');

@@ -56,10 +56,12 @@ export class Work {
     return claims.flatMap((name) => this.byClaim.get(claimKey({ namespace, name })) ?? []);
   }
 
-  /** How many of its Pods have a Node, and are not on their way out. */
-  replicasOf(workload: Workload): number {
+  /** Those of its Pods that have a Node, and are not on their way out. */
+  replicasOf(workload: Workload): readonly Pod[] {
     this.replicas ??= groupBy(this.pods, (pod) => (pod.node && !pod.terminating ? pod.workload : undefined));
-    return this.replicas.get(workload)?.length ?? 0;
+    const pods = this.replicas.get(workload) ?? [];
+    this.effort.spend(pods.length);
+    return pods;
   }
 
   /** Scheduled or not. */

@@ -215,6 +215,21 @@ describe('impact', () => {
     expect(harms[1].why).to.equal('all 2 replicas are there');
   });
 
+  for (const [question, why, advice] of [
+    [{ zone: 'a' }, 'its only Ready replica is there', 'get a replica in another zone Ready'],
+    [{ host: 'a1' }, 'its only Ready replica is on w1', 'drain Node w1 first'],
+  ] as const) {
+    it(`counts on no replica that is not Ready, for ${JSON.stringify(question)}`, async () => {
+      t.worker('w1', 'a1', { evictionStrategy: 'None' });
+      for (const app of ['api', 'broken', 'spare']) for (const i of [1, 2]) t.pod(`${app}-${i}`, `w${i}`);
+      for (const name of ['api-2', 'broken-1', 'broken-2', 'spare-1'])
+        t.tenant.edit('pods', name, { status: { conditions: [{ type: 'Ready', status: 'False' }] } });
+      const { found, harms } = await ask(question);
+      expect(found).to.eql(['api: goes down']);
+      expect(harms[0]).to.deep.include({ pods: ['api-1'], why, advice });
+    });
+  }
+
   it('covers each host and zone in use when asked of none, worst first', async () => {
     t.pod('api-0', 'w2', requires('b'));
     const { status, text } = await ask({});
