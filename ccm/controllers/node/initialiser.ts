@@ -49,9 +49,11 @@ export class Initialiser {
     const writeAt = term ? 0 : wait.seenAt + (settings.standbyDelay || Infinity);
     if (writeAt > clock.now()) return waitingFor('the leader', nextOf(writeAt));
 
+    // Where a standby may write too, the end of a term is no reason to begin a slow write again.
+    const signal = settings.standbyDelay || !term ? attempt.signal : term;
     let labels: Labels;
     try {
-      ({ labels } = await this.write(node, plan, wait, term ?? attempt.signal));
+      ({ labels } = await this.write(node, plan, wait, signal));
     } catch (error) {
       if (!hasCode(error, 409)) {
         wait.writeFault = error instanceof ApiError || error instanceof TaintKept ? error.message : '';

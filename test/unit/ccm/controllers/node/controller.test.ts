@@ -1,8 +1,10 @@
 import { expect } from 'chai';
+import { sleep } from '../../../../../informers/clock.ts';
 import { aNode, aVmi, BETA_ZONE, refuse, REGION, TAINT, ZONE } from '../../../support/builders.ts';
 import { virtualTenant } from '../../../support/tenant.ts';
 
 const VMIS = 'virtualmachineinstances';
+const NEVER = new AbortController().signal;
 
 function setUp(settings = {}, options = {}) {
   const world = virtualTenant(settings, options);
@@ -128,6 +130,22 @@ describe('the node controller over time', () => {
     await clock.tick(3000);
     expect(tenant.get('nodes', 'w1').spec.taints).to.eql([]);
   });
+
+  for (const [delay, outcome, waits] of [
+    ['2s', 'finishes', false],
+    ['0s', 'gives up', true],
+  ] as const) {
+    it(`${outcome} a slow initialisation when it loses the Lease, with --standby-init-delay=${delay}`, async () => {
+      const flags = ['--leader-elect=true', `--standby-init-delay=${delay}`];
+      const { tenant, clock, start, tainted } = setUp({}, { flags });
+      tenant.intercept = ({ path }) => (path.endsWith('/w1/status') ? sleep(clock, 1000, NEVER) : undefined);
+      await start();
+      const spec = { holderIdentity: 'another', leaseDurationSeconds: 1e6 };
+      tenant.edit('leases', 'cloud-controller-manager', { spec });
+      await clock.tick(1000);
+      expect(tainted()).to.equal(waits);
+    });
+  }
 
   it('clears a Node within 3 s of the end of a long refusal', async () => {
     const { tenant, clock, start, tainted, metric } = setUp();
