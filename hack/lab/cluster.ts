@@ -65,6 +65,10 @@ export class Cluster {
       `--client-ca-file=${file('ca.crt', this.ca)}`,
       `--token-auth-file=${file('tokens.csv', `${this.token},admin,admin,system:masters\n`)}`,
       '--authorization-mode=RBAC',
+      // Twenty times the default. On conda-forge's old etcd the server cannot size its collections, and after three
+      // minutes prices each list as the largest. Such a list waits for every running request, and the rest wait for it.
+      '--max-requests-inflight=8000',
+      '--max-mutating-requests-inflight=4000',
       '--service-account-issuer=https://lab.invalid',
       `--service-account-key-file=${signingKey}`,
       `--service-account-signing-key-file=${signingKey}`,
