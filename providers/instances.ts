@@ -21,9 +21,9 @@ export interface Host {
   cordoned: boolean;
 }
 
-/** `pending`: the first read has not finished. `unreadable`: it failed, or the host is `gone`. */
+/** `pending`: the first read has not finished, or `never` will. `unreadable`: it failed, or the host is `gone`. */
 export type HostLookup =
-  { state: 'known'; host: Host; stale?: boolean } | { state: 'pending' | 'unreadable'; gone?: boolean };
+  { state: 'known'; host: Host; stale?: boolean } | { state: 'pending' | 'unreadable'; gone?: boolean; never?: true };
 
 export interface Instance {
   name: string;
@@ -38,11 +38,13 @@ export interface Instance {
   host?: string;
   /** Where a migration that is under way is taking it. */
   targetHost?: string;
-  /** How its last migration stands, unless that succeeded. */
+  /** How its last migration stands, unless that succeeded, or failed before `evictedAt`. */
   migration?: 'running' | 'failed';
   addresses: AddressReport;
   /** Set while the instance is being evicted from its host, to what will become of it. */
   eviction?: 'migrates' | 'stops' | 'unknown';
+  /** When that eviction began, by the infra cluster's clock. KubeVirt says so from 1.7. */
+  evictedAt?: number;
 }
 
 export type MissReason = 'VMINotFound' | 'VMIAmbiguous' | 'ForeignVMI' | 'CacheNotSynced';

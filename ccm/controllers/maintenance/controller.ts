@@ -23,12 +23,14 @@ export class MaintenanceController implements Controller {
   private readonly nodes: Nodes;
   private readonly policy: MaintenancePolicy;
   private readonly writer: Writer<TenantNode>;
+  private readonly startedAt: number;
   private readonly drains = new Map<string, Drain>();
   private readonly episodes = new Map<string, Episode>();
   private readonly progressed = new Subject<Changed>();
 
   constructor(context: ControllerContext) {
     this.context = context;
+    this.startedAt = context.clock.now();
     this.nodes = context.use(tenantNodes);
     this.policy = context.settings.config.maintenance;
     this.wakeUps = merge(this.nodes.wakeUps, this.progressed);
@@ -74,7 +76,9 @@ export class MaintenanceController implements Controller {
 
   private plan(name: string, node: TenantNode | undefined): MaintenancePlan | undefined {
     const lookup = node && withoutStale(this.nodes.instances.lookup(node));
-    const episode = node && lookup && nextEpisode(node, lookup, this.episodes.get(name));
+    // Reckoned each time, since the infra cluster may not have told its time yet when the term began.
+    const termBegan = this.context.cloud.time() - (this.context.clock.now() - this.startedAt);
+    const episode = node && lookup && nextEpisode(node, lookup, this.episodes.get(name), termBegan);
     if (episode) this.episodes.set(name, episode);
     else this.episodes.delete(name);
     return node && lookup && planMaintenance(node, lookup, this.policy, episode);

@@ -13,6 +13,9 @@ export interface Episode {
   hostWasCordoned?: boolean;
 }
 
+/** An eviction that began this shortly before our term may have had no leader to see it. */
+const HANDOVER = 30_000;
+
 /** `down`: the guest is away. `unseen`: we cannot see its host. Under either, a Node stays as it is. */
 export type Trigger = NonNullable<Instance['eviction']> | 'cordon' | 'healthy' | 'unseen' | 'down';
 
@@ -21,9 +24,9 @@ export const isMarked = (node: TenantNode): boolean =>
 
 export const isUncordoned = (host: HostLookup): boolean => host.state === 'known' && !host.host.cordoned;
 
-/** KubeVirt leaves its mark of an eviction on a VMI that never got away, even when the host is uncordoned. */
-function isCalledOff(node: TenantNode, { eviction, migration }: Instance, host: HostLookup, episode: Episode): boolean {
-  if (eviction === 'stops' || !isUncordoned(host)) return false;
+/** Whether an eviction is over if its host is not cordoned. KubeVirt leaves its mark on a VMI that never got away. */
+function endsWithCordon(node: TenantNode, { eviction, migration }: Instance, episode: Episode): boolean {
+  if (eviction === 'stops') return false;
   // KubeVirt's own retries do not begin maintenance again.
   if (migration === 'running') return !isMarked(node);
   return migration === 'failed' || (eviction === 'migrates' && episode.hostWasCordoned === true);
@@ -41,8 +44,11 @@ export function triggerOf(
   const { instance, host } = lookup;
   // A VMI that has stopped is not on a healthy host again: its successor will tell.
   if (!instance.host || instance.power === 'stopped') return 'down';
-  if (instance.eviction && triggers.includes('eviction') && !isCalledOff(node, instance, host, episode))
-    return instance.eviction;
+  if (instance.eviction && triggers.includes('eviction')) {
+    if (!endsWithCordon(node, instance, episode)) return instance.eviction;
+    if (host.state === 'pending' && !host.never) return 'unseen';
+    if (!isUncordoned(host)) return instance.eviction;
+  }
   if (triggers.includes('cordon') && !isUncordoned(host)) return host.state === 'known' ? 'cordon' : 'unseen';
   return isMarked(node) && !guestIsBack(node, instance, episode.boot) ? 'down' : 'healthy';
 }
@@ -52,13 +58,16 @@ export function nextEpisode(
   node: TenantNode,
   lookup: InstanceLookup,
   episode: Episode | undefined,
+  termBegan: number,
 ): Episode | undefined {
   if (lookup.state === 'missing') return episode;
   const { instance, host } = lookup;
   if (!instance.eviction && !isMarked(node)) return undefined;
   const cordoned = host.state === 'known' && host.host.cordoned;
+  // The leader before us would have marked the Node for so old an eviction, and so must have seen it called off.
+  const wasLifted = !isMarked(node) && (instance.evictedAt ?? Infinity) < termBegan - HANDOVER;
   return {
     boot: guestIsBack(node, instance, episode?.boot) ? bootOf(node, instance) : episode?.boot,
-    hostWasCordoned: instance.eviction !== undefined && (cordoned || episode?.hostWasCordoned),
+    hostWasCordoned: instance.eviction !== undefined && (cordoned || wasLifted || episode?.hostWasCordoned),
   };
 }

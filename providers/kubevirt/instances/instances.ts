@@ -94,7 +94,7 @@ export class KubeVirtInstances implements Instances {
   }
 
   host(name: string): HostLookup {
-    return this.options.hosts?.lookup(name) ?? { state: 'pending' };
+    return this.options.hosts?.lookup(name) ?? { state: 'pending', never: true };
   }
 
   existence(providerID: string): Existence {

@@ -71,6 +71,12 @@ function fateOf(evictionStrategy: unknown, migratable: boolean): Instance['evict
   return migratable ? 'unknown' : 'stops';
 }
 
+/** A failure stays in the status for good. One from before the present eviction says nothing of that. */
+function migrationOf(state: Fields, evictedAt: number): Instance['migration'] {
+  if (state.failed) return Date.parse(String(state.endTimestamp)) < evictedAt ? undefined : 'failed';
+  return state.completed || Object.keys(state).length === 0 ? undefined : 'running';
+}
+
 /** Its addresses are those of the default settings; see `withAddresses`. */
 export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): Vmi {
   const common = trimCommon(raw);
@@ -83,6 +89,8 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
   const conditions = list(status.conditions).map(fields);
   const has = (type: string, value: string): boolean =>
     conditions.some((each) => each.type === type && each.status === value);
+  const request = conditions.find((each) => each.type === 'EvictionRequested' && each.status === 'True');
+  const evictedAt = evicted ? Date.parse(String(request?.lastTransitionTime)) : NaN;
   const networks = networksOf(spec, status);
   // KubeVirt names a guest after its VMI, up to the first dot and the 63rd character.
   const hostname = someText(spec.hostname) ?? common.name.split('.', 1)[0]?.slice(0, 63);
@@ -99,16 +107,13 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     power: POWER.get(status.phase) ?? 'unknown',
     host,
     targetHost: completed || failed || targetNode === host ? undefined : someText(targetNode),
-    migration: failed
-      ? 'failed'
-      : completed || Object.keys(fields(status.migrationState)).length === 0
-        ? undefined
-        : 'running',
+    migration: migrationOf(fields(status.migrationState), evictedAt),
     eviction: evicted ? fateOf(spec.evictionStrategy, has('LiveMigratable', 'True')) : undefined,
     worker: labels?.[ROLE_LABEL] === 'worker',
     hostname: hostname === common.name ? undefined : hostname,
     uuid: someText(fields(fields(spec.domain).firmware).uuid)?.toLowerCase(),
     unready: has('Ready', 'False'),
+    ...(evictedAt > 0 && { evictedAt }),
     ...(preferredZone !== undefined && { preferredZone }),
     ...(neverRan(status) && { neverRan: true }),
   };

@@ -128,6 +128,52 @@ describe('the end of maintenance', () => {
     expect(await closed()).to.equal(false);
   });
 
+  describe('on a host that is not cordoned', () => {
+    const failedAt = (seconds: number) => ({ completed: true, failed: true, endTimestamp: at(seconds) });
+    const evictedAt = (seconds: number) => ({
+      evacuationNodeName: 'h1',
+      conditions: [{ type: 'EvictionRequested', status: 'True', lastTransitionTime: at(seconds) }],
+    });
+
+    async function started(status: object, config = {}) {
+      const { infra, tenant, clock, start } = virtualTenant({ maintenance: { action: 'cordon' }, ...config });
+      infra.put('nodes', aNode({ name: 'h1' }));
+      infra.put(VMIS, aVmi({ spec: { evictionStrategy: 'LiveMigrate' }, ...status }));
+      tenant.put('nodes', aNode());
+      await start();
+      return async (news = {}) => {
+        infra.edit(VMIS, 'w1', { status: news });
+        await clock.tick();
+        return tenant.get('nodes', 'w1').spec.unschedulable === true;
+      };
+    }
+
+    it('comes with a failed migration only if that is no older than the eviction', async () => {
+      const closedAfter = await started({ migrationState: failedAt(-3600) });
+      expect(await closedAfter(evictedAt(0))).to.equal(true);
+      expect(await closedAfter({ migrationState: failedAt(0) })).to.equal(false);
+    });
+
+    it('lasts into the next term, whose leader still marks an eviction from the hand-over', async () => {
+      const closed = async (seconds: number) => (await started(evictedAt(seconds)))();
+      expect([await closed(-600), await closed(-15)]).to.eql([false, true]);
+    });
+
+    it('does not come if hosts are not read', async () => {
+      const config = {
+        maintenance: { action: 'cordon', triggers: ['eviction'] },
+        instancesV2: { zoneAndRegionEnabled: false },
+      };
+      const closedAfter = await started({ ...evictedAt(-600), migrationState: failedAt(-500) }, config);
+      expect(await closedAfter()).to.equal(true);
+    });
+
+    it('lasts while that host is being read again', () => {
+      const lookup = { ...placed({}, { eviction: 'migrates', migration: 'failed' }), host: { state: 'pending' } };
+      expect(maintenanceFor(aNode(), lookup, cordon)).to.eql({ patch: undefined, condition: 'keep' });
+    });
+  });
+
   it('does not come with it for an External eviction', async () => {
     const { infra, closed } = await evicted('External');
     infra.put('nodes', aNode({ name: 'h1' }));
