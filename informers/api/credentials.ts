@@ -56,8 +56,27 @@ function tokenOf(user: Section): string | undefined {
   }
 }
 
+/** `oidc` is the one provider that kubectl still has. Renewing its token would mean writing to the kubeconfig. */
+function idTokenOf(user: Section): string | undefined {
+  if (!user.has('auth-provider')) return undefined;
+  const provider = user.section('auth-provider');
+  const token = provider.text('name') === 'oidc' ? provider.section('config').text('id-token') : undefined;
+  if (!token) throw user.fault('has an auth-provider other than oidc with an id-token; use an exec plugin instead');
+  return token;
+}
+
+function warningOf({ cluster, user }: Identity, { insecure }: Target, ca: string | undefined): string | undefined {
+  const warnings = [
+    insecure && ca && cluster.fault('has insecure-skip-tls-verify, so its authority is not checked').message,
+    user.has('auth-provider') && user.fault('has an id-token, which only kubectl renews').message,
+    impersonationWarning(user),
+  ];
+  return warnings.filter(Boolean).join('; ') || undefined;
+}
+
 function loginOf(user: Section): Headers {
-  const token = bearer(tokenOf(user));
+  const idToken = idTokenOf(user);
+  const token = bearer(tokenOf(user) || idToken);
   const username = user.text('username');
   if (token.Authorization || !username) return token;
   return { Authorization: `Basic ${Buffer.from(`${username}:${user.text('password') ?? ''}`).toString('base64')}` };
@@ -107,7 +126,6 @@ export class Credentials implements EndpointSource {
 
   private async ofIdentity(identity: Identity, signal: AbortSignal): Promise<Endpoint> {
     const { cluster, user, namespace } = identity;
-    if (user.has('auth-provider')) throw new Error('the kubeconfig uses auth-provider; use an exec plugin instead');
     const server = this.source.server ?? cluster.text('server');
     if (!server) throw cluster.fault('has no server');
     const ca = pemOf(cluster, 'certificate-authority');
@@ -120,7 +138,7 @@ export class Credentials implements EndpointSource {
       ...keyPairOf(user, (field) => pemOf(user, field)),
     });
     const headers = { ...loginOf(user), ...impersonationOf(user) };
-    const endpoint = { namespace, headers, target, warning: impersonationWarning(user) };
+    const endpoint = { namespace, headers, target, warning: warningOf(identity, target, ca) };
     if (!user.has('exec')) return endpoint;
     const call = (): PluginCall => pluginCall(identity, server, ca);
     // A certificate may be for a proxy and a token for the server behind it, so each can come from either place.

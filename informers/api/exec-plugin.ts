@@ -1,6 +1,8 @@
 import { X509Certificate } from 'node:crypto';
-import { dirname, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { parse } from 'yaml';
 import type { Clock } from '../clock.ts';
 import { decodeText } from '../text.ts';
 import { messageOf } from './errors.ts';
@@ -63,13 +65,27 @@ function endOf(cert: string | undefined): string | undefined {
   }
 }
 
-function answerFrom(output: Buffer): PluginAnswer {
-  let status: Record<string, unknown> | null | undefined;
+/** kubectl looks on its own PATH, where Node.js would look only on the one that the plugin is given. */
+function located({ command, env }: PluginCall, { PATH = '' }: NodeJS.ProcessEnv): string {
+  if (env.PATH === undefined || isAbsolute(command)) return command;
+  const paths = PATH.split(delimiter).map((folder) => join(folder, command));
+  return paths.find((path) => isAbsolute(path) && existsSync(path)) ?? command;
+}
+
+/** Like kubectl, it takes JSON or YAML. The parser's own messages would quote the text. */
+function statusIn(output: Buffer): Record<string, unknown> | undefined {
+  let answer: unknown;
   try {
-    ({ status } = JSON.parse(decodeText(output)) as { status?: typeof status });
+    answer = parse(decodeText(output), { logLevel: 'error', uniqueKeys: false });
   } catch {
-    throw new Error('printed something other than an ExecCredential in JSON');
+    answer = undefined;
   }
+  if (typeof answer !== 'object' || !answer) throw new Error('printed something other than an ExecCredential');
+  return (answer as { status?: Record<string, unknown> }).status;
+}
+
+function answerFrom(output: Buffer): PluginAnswer {
+  const status = statusIn(output);
   const [token, cert, key, expiry] = ['token', 'clientCertificateData', 'clientKeyData', 'expirationTimestamp']
     .map((field) => status?.[field])
     .map((value) => (typeof value === 'string' && value ? value : undefined));
@@ -125,7 +141,8 @@ export class ExecPlugin {
 
   private async run(call: PluginCall, signal: AbortSignal): Promise<PluginAnswer> {
     try {
-      const answer = answerFrom(await runProgram({ ...call, env: { ...this.env, ...call.env } }, this.clock, signal));
+      const program = { ...call, command: located(call, this.env), env: { ...this.env, ...call.env } };
+      const answer = answerFrom(await runProgram(program, this.clock, signal));
       this.last = { call, answer, at: this.clock.now() };
       this.hasAnswered = true;
       return answer;

@@ -138,7 +138,7 @@ function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
   }
   let fields: unknown;
   try {
-    fields = document.toJS(untrusted ? { maxAliasCount: 0 } : {});
+    fields = document.toJS({ maxAliasCount: untrusted ? 0 : 10_000 });
   } catch {
     throw new Error(
       `kubeconfig ${origin} has a YAML alias that ${untrusted ? 'is not allowed here' : 'cannot be resolved'}`,

@@ -11,6 +11,7 @@ import { parse, stringify } from 'yaml';
 import { systemClock as clock } from '../../informers/clock.ts';
 import { Authority, SERVER_NAME, type KeyPair } from '../../hack/lab/authority.ts';
 import { LOOPBACK } from '../../hack/lab/ports.ts';
+import { User } from '../../hack/lab/user.ts';
 import { Connection } from '../../informers/api/connection.ts';
 import { Credentials } from '../../informers/api/credentials.ts';
 import { channelOpener } from '../../informers/api/transport/open.ts';
@@ -197,6 +198,18 @@ describe('a kubeconfig, side by side with kubectl', () => {
     expect([one.spec.cluster.config.audience, user.username]).to.eql(['blue', 'plugged']);
   });
 
+  it('may have a plugin that answers in YAML or has a PATH of its own, or an OIDC token', async () => {
+    const yaml = stringify({ apiVersion: EXEC.apiVersion, kind: 'ExecCredential', status: { token } });
+    const env = [{ name: 'PATH', value: '/nonexistent' }];
+    const user = await User.create(world.lab.tenant);
+    const oidc = { 'client-id': 'lab', 'idp-issuer-url': world.lab.tenant.url, 'id-token': user.token };
+    const [{ username }] = await Promise.all([
+      accepted(config({}, { 'auth-provider': { name: 'oidc', config: oidc } })),
+      accepted(config({}, { exec: { ...EXEC, command: 'cat', args: [world.file('answer.yaml', yaml)], env } })),
+    ]);
+    expect(username).to.equal(user.username);
+  });
+
   it('may have several kinds of credentials, of which the same one counts', async () => {
     const { authority } = world.lab.tenant;
     const { cert, key } = await authority.client('certified');
@@ -242,6 +255,7 @@ describe('a kubeconfig, side by side with kubectl', () => {
         Buffer.from(`\ufeff${config().replaceAll('\n', '\r\n')}`, 'utf16le'),
         `---\ncurrent-context: replaced\n${config()}---\nkind: Other\n`,
         `login: &login {token: ${token}}\n${config({}, { merge: 'here' }).replace('merge: here', '<<: *login')}`,
+        `one: &one x\nmany: [${'*one, '.repeat(150)}]\n${config()}`,
         config({ 'certificate-authority-data': '', 'insecure-skip-tls-verify': 'WORD' }).replace('WORD', 'yes'),
         config({ 'certificate-authority-data': btoa(ca).replace(/.{76}/g, '$&\n') }),
         trusting(`${url}/`, `# ours\n${damaged}${ca}`),

@@ -100,7 +100,19 @@ describe('credentials', () => {
     expect(warning).to.include('ignored without "as"');
   });
 
+  it('say that an authority is not checked under insecure-skip-tls-verify, and that an id-token is not renewed', async () => {
+    const user = { 'auth-provider': { name: 'oidc', config: { 'id-token': 's3cret' } } };
+    const config = JSON.parse(kubeconfig('a', 'https://a', user));
+    const ca = btoa('-----BEGIN CERTIFICATE-----');
+    Object.assign(config.clusters[0].cluster, { 'certificate-authority-data': ca, 'insecure-skip-tls-verify': true });
+    const { warning } = await loadFiles([write('a', JSON.stringify(config))]);
+    expect(warning)
+      .to.match(/authority is not checked.*only kubectl renews/)
+      .and.not.include('s3cret');
+  });
+
   const FAULTS = [
+    [{ 'auth-provider': { name: 'gcp', config: { 'id-token': 's3cret' } } }, 'use an exec plugin'],
     [{ as: 's3cret\nX: y' }, 'control character'],
     [{ as: 'u', 'as-groups': 's3cret' }, '"as-groups" that is not a list'],
     [{ token: { s3cret: 1 } }, 'user "a" has a value for "token" that is not text'],
