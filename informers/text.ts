@@ -6,3 +6,14 @@ export function decodeText(bytes: Buffer): string {
   const encoding = bigEndian ? 'utf-16be' : littleEndian ? 'utf-16le' : 'utf-8';
   return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
 }
+
+/** What copying and editing do to a line, and the eye misses. */
+const SLIPS: [RegExp, string][] = [
+  [/^ *\t/, 'is indented with a tab'],
+  [/\u00a0/, 'has a no-break space'],
+  [/^`{3}/, 'is a Markdown fence'],
+  [/^\s*\/\//, 'has a comment that starts with // and not #'],
+];
+
+/** A likely reason why this line is not YAML. */
+export const slipIn = (line: string): string | undefined => SLIPS.find(([pattern]) => pattern.test(line))?.[1];

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { isScalar, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
 import { messageOf } from '../../informers/api/errors.ts';
-import { decodeText } from '../../informers/text.ts';
+import { decodeText, slipIn } from '../../informers/text.ts';
 import { UsageError } from './usage-error.ts';
 
 const SIZE_LIMIT = 1 << 20;
@@ -48,11 +48,15 @@ function refuseRepeatedKeys(document: Document, lines: LineCounter): void {
 
 /** YAML or JSON as maps, lists, nulls and text: no scalar is given a type yet. */
 export function parseConfigText(source: string): unknown {
-  // Text pasted from a web page or a word processor brings no-break spaces and curly quotes.
+  // Text pasted from a web page or a word processor brings no-break spaces and curly quotes. Only those around a whole
+  // key or value are YAML's: the others are part of a text, such as an annotation.
   const text = source
     .replace(/[\u00a0\u202f]/g, ' ')
-    .replace(/[\u201c\u201d]/g, '"')
-    .replace(/[\u2018\u2019]/g, "'");
+    .replace(/((?:^|[:,[{-]) *)["\u201c\u201d]([^"\u201c\u201d\n]*)["\u201c\u201d](?=[ \t]*(?:$|[:,\]}#]))/gm, '$1"$2"')
+    .replace(
+      /((?:^|[:,[{-]) *)['\u2018\u2019]([^'\u2018\u2019\n]*)['\u2018\u2019](?=[ \t]*(?:$|[:,\]}#]))/gm,
+      "$1'$2'",
+    );
   const lines = new LineCounter();
   try {
     const documents = parseAllDocuments(text, {
@@ -67,7 +71,10 @@ export function parseConfigText(source: string): unknown {
     const [fault] = documents.flatMap(({ errors }) => errors);
     if (fault) {
       const { line, col } = lines.linePos(fault.pos[0]);
-      throw new UsageError(`line ${line}, column ${col}: ${fault.message.slice(0, 200)}`);
+      const slip = slipIn(text.split('\n')[line - 1] ?? '');
+      throw new UsageError(
+        slip ? `line ${line} ${slip}` : `line ${line}, column ${col}: ${fault.message.slice(0, 200)}`,
+      );
     }
     for (const document of documents) refuseRepeatedKeys(document, lines);
     const values = documents

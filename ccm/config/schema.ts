@@ -33,7 +33,10 @@ const seconds = (fallback: number): z.ZodPrefault<z.ZodType<number, string>> =>
     if (!/^[-+]?\d+(\.\d*)?$/.test(text.trim())) return undefined;
     return Number(text) >= 1 ? Math.trunc(Number(text)) : fallback;
   }).prefault(String(fallback));
-const labelValue = textThat('a label value: at most 63 letters, digits, "-", "_" and "."', isLabelValue);
+const labelValue = textThat(
+  'a label value: at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end',
+  isLabelValue,
+);
 const keyPatterns = listOf(
   textThat('a key, prefix/* or *', (text) => text === '*' || isLabelKey(text.replace(/\/\*$/, '/x'))),
 );

@@ -1,4 +1,5 @@
 import { parseDocument } from 'yaml';
+import { slipIn } from '../text.ts';
 
 export interface KubeconfigText {
   /** What messages call it: a path, as a rule. */
@@ -112,14 +113,6 @@ export interface Choice {
   untrusted?: boolean;
 }
 
-/** What copying and editing do to a line, and the eye misses. */
-const SLIPS: [RegExp, string][] = [
-  [/^ *\t/, 'is indented with a tab'],
-  [/\u00a0/, 'has a no-break space'],
-  [/^`{3}/, 'is a Markdown fence'],
-  [/^\s*\/\//, 'has a comment that starts with // and not #'],
-];
-
 function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
   // As kubectl does: the last of two equal keys wins, `<<` merges, and documents after the first are ignored.
   const document = parseDocument(text, {
@@ -133,7 +126,7 @@ function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
   if (fault) {
     const number = text.slice(0, fault.pos[0]).split('\n').length;
     const line = text.split('\n')[number - 1] ?? '';
-    const slip = SLIPS.find(([pattern]) => pattern.test(line))?.[1];
+    const slip = slipIn(line);
     throw new Error(`kubeconfig ${origin} is not valid YAML at line ${number}${slip ? `, which ${slip}` : ''}`);
   }
   let fields: unknown;

@@ -62,6 +62,14 @@ describe('the cloud config', () => {
     });
   }
 
+  it('keeps the curly quotes inside a text, and takes those around one for quotes', () => {
+    const text = `infraAnnotations:\n  a: Bob’s “blue” pool\n  b: "say: “hi”"\n  c: 'Bob’s'\n  “d”: ‘x: y’ # z\nhost: {labels: [“*”, “a”]}`;
+    expect(load(text).config).to.deep.nested.include({
+      infraAnnotations: { a: 'Bob’s “blue” pool', b: 'say: “hi”', c: 'Bob’s', d: 'x: y' },
+      'host.labels': ['*', 'a'],
+    });
+  });
+
   it('gives the defaults for an empty file, and for a poll interval of 0 or less', () => {
     expect(load('# nothing\n')).to.eql(parseConfig('loadBalancer: {creationPollInterval: 0, creationPollTimeout: -1}'));
   });
@@ -99,6 +107,8 @@ describe('the cloud config', () => {
   );
   for (const [fault, content, message] of [
     ['a syntax error', 'namespace: a\nhost:\n  labels: [a\ntopology: {}\n', /cloud\.yaml: line 4/],
+    ['a Markdown fence', '```yaml\nnamespace: a\n```', 'line 1 is a Markdown fence'],
+    ['a label value that ends in a dot', 'infraLabels: {a: b.}', 'a letter or digit at each end'],
     ['a repeated key', 'namespace: a\nnamespace: b', 'line 2: the key "namespace" is given twice'],
     ['a key repeated in another case', 'namespace: a\nNamespace: b', 'namespace: given twice'],
     ['two documents', 'namespace: a\n---\nnamespace: b', 'several YAML documents'],
