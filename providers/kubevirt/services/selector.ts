@@ -7,7 +7,8 @@ import { ENDPOINT_SLICES, SERVICE_NAME_LABEL } from '../../service-api.ts';
 import { LEAVING_KEY, type InfraService } from './infra-service.ts';
 import { MANAGED_BY_LABEL, trimInfraSlice } from './infra-slice.ts';
 
-const LOOKS = 6;
+/** Enough for Kubernetes' controller to try again a few times, which it does after 1, 2 and 4 s. */
+const LOOKS = 20;
 const PAUSE = 500;
 
 /**

@@ -25,6 +25,28 @@ async function served(names = ['web']) {
 }
 
 describe('endpoints', () => {
+  it("of Kubernetes' own get up to 10 s to be emptied before the selector goes", async () => {
+    const { infra, tenant, clock, service, start } = serviceScene({ loadBalancer: { enableEPSController: true } });
+    const names = ['slow', 'stuck'];
+    for (const name of names) service(name);
+    await start();
+    for (const name of names) {
+      const labels = {
+        'kubernetes.io/service-name': `a${name}`,
+        'endpointslice.kubernetes.io/managed-by': 'endpointslice-controller.k8s.io',
+      };
+      infra.put('endpointslices', { metadata: { name, labels }, endpoints: [{ addresses: ['10.1.0.1'] }] });
+      tenant.edit('services', name, { spec: { externalTrafficPolicy: 'Local' } });
+    }
+    const selectingAfter = async (ms: number) => {
+      await clock.tick(ms);
+      return names.filter((name) => infra.get('services', `a${name}`).spec.selector);
+    };
+    expect(await selectingAfter(7000)).to.eql(names);
+    infra.edit('endpointslices', 'slow', { endpoints: [] });
+    expect([await selectingAfter(1000), await selectingAfter(3000)]).to.eql([['stuck'], []]);
+  });
+
   for (const plural of ['endpointslices', 'services', 'nodes']) {
     it(`are not withdrawn while the tenant's ${plural} are stale, and still follow their VMIs`, async () => {
       const { infra, tenant, clock, vmi, backends, blind, endpoints } = await served();
