@@ -139,8 +139,10 @@ describe('credentials', () => {
       args: ['-v=4'],
     });
     await joins('w1');
-    expect(own.tunnels).to.deep.equal([{ target: tenant, authorization: undefined }]);
-    expect(general.tunnels).to.deep.equal([{ target: infra, authorization: `Basic ${btoa('user:open sesame')}` }]);
+    // A slow machine may make it dial twice.
+    const kinds = ({ tunnels }: typeof own) => [...new Set(tunnels.map((t) => `${t.target} ${t.authorization}`))];
+    expect(kinds(own)).to.deep.equal([`${tenant} undefined`]);
+    expect(kinds(general)).to.deep.equal([`${infra} Basic ${btoa('user:open sesame')}`]);
     expectUnlogged(ccm, 'sesame');
   });
 

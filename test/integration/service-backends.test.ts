@@ -96,6 +96,7 @@ describe("a load balancer's backends", () => {
       config: { loadBalancer: { ...WITH_SLICES.loadBalancer, creationPollTimeout: 1 } },
     });
     expect((await world.event('idle', 'NoBackends')).message).to.include('no ready endpoint');
+    expect((await world.event('lost', 'NoBackends')).message).to.include('running VM');
     const { stdout } = await world.run(['status', '-o', 'json'], { deployment });
     const reasons = JSON.parse(stdout).services.map(({ name, obstacles }) => [name, obstacles?.[0].reason]);
     expect(reasons).to.eql([
@@ -103,7 +104,6 @@ describe("a load balancer's backends", () => {
       ['default/idle', 'NoBackends'],
       ['default/lost', 'NoBackends'],
     ]);
-    expect((await world.event('lost', 'NoBackends')).message).to.include('running VM');
     expect(await world.events('fine', 'NoBackends')).to.eql([]);
   });
 });

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { addressOf, infraName, loadBalancer } from '../../hack/lab/balancers.ts';
+import { CLUSTER_NAME } from '../../hack/lab/kubevirt/definition.ts';
 import type { V1EndpointSlice, V1Service, V1ServiceSpec } from '../../hack/lab/objects.ts';
-import { CLUSTER_NAME } from '../../hack/lab/simulator.ts';
 import { eventually } from '../../hack/lab/wait.ts';
 import type { World } from '../support/world.ts';
 
@@ -58,8 +58,8 @@ export function servicesIn(world: World) {
     hasAddress: (name: string, ip: string) =>
       eventually(async () => expect(addressOf(await tenant().get(name))).to.equal(ip)),
 
-    hasEndpoints: (service: V1Service, expected: string[]) =>
-      eventually(async () => expect(endpointsOf(await slicesOf(service))).to.have.members(expected)),
+    hasEndpoints: (service: V1Service, expected: string[], timeout?: number) =>
+      eventually(async () => expect(endpointsOf(await slicesOf(service))).to.have.members(expected), { timeout }),
 
     /** Replaces the tenant's slice: one Pod on each Node given, where undefined names no Node. */
     async backends(name: string, nodes: (string | undefined)[], unready: string[] = []) {

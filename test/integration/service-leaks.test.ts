@@ -16,7 +16,7 @@ describe('an infra Service', () => {
   const leaves = (...names: string[]) => eventually(async () => expect(await remaining()).to.have.members(names));
 
   it('is not left over from 200 Services that are each deleted within 10 ms of their creation', async () => {
-    await start({ wait: 'leading', args: ['--concurrent-service-syncs=16'] });
+    await start({ wait: 'leading', args: ['--concurrent-service-syncs=16', '--infra-api-burst=2000'] });
     await inParallel(
       Array.from({ length: 200 }, (_, index) => index),
       async (index) => {

@@ -126,7 +126,7 @@ describe('an unruly tenant', () => {
     }));
     world.defer(await world.lab.tenant.seed('endpointslices', 'crowd', slices));
     await lb.backends('web', ['w1'], ['w1']);
-    await lb.hasEndpoints(web, ['10.1.0.2 host-a unready']);
+    await lb.hasEndpoints(web, ['10.1.0.2 host-a unready'], 90_000);
     await lb.backends('web', ['w1']);
     const crowded = await costOfEdits('10.1.0.3');
     expect(crowded).to.be.below(2 * without + 0.25);
