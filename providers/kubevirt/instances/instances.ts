@@ -1,9 +1,10 @@
-import { EMPTY, map, type Observable } from 'rxjs';
+import { EMPTY, filter, map, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
 import type { Resource } from '../../../informers/api/resource.ts';
 import { basedOn, type Evidence } from '../../../informers/cache/freshness.ts';
 import type { Change, RawObject } from '../../../informers/cache/store.ts';
 import {
+  isFilled,
   isFresh,
   wakeUps,
   type CacheStatus,
@@ -64,11 +65,14 @@ export class KubeVirtInstances implements Instances {
       else this.deleted.add(before.name);
       if (this.deleted.size > REMEMBERED_DELETIONS) this.deleted.delete(this.deleted.keys().next().value ?? '');
     });
-    const onHosts = (names: Changed): Changed =>
-      names === 'all' ? names : names.flatMap((name) => vmis.by('host', name)).flatMap(aliasesOfVmi);
+    // Until there are VMIs, each list that arrives would have every Node looked at, to no end.
+    const onHosts = (names: Changed): Changed => {
+      if (names !== 'all') return names.flatMap((name) => vmis.by('host', name)).flatMap(aliasesOfVmi);
+      return isFilled(vmis) ? names : vmis.values().flatMap(aliasesOfVmi);
+    };
     this.changes = mergeLasting(
       wakeUps(vmis, aliasesOfVmi),
-      vms ? wakeUps(vms, ({ name }) => [name]) : EMPTY,
+      vms ? wakeUps(vms, ({ name }) => [name]).pipe(filter(() => isFilled(vmis))) : EMPTY,
       hosts?.changes.pipe(map(onHosts)) ?? EMPTY,
     );
   }

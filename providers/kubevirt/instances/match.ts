@@ -64,6 +64,9 @@ function* routes(node: NodeIdentity, vmis: Reader<Vmi, VmiIndex>): Generator<Vmi
 export function matchVmi(node: NodeIdentity, vmis: Reader<Vmi, VmiIndex>, settings: MatchSettings): Vmi | MissReason {
   let reason: MissReason = 'VMINotFound';
   if (node.providerID && !serves(node.providerID, settings)) return reason;
+  // The first route, which nearly every Node takes, without the cost of the walk.
+  const namesake = vmis.get(statedName(node) ?? node.name);
+  if (namesake && !isForeign(namesake, settings.clusterName)) return namesake;
   for (const candidates of routes(node, vmis)) {
     const [first, second] = candidates.filter((vmi) => !isForeign(vmi, settings.clusterName));
     if (first) return second ? 'VMIAmbiguous' : first;
