@@ -1,23 +1,21 @@
-import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import type { Api } from '../../informers/api/api.ts';
-import { Client } from '../../informers/api/client.ts';
 import type { Informer } from '../../informers/cache/informer.ts';
 import { keyOf, type Change } from '../../informers/cache/store.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { every, onAbort, sleep } from '../../informers/clock.ts';
+import { every, onAbort } from '../../informers/clock.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { needsOf } from '../controllers/all.ts';
 import { dryEffects, realEffects } from '../runtime/effects.ts';
-import { IDENTITY_MARK } from '../runtime/lease.ts';
 import { measureApi } from '../telemetry/api-metrics.ts';
 import type { SetGauge } from '../telemetry/meter.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
 import { Infra } from '../tenant/infra.ts';
+import { ClusterRecorders } from './cluster-recorders.ts';
 import { PROFILE_LABEL, type Cluster, type RawCluster } from './cluster.ts';
 import { clusterCache } from './clusters.ts';
+import { FairShare } from './fair-share.ts';
 import { InfraShare } from './infra-share.ts';
 import { Member } from './member.ts';
 import { FLEET_METRICS, tenantLabels } from './metrics.ts';
@@ -37,7 +35,7 @@ export interface FleetOptions extends Environment {
 
 const REMIND_INTERVAL = 60_000;
 /** Hundreds of handshakes and lists at once would miss their deadlines together, and renew their Leases in step. */
-const START_GAP = 10;
+const STARTS = { slots: Infinity, each: 1, rate: { qps: 100, burst: 1 } };
 /** Stands in for a tenant where only its profile matters. */
 export const ANY_TENANT = { name: 'any', namespace: 'any' };
 
@@ -52,7 +50,6 @@ export class Fleet {
   private readonly members = new Map<string, Member>();
   /** By Cluster, the end of a member that has been told to stop. */
   private readonly leaving = new Map<string, Promise<void>>();
-  private lastStart = Promise.resolve();
 
   constructor(options: FleetOptions) {
     const { settings, api, metrics, clock, log, signal } = options;
@@ -62,10 +59,10 @@ export class Fleet {
     if (!first) throw new Error('a fleet needs a profile');
     const infra = new Infra({ api, tenants: [first, ...others], clock, log });
     const infraShare = new InfraShare(api, clock);
-    const effects = (settings.dryRun ? dryEffects : realEffects)({
-      client: new Client({ api: infraShare.for('events'), clock }),
-      identity: `${hostname()}${IDENTITY_MARK}${randomUUID()}`,
-      meter: metrics,
+    const effects = (settings.dryRun ? dryEffects : realEffects)({ identity: '', meter: metrics, clock, log, signal });
+    const recorders = new ClusterRecorders({
+      infraShare: settings.dryRun ? undefined : infraShare,
+      metrics: metrics.queue('events'),
       clock,
       log,
       signal,
@@ -76,6 +73,8 @@ export class Fleet {
       infra,
       infraShare,
       pages: new PageShare(clock),
+      starts: new FairShare({ ...STARTS, clock }),
+      recorders,
       effects,
     };
     this.signal = signal;
@@ -103,10 +102,11 @@ export class Fleet {
   }
 
   private changed(change: Change<Cluster>): void {
-    const { settings } = this.shared;
+    const { settings, recorders } = this.shared;
     const { key, before, after } = change;
     if (after) this.removals.cancel(key);
     this.place(key, after);
+    if (!after) recorders.forget(key);
     const profile = planRemoval(change, settings);
     if (before && profile && needsOf(settings.forTenant(profile, before)).cloud.loadBalancers)
       this.removals.add(before);
@@ -123,14 +123,8 @@ export class Fleet {
       this.letGo(key, member, same ? enrolment : undefined);
     }
     if (!cluster || !enrolment || enrolment.state === 'Unlabelled') return;
-    const after = Promise.all([this.leaving.get(key), enrolment.state === 'Enrolled' && this.nextStart()]);
+    const after = this.leaving.get(key) ?? Promise.resolve();
     this.members.set(key, new Member(shared, { cluster, enrolment, after, signal }));
-  }
-
-  private nextStart(): Promise<void> {
-    const turn = this.lastStart;
-    this.lastStart = turn.then(() => sleep(this.shared.clock, START_GAP, this.signal));
-    return turn;
   }
 
   /** `next` is absent if the Cluster is gone. */

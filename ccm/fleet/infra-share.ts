@@ -5,17 +5,23 @@ import { overriding } from './overriding.ts';
 
 const READS = { slots: 32, each: 8, rate: { qps: 300, burst: 1000 } };
 const WRITES = { slots: 64, each: 8, rate: { qps: 200, burst: 1000 } };
+const EVENTS = { slots: 16, each: 1, rate: { qps: 100, burst: 1000 } };
 
-/** What the whole process may ask of the infra cluster. Reads have their own cap, since a webhook can hold up writes. */
+/**
+ * What the whole process may ask of the infra cluster. Each kind has its own cap, since a webhook can hold up writes,
+ * and Events may have an etcd of their own.
+ */
 export class InfraShare {
   private readonly api: Api;
   private readonly reads: FairShare;
   private readonly writes: FairShare;
+  private readonly events: FairShare;
 
   constructor(api: Api, clock: Clock) {
     this.api = api;
     this.reads = new FairShare({ ...READS, clock });
     this.writes = new FairShare({ ...WRITES, clock });
+    this.events = new FairShare({ ...EVENTS, clock });
   }
 
   /** The infra cluster as one tenant reaches it. */
@@ -29,5 +35,12 @@ export class InfraShare {
         return share.run(owner, request.signal, () => api.request<T>(request));
       },
     });
+  }
+
+  /** For the Events on one tenant's Cluster. */
+  forEvents(tenant: string): Pick<Api, 'request'> {
+    return {
+      request: <T>(request: ApiRequest) => this.events.run(tenant, request.signal, () => this.api.request<T>(request)),
+    };
   }
 }

@@ -31,7 +31,7 @@ const RECOVERED_AFTER = 600_000;
 export interface MemberOptions {
   cluster: Cluster;
   enrolment: Exclude<Enrolment, { state: 'Unlabelled' }>;
-  /** Its turn to start. The same Cluster's last member may still be releasing its Lease. */
+  /** The same Cluster's last member may still be releasing its Lease. */
   after: Promise<unknown>;
   signal: AbortSignal;
 }
@@ -52,7 +52,7 @@ export class Member {
     this.shared = shared;
     this.cluster = cluster;
     this.enrolment = enrolment;
-    this.events = new ClusterEvents(cluster, shared.effects.recorder, shared.clock);
+    this.events = new ClusterEvents(cluster, shared.recorders.for(keyOf(cluster)), shared.clock);
     this.running = childOf(signal);
     this.ended = after.then(() => (enrolment.state === 'Enrolled' ? this.keepServing(enrolment.profile) : undefined));
     if (enrolment.state === 'Enrolled') return;
@@ -78,9 +78,12 @@ export class Member {
 
   /** A bug outside a session, as in following the Secret, is this tenant's alone too. */
   private async keepServing(profile: Profile): Promise<void> {
-    const { clock } = this.shared;
+    const { starts, clock } = this.shared;
     const { signal } = this.running;
-    const log = tenantLog(this.shared.log, keyOf(this.cluster), clock);
+    const key = keyOf(this.cluster);
+    // One that is stopped while it waits gives up its place, so a label that flips takes no turns from others.
+    await starts.run(key, signal, () => Promise.resolve()).catch(() => undefined);
+    const log = tenantLog(this.shared.log, key, clock);
     for (let failures = 1; !signal.aborted; failures++) {
       const attempt = childOf(signal);
       const failed = (error: unknown): void => {

@@ -16,7 +16,9 @@ import { connectWith, type Environment } from '../tenant/connect.ts';
 import type { Infra } from '../tenant/infra.ts';
 import { Tenant } from '../tenant/tenant.ts';
 import type { ClusterEvents } from './cluster-events.ts';
+import type { ClusterRecorders } from './cluster-recorders.ts';
 import type { Cluster } from './cluster.ts';
+import type { FairShare } from './fair-share.ts';
 import type { InfraShare } from './infra-share.ts';
 import { withBoundedIntake } from './intake.ts';
 import { FLEET_METRICS, TenantMeter } from './metrics.ts';
@@ -29,8 +31,11 @@ export interface Shared extends Environment {
   infraShare: InfraShare;
   pages: PageShare;
   metrics: Metrics;
-  /** For Events on the infra cluster. */
-  effects: Effects;
+  /** Turns to start. */
+  starts: FairShare;
+  recorders: ClusterRecorders;
+  /** For writes on behalf of a tenant that is gone. */
+  effects: Pick<Effects, 'through'>;
 }
 
 export interface SessionOptions {

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { NEVER, throwError } from 'rxjs';
 import { profileSchema } from '../../../../ccm/config/profile.ts';
 import { trimCluster } from '../../../../ccm/fleet/cluster.ts';
+import { FairShare } from '../../../../ccm/fleet/fair-share.ts';
 import { Member } from '../../../../ccm/fleet/member.ts';
 import { Removals } from '../../../../ccm/fleet/removals.ts';
 import type { Shared } from '../../../../ccm/fleet/session.ts';
@@ -23,7 +24,9 @@ function setUp(infra: object) {
     settings: {},
     infraShare: { for: () => api },
     metrics: new Metrics({ version: 'test', metrics: [] }),
-    effects: { through: (same) => same, recorder: { warning: (_, { reason }) => warned.push(reason) } },
+    starts: new FairShare({ slots: 1, each: 1, clock: context.clock }),
+    recorders: { for: () => ({ warning: (_, { reason }) => warned.push(reason) }) },
+    effects: { through: (same) => same },
   };
   return { ...context, api, warned, shared: shared as unknown as Shared };
 }
