@@ -4,6 +4,7 @@ import { runCommand } from '../lab/command.ts';
 import { Lab } from '../lab/lab.ts';
 import { Programs } from '../lab/programs.ts';
 import { Contender, type ContenderName } from './contender.ts';
+import { measureFailover } from './fleet/failover.ts';
 import { measureFleet } from './fleet/measure.ts';
 import { readOptions, USAGE, type Options } from './options.ts';
 import { runUnder } from './programs.ts';
@@ -64,6 +65,7 @@ await runCommand(async () => {
         (measure, unit, ...samples) =>
           results.add(name, who, measure, unit, samples);
       if (scenario) await runRounds(await Stage.create(lab, `bench-${name}`, scenario), scenario, options, reportFor);
+      else if (name === 'failover') await measureFailover(lab, reportFor('kubevirt-ccm'));
       else await measureFleet(lab, options.tenants, reportFor);
     }
   } finally {

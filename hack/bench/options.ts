@@ -13,16 +13,16 @@ export interface Options {
   json: boolean;
 }
 
-const ALL = [...Object.keys(SCENARIOS), 'fleet'];
-/** Each takes minutes. */
-const ON_REQUEST = ['zones', 'scale'];
+const ALL = [...Object.keys(SCENARIOS), 'failover', 'fleet'];
+/** Each takes minutes, or leaves more API servers running. */
+const ON_REQUEST = ['zones', 'scale', 'failover'];
 /** The Go controller at its fastest: its defaults are one worker each, and 20 requests a second. */
 const PEER_FLAGS = '--kube-api-qps=1000 --kube-api-burst=2000 --concurrent-node-syncs=32 --concurrent-service-syncs=32';
 
 export const USAGE = `Usage: npm run bench -- [options]
   --only <scenario>,...  of ${ALL.join(', ')}
-                         (default: all but ${ON_REQUEST.join(' and ')})
-  --rounds <n>           for each contender, except in fleet (default: 3, or 1 for a long scenario)
+                         (default: all but ${ON_REQUEST.join(', ')})
+  --rounds <n>           for each contender, except in failover and fleet (default: 3, or 1 for a long scenario)
   --tenants <n>          in the largest fleet (default: 500)
   --peer <program>       another controller to measure
   --peer-flags=<flags>   default: ${PEER_FLAGS}
