@@ -19,6 +19,8 @@ export interface TenantSettings {
   configured: boolean;
   /** Set only if the operator gave one. */
   clusterName?: string;
+  /** Its name and infra namespace are a Cluster's, and so are not for a flag or the config to correct. */
+  ofCluster?: boolean;
   /** Entries of `*`, `name` and `-name`. */
   controllers: readonly string[];
   dryRun: boolean;

@@ -4,7 +4,7 @@ import { deployFleet, enrol, type FleetDeployment } from '../../hack/lab/fleet.t
 import { ZONE } from '../../hack/lab/hosts.ts';
 import { pod } from '../../hack/lab/pods.ts';
 import { Simulator } from '../../hack/lab/simulator.ts';
-import { until } from '../../hack/lab/wait.ts';
+import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
 import { CONTROL_CHARACTER, ESCAPES, holdLease, keepRenewing } from './command-builders.ts';
 import { fleetScene, runFleet } from './fleet/scene.ts';
@@ -13,7 +13,8 @@ type Row = Record<string, never> & { namespace: string; name: string };
 
 describe('-A', () => {
   const world = useWorld();
-  const table = (args: string[]) => world.spawn(BIN, ['-A', ...args]).outcome();
+  // Up to five run at once, on a machine that may be busy. A later --timeout overrides this one.
+  const table = (args: string[]) => world.spawn(BIN, ['-A', '--timeout=30s', ...args]).outcome();
   async function json(args: string[]) {
     const { code, stdout, stderr } = await table([...args, '-o', 'json']);
     expect(stderr).to.equal('');
@@ -57,6 +58,9 @@ describe('-A', () => {
     expect(status.cells('error').slice(0, 2).join()).to.match(/new SecretMissing.*typo UnknownProfile/);
     expect(statusTable.stdout).to.match(/ green +1\/2 +1 +0\/0 +waiting: 1 Node waiting \(VMINotFound\)$/m);
     expect(doctor).to.include({ code: 1, ok: false });
+    expect(doctorTable.stdout)
+      .to.include("Check that the VM is in the Cluster's namespace")
+      .and.not.include('cloud config');
     expect(doctor.cells('status').at(-1)).to.equal('blue ok');
     expect(doctorTable.stdout).to.match(/blue \(paused\) +FAIL .*running: nobody holds/);
     expect(doctorTable.stdout).to.include('Fix (running): A fleet lets go of a Cluster while it is paused.');
@@ -114,7 +118,8 @@ describe('-A', () => {
     expect(a).to.deep.include({ code: 2, verdict: 'possible', notAsked: [`${world.namespace}/other`] });
     expect(a.cells('verdict')).to.deep.equal(['green possible', 'blue none']);
     // One list for the caches, and one of whole objects that both tenants share.
-    for (const kind of ['nodes', 'virtualmachineinstances']) expect(listsOf(deployment, kind), kind).to.equal(2);
+    for (const kind of ['nodes', 'virtualmachineinstances'])
+      await eventually(() => expect(listsOf(deployment, kind), kind).to.equal(2));
 
     const [b, empty, typo, zone, shown] = await Promise.all([
       ...['--host=host-b', '--host=host-c', '--host=hots-a', '--zone=a'].map((flag) => json(impact(flag))),

@@ -23,7 +23,7 @@ export function checkNodes(tenant: Tenant, { rows: all, doubts }: Explained): Fi
     const node = nodes.cache.get(row.name);
     const lookup = node && nodes.instances.lookup(node);
     if (!node || lookup?.state !== 'missing') continue;
-    const advice = adviceFor(lookup.reason, node, lookup);
+    const advice = adviceFor(lookup.reason, node, lookup, tenant.settings);
     const group = byAdvice.get(advice) ?? { reason: lookup.reason, rows: [] };
     group.rows.push(row);
     byAdvice.set(advice, group);

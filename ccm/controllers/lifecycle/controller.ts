@@ -7,7 +7,7 @@ import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../run
 import { counter, gauge, type SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from '../node/nodes.ts';
-import { WAIT_REASONS } from '../node/reasons.ts';
+import { namespaceCheck, WAIT_REASONS } from '../node/reasons.ts';
 import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
 import { planLifecycle, SHUTDOWN_TAINT, type LifecyclePlan } from './plan.ts';
 
@@ -90,7 +90,7 @@ export class LifecycleController implements Controller {
   private noticesFor({ kind }: LifecyclePlan): Notice[] {
     if (kind === 'foreign') return [{ reason: 'ForeignVMI', message: WAIT_REASONS.ForeignVMI }];
     if (kind !== 'hold') return [];
-    const message = `This Node has no VM in ${this.nodes.instances.scope}, but no other Node has a VMI there either, so it is kept. Check \`namespace\` in the cloud config; if that is right, delete the Node by hand.`;
+    const message = `This Node has no VM in ${this.nodes.instances.scope}, but no other Node has a VMI there either, so it is kept. Check ${namespaceCheck(this.context.settings)}; if that is right, delete the Node by hand.`;
     return [{ reason: 'DeletionHeld', message }];
   }
 

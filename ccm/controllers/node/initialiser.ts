@@ -108,7 +108,7 @@ export class Initialiser {
   }
 
   private adviceFor(reason: WaitReason, node: TenantNode): string {
-    return adviceFor(reason, node, this.nodes.instances.lookup(node));
+    return adviceFor(reason, node, this.nodes.instances.lookup(node), this.context.settings);
   }
 
   private async write(node: TenantNode, plan: SyncPlan, wait: Wait, signal: AbortSignal): Promise<TenantNode> {
