@@ -7,6 +7,9 @@ interface Dashboard {
   templating: { list: { type: string; query: string }[] };
 }
 
+/** Features that are off by default, and whose panels are empty then. */
+export const WITH_PANELS = { topology: { keepZone: 'prefer' }, lifecycle: { outOfServiceAfter: '1h' } };
+
 /** Every query of both dashboards' panels and variables, with the variables filled in. */
 export function dashboardQueries(variables: { job: string; namespace: string; cluster: string }): string[] {
   const values: Record<string, string> = { ...variables, __rate_interval: '1m' };

@@ -9,7 +9,7 @@ import { Controller } from '../../../hack/lab/controller.ts';
 import { Sandbox } from '../../../hack/lab/sandbox.ts';
 import { eventually } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
-import { dashboardQueries } from './dashboards.ts';
+import { dashboardQueries, WITH_PANELS } from './dashboards.ts';
 import {
   FLEET,
   matchSnapshot,
@@ -162,7 +162,10 @@ describe('the fleet chart', () => {
         const values = {
           scrape: { enabled: true },
           profiles: {
-            kamaji: { namespaces: [namespace], config: { maintenance: { action: 'report', triggers: ['cordon'] } } },
+            kamaji: {
+              namespaces: [namespace],
+              config: { ...WITH_PANELS, maintenance: { action: 'report', triggers: ['cordon'] } },
+            },
           },
         };
         const everyProfile = [...EVERY_PLATFORM, '--set=scrape.operator=prometheus'];
@@ -203,7 +206,9 @@ describe('the fleet chart', () => {
 
         const sandbox = new Sandbox();
         world.defer(() => sandbox.close());
-        const rules = rulesOf(await render({}, { chart: MONITORING }));
+        // How long w1 waited depends on the machine.
+        const untimed = { alerts: { rules: { KubeVirtCCMTaintClearingSlow: { enabled: false } } } };
+        const rules = rulesOf(await render(untimed, { chart: MONITORING }));
         const url = await startPrometheus(
           sandbox,
           scrapers.prometheus,

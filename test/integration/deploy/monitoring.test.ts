@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
+import { FLEET_METRICS } from '../../../ccm/fleet/metrics.ts';
+import { TENANT_METRICS } from '../../../ccm/tenant/tenant.ts';
 import { useWorld } from '../../support/world.ts';
 import { kinds, matchSnapshot, MONITORING, needs, one, refusal, render, rulesOf } from './helm.ts';
 import { apply } from './install.ts';
@@ -31,6 +33,13 @@ describe('the monitoring chart', () => {
     expect(objects.map(({ spec }) => spec)).to.eql(
       texts.map((json) => ({ ...settings, allowCrossNamespaceImport: false, json })),
     );
+  });
+
+  it('shows every metric of the controllers on a panel or in an alert', async () => {
+    const shown = JSON.stringify(await render({}, release));
+    const names = [...TENANT_METRICS, ...Object.values(FLEET_METRICS)].map(({ name }) => name);
+    // Readiness says that.
+    expect(names.filter((name) => !shown.includes(name))).to.eql(['kubevirt_ccm_informer_synced']);
   });
 
   for (const [what, alerts, message] of [

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { Sandbox } from '../../../hack/lab/sandbox.ts';
 import { eventually } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
-import { dashboardQueries } from './dashboards.ts';
+import { dashboardQueries, WITH_PANELS } from './dashboards.ts';
 import { MONITORING, needs, render, rulesOf } from './helm.ts';
 import { alertsOf, query, scrapeConfig, startPrometheus, startVictoria, startVmalert } from './storages.ts';
 
@@ -21,7 +21,7 @@ describe('a real controller, scraped by Prometheus and by VictoriaMetrics', () =
     ]);
     const both = { groups: [release, monitoring].flatMap((objects) => rulesOf(objects).groups) };
     await world.hosts.add('host-a', { zone: 'a' });
-    const ccm = await world.start({ config: { maintenance: { action: 'drain' } }, wait: 'leading' });
+    const ccm = await world.start({ config: { ...WITH_PANELS, maintenance: { action: 'drain' } }, wait: 'leading' });
     const port = await ccm.port();
     const sandbox = new Sandbox();
     world.defer(() => sandbox.close());
