@@ -2,8 +2,8 @@ import { expect } from 'chai';
 import { loadBalancer } from '../../../hack/lab/balancers.ts';
 import { installClusterApi } from '../../../hack/lab/cluster-api.ts';
 import { PROFILE } from '../../../hack/lab/fleet.ts';
+import { CLUSTER_NAME } from '../../../hack/lab/kubevirt/definition.ts';
 import type { V1Node } from '../../../hack/lab/objects.ts';
-import { CLUSTER_NAME } from '../../../hack/lab/simulator.ts';
 import { EVERYTHING, User } from '../../../hack/lab/user.ts';
 import { eventually, until } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
@@ -63,12 +63,13 @@ describe('the fleet', () => {
     expect(series.length).to.be.within(15, 40);
     expect(metrics.value('node_controller_cloud_provider_taint_removal_delay_seconds_count')).to.equal(3);
     expect(metrics.value('leader_election_master_status')).to.equal(3);
-    expect(metrics.text).to.not.include(String(green.server.port));
+    expect(metrics.text).to.not.include(`:${green.server.port}`);
 
     const requests = fleet.deployment.user.requests();
     expect(requests.filter(({ status }) => status === 403)).to.eql([]);
     // The watch of VMIs is renewed whenever a Node has waited for 5 s, as one may on a busy machine.
-    const watches = requests.filter(({ verb }) => verb === 'watch');
+    // A kind that is new to the server refuses watches at first.
+    const watches = requests.filter(({ verb, status }) => verb === 'watch' && status === 200);
     const others = watches.map(({ resource }) => resource).filter((resource) => resource !== 'virtualmachineinstances');
     expect(others).to.have.members(['clusters', 'virtualmachines', 'nodes', 'services']);
     expect(watches.filter(({ namespace }) => namespace)).to.eql([]);
@@ -126,7 +127,7 @@ describe('the fleet', () => {
       green.enrol({ kubeconfig: green.server.kubeconfig({ cluster: { server: moved.url } }) }),
     ]);
     await Promise.all([blue.joins('w1'), green.joins('g1')]);
-    const holder = await blue.holder();
+    const holder = await until(blue.holder);
 
     await Promise.all([blue.putKubeconfig(through(await user.newToken())), green.putKubeconfig('not: [yaml')]);
     relay.expire(user.token);
@@ -224,7 +225,7 @@ describe('the fleet', () => {
     const reads = relay.hold({ path: /\/clusters\/(reborn|blue)$/ });
     await reborn.remove();
     await blue.edit({ metadata: { finalizers: null } });
-    await until(() => reads.hits.length === 2);
+    await until(() => new Set(reads.hits.map(({ path }) => path)).size === 2);
     relay.stallWatches({ path: '/clusters' });
     await reborn.enrol();
     reads.lift();

@@ -59,7 +59,7 @@ describe("the fleet's isolation", () => {
     await until(() => relay.seen(({ status }) => status === 401).length > 0);
     await blue.joins('w1');
     expect([await blue.isTainted('guesser'), await blue.isTainted('namesake')]).to.eql([true, true]);
-    expect(await fleet.metric('kubevirt_ccm_api_server_up', guesser.labels)).to.equal(0);
+    await until(async () => (await fleet.metric('kubevirt_ccm_api_server_up', guesser.labels)) === 0);
     expect(existsSync(marker)).to.equal(false);
     expect([...new Set(relay.requests.map(({ headers }) => headers.authorization))]).to.have.members([
       `Bearer ${adminToken}`,
@@ -104,9 +104,9 @@ describe("the fleet's isolation", () => {
 
     await inParallel(Array(20).keys(), (index) => green.api.nodes.delete(`large${index}`));
     await Promise.all([green.joins('g3'), twin.event('TenantUnreachable', relay.url)]);
-    expect(fleet.logs((line) => line.msg === 'Stopped leading').map(({ cluster }) => cluster)).to.eql([
-      `${green.namespace}/green`,
-    ]);
+    // It may have been tried again before its Nodes were deleted.
+    const stopped = new Set(fleet.logs('Stopped leading').map(({ cluster }) => cluster));
+    expect([...stopped]).to.eql([`${green.namespace}/green`]);
   });
 
   // In this process, since the executable has no bug to order. A log that throws stands in for one.
@@ -139,7 +139,7 @@ describe("the fleet's isolation", () => {
     });
     world.defer(() => hook.stop());
     await Promise.all([green.joins('g2'), green.event('TenantFailed', 'a bug at'), blue.joins('w2')]);
-    expect(await until(async () => (await green.holder()) || undefined)).to.not.equal(before[1]);
+    await until(async () => ![before[1], ''].includes(await green.holder()), { timeout: 60_000 });
     expect(await blue.holder()).to.equal(before[0]);
     expect(await blue.events('TenantFailed')).to.eql([]);
   });

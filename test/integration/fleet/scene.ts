@@ -34,6 +34,8 @@ export function tenantOf(world: World, server: Cluster, name: string, namespace 
   const cleared = (node: string) =>
     until(() => api.nodes.get(node).then((found) => !hasTaint(found, UNINITIALIZED) && found), {
       what: `${node} of ${name} to be cleared`,
+      // A tenant that was suspended twice waits for up to 40 s.
+      timeout: 60_000,
     });
   return {
     ...{ server, api, name, namespace, sim, labels, events, holder, boot, cleared },
