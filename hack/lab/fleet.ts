@@ -76,9 +76,13 @@ export function startFleet(
 }
 
 /** Makes a tenant's Secret as Cluster API does, or rotates it in place. */
-export async function putKubeconfig(infra: Api, { namespace, name, kubeconfig = '' }: Enrolment): Promise<void> {
+export async function putKubeconfig(
+  infra: Api,
+  { namespace, name, kubeconfig = '' }: Enrolment,
+  key = 'value',
+): Promise<void> {
   const metadata = { name: `${name}-kubeconfig`, labels: { 'cluster.x-k8s.io/cluster-name': name } };
-  const secret = { metadata, data: { value: Buffer.from(kubeconfig).toString('base64') } };
+  const secret = { metadata, data: { [key]: Buffer.from(kubeconfig).toString('base64') } };
   const secrets = infra.secrets(namespace);
   if (!(await secrets.create(secret).catch(ignoring(409)))) await secrets.patch(metadata.name, secret);
 }

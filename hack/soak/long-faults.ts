@@ -34,9 +34,14 @@ export function startLongFaults(
       await eventually(() => fault.end?.(route), { timeout: 120_000 });
       await route.relay.heal();
     }
+    // A restore of the infra cluster may have put an expired token back into a Secret.
+    await eventually(() => route.renewToken(), { timeout: 120_000 });
   };
   const runs = onlookers.flatMap(({ name, routes }) => routes.map((route) => run(name, route)));
+  // However short the run, the first faults outlast the limit.
+  const judged = wait(CALM + LIMITS.unreachable + PAST_THE_LIMIT);
   return async () => {
+    await judged;
     stop.abort();
     await Promise.all(runs);
   };

@@ -1,4 +1,4 @@
-import type { Collection, CapiCluster } from '../lab/api.ts';
+import type { CapiCluster, Collection } from '../lab/api.ts';
 import { enrol, PROFILE, putKubeconfig } from '../lab/fleet.ts';
 import { HttpRelay, type Protocol } from '../lab/http-relay.ts';
 import { EVERYTHING, User } from '../lab/user.ts';
@@ -12,13 +12,13 @@ const ABSENCES = {
 };
 const PRESENCE = { metadata: { labels: { [PROFILE]: 'default' } }, spec: { paused: false } };
 
-/** The way that a tenant's Secret names, which all replicas share. */
-export async function routeFromSecret(site: Site, protocol: Protocol, replicas: number): Promise<Route> {
+/** The way that one key of a tenant's Secret names, which this many replicas share. */
+export async function routeFromSecret(site: Site, key: string, protocol: Protocol, replicas: number): Promise<Route> {
   const { infra, tenant, namespace, sim, labels } = site;
   const [relay, user] = await Promise.all([new HttpRelay(tenant, protocol).start(), User.create(tenant, EVERYTHING)]);
   const deliver = (): Promise<void> => {
     const kubeconfig = user.kubeconfig({ cluster: { server: relay.url } });
-    return putKubeconfig(infra.api, { namespace, name: sim.clusterName, kubeconfig });
+    return putKubeconfig(infra.api, { namespace, name: sim.clusterName, kubeconfig }, key);
   };
   await deliver();
   return new Route({ relay, user, labels: { api: 'tenant', ...labels }, deliver, sharedBy: replicas });
@@ -62,7 +62,6 @@ export class Membership implements Workload {
   private async comeBack(): Promise<string> {
     this.absent = false;
     await this.clusters.patch(this.site.sim.clusterName, PRESENCE);
-    this.site.servedSince = performance.now();
     return `${this.title} is enrolled again`;
   }
 

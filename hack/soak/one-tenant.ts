@@ -24,7 +24,7 @@ export async function oneTenant(lab: Lab, dice: Dice): Promise<Stage> {
 
   const sim = new Simulator(infra.api, tenant.api, namespace, clusterName);
   const prefixes = { vms: 'worker', hosts: 'host' };
-  const site = { infra, tenant, namespace, sim, prefixes, labels: {}, servedSince: 0 };
+  const site = { infra, tenant, namespace, sim, prefixes, labels: {} };
   const { services, workloads, checks } = await populate(site, replicas, dice);
   return {
     infra,

@@ -11,8 +11,6 @@ export interface Site {
   prefixes: { vms: string; hosts: string };
   /** Those that its series have in a replica's metrics. */
   labels: Record<string, string>;
-  /** The `performance.now()` since which the replicas have been meant to serve it without a break. */
-  servedSince: number;
 }
 
 /** Does one thing, and says what. */

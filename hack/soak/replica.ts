@@ -68,6 +68,15 @@ export class Replica {
     return (sound?.length ?? 0) >= (route?.sharedBy ?? 1);
   }
 
+  /**
+   * The `performance.now()` at which a fleet last began to serve this Cluster, with no memory of it. One that is cut off
+   * from the infra cluster learns of a pause long after it has ended.
+   */
+  servedSince(cluster: string): number {
+    const line = this.controller.logs(/"msg":"TenantServed"/).findLast((each) => each.cluster === cluster);
+    return line ? Date.parse(String(line.ts)) - performance.timeOrigin : 0;
+  }
+
   /** Whether it leads the tenant whose series have these labels. */
   async leads(labels: Record<string, string>): Promise<boolean> {
     return (await this.controller.metric('leader_election_master_status', labels).catch(() => 0)) === 1;

@@ -1,6 +1,6 @@
 import { addressOf, infraName } from '../lab/balancers.ts';
+import { CLUSTER_NAME } from '../lab/kubevirt/definition.ts';
 import type { V1EndpointSlice, V1Service } from '../lab/objects.ts';
-import { CLUSTER_NAME } from '../lab/simulator.ts';
 import { differ, named } from './compare.ts';
 import type { Check, Site, Violation } from './parts.ts';
 import type { Replica } from './replica.ts';
@@ -83,10 +83,11 @@ export class ServiceCheck implements Check {
   }
 
   private async leftOver(twins: V1Service[]): Promise<string[]> {
-    const { tenant, labels, servedSince } = this.site;
+    const { tenant, labels, namespace, sim } = this.site;
     const leads = await Promise.all(this.replicas.map((replica) => replica.leads(labels)));
     const leader = this.replicas[leads.indexOf(true)];
     if (!leader) return [`no replica leads ${tenant.name}`];
+    const servedSince = leader.servedSince(`${namespace}/${sim.clusterName}`);
     this.orphans = [];
     return twins.flatMap(({ metadata: { name: twin = '' } = {} }) => {
       const [balancer, end] = [this.services.balancers.get(twin), this.ends.get(twin)];

@@ -15,5 +15,6 @@ describe('a short soak of the fleet', () => {
       expect(stdout).to.include(part);
     }
     expect(stdout).to.match(/\d{3,} writes, none across tenants/);
+    expect(stdout).to.match(/[1-9]\d* looks at a cache that had to report itself stale/);
   });
 });
