@@ -65,6 +65,12 @@ async function secure(
   }
 }
 
+/** A part of a URL, whose escapes need not spell UTF-8. */
+function bytesOf(part: string): Buffer {
+  const text = part.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+  return Buffer.from(text, 'latin1');
+}
+
 async function tunnel(proxyUrl: string, ca: string | undefined, server: URL, options: DialOptions): Promise<Socket> {
   const { signal } = options;
   const proxy = URL.parse(proxyUrl.includes('://') ? proxyUrl : `http://${proxyUrl}`);
@@ -72,16 +78,16 @@ async function tunnel(proxyUrl: string, ca: string | undefined, server: URL, opt
   if (!proxy || !/^(https?|socks5h?):$/.test(proxy.protocol)) {
     throw new Error('the proxy is not an http, https or socks5 URL');
   }
-  const [user, password] = [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)];
   let socket = await connect(proxy, options);
   const release = onAbort(signal, () => socket.destroy(signal.reason as Error));
   try {
     if (proxy.protocol.startsWith('socks')) {
       const { SocksClient } = await import('socks');
+      const [userId, password] = [proxy.username, proxy.password].map((part) => bytesOf(part).toString());
       const made = await SocksClient.createConnection({
         command: 'connect',
         existing_socket: socket,
-        proxy: { type: 5, host: hostOf(proxy), port: portOf(proxy), userId: user, password },
+        proxy: { type: 5, host: hostOf(proxy), port: portOf(proxy), userId, password },
         destination: { host: hostOf(server), port: portOf(server) },
       });
       return made.socket;
@@ -89,8 +95,8 @@ async function tunnel(proxyUrl: string, ca: string | undefined, server: URL, opt
     if (proxy.protocol === 'https:')
       socket = await secure(socket, hostOf(proxy), { ca }, { signal, protocols: ['http/1.1'] });
     const authority = `${server.hostname}:${portOf(server)}`;
-    const login = user
-      ? { 'proxy-authorization': `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}` }
+    const login = proxy.username
+      ? { 'proxy-authorization': `Basic ${bytesOf(`${proxy.username}:${proxy.password}`).toString('base64')}` }
       : {};
     const headers = { host: authority, ...login };
     const request = http.request({ method: 'CONNECT', path: authority, headers, createConnection: () => socket });

@@ -8,7 +8,7 @@ describe('dialling through a proxy', () => {
   afterEach(() => proxy.close());
 
   /** A proxy that answers each message with the next reply, and never connects anywhere. */
-  async function through(scheme: string, ...replies: (string | number[])[]) {
+  async function through(login: string, ...replies: (string | number[])[]) {
     const heard: string[] = [];
     proxy = net.createServer((socket) => {
       socket.on('data', (data) => {
@@ -19,14 +19,20 @@ describe('dialling through a proxy', () => {
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
     const target = {
       server: 'http://api.invalid:6443',
-      proxy: `${scheme}://me:s3cr%40t@127.0.0.1:${proxy.address().port}`,
+      proxy: `${login}@127.0.0.1:${proxy.address().port}`,
     };
     const outcome = await dial(target, { signal: new AbortController().signal, protocols: [] }).catch((error) => error);
     return { heard, outcome };
   }
 
   it('logs in to SOCKS5, and leaves the name for it to resolve', async () => {
-    const { heard, outcome } = await through('socks5', [5, 2], [1, 0], [5, 0, 0, 1, 0, 0, 0, 0, 0, 0], 'pong');
+    const { heard, outcome } = await through(
+      'socks5://me:s3cr%40t',
+      [5, 2],
+      [1, 0],
+      [5, 0, 0, 1, 0, 0, 0, 0, 0, 0],
+      'pong',
+    );
     outcome.write('ping');
     const [answer] = await once(outcome, 'data');
     outcome.destroy();
@@ -34,8 +40,8 @@ describe('dialling through a proxy', () => {
   });
 
   it("gives an HTTP proxy's refusal, without the password", async () => {
-    const { heard, outcome } = await through('http', 'HTTP/1.1 407 No\r\n\r\n');
-    expect(heard[0]).to.include('CONNECT api.invalid:6443').and.include(btoa('me:s3cr@t'));
+    const { heard, outcome } = await through('http://me:s3cr%40t%ff', 'HTTP/1.1 407 No\r\n\r\n');
+    expect(heard[0]).to.include('CONNECT api.invalid:6443').and.include(btoa('me:s3cr@t\xff'));
     expect(outcome.message).to.equal('the proxy answered HTTP 407');
   });
 });
