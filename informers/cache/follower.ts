@@ -2,10 +2,11 @@ import { BehaviorSubject, type Observable } from 'rxjs';
 import { mayI } from '../api/access.ts';
 import type { Api, WatchEnd } from '../api/api.ts';
 import { ApiError, Away, hasCode, messageOf } from '../api/errors.ts';
-import { backoff, childOf, every, onAbort, sleep, type Clock } from '../clock.ts';
+import { backoff, childOf, onAbort, sleep, type Clock } from '../clock.ts';
 import type { Log } from '../log.ts';
 import type { Freshness } from './freshness.ts';
 import { Lister } from './lister.ts';
+import { Pulse } from './pulse.ts';
 import { requestFor, type Query } from './query.ts';
 import { isNewer, type RawObject, type Via } from './store.ts';
 import { parseEvent, Unreadable } from './watch-event.ts';
@@ -52,10 +53,11 @@ const UNPROVEN_LIMIT = 10_000;
 const LAST_BOOKMARK = 5000;
 /** In a longer silence the server may have been restored, and its versions have overtaken ours again. */
 const RESUME_LIMIT = 2000;
+const FROZEN = 'the watch ended while the process stood still';
 const TOO_LATE = new Error('it is too late to resume');
 
 class EndedEarly extends Error {}
-/** The watch is open, and nothing comes through. */
+/** The watch may have missed something, so it cannot be resumed. */
 class Dead extends Error {}
 
 /** Keeps up with one collection, and knows at every moment whether it does. */
@@ -187,8 +189,9 @@ export class Follower<R extends RawObject> {
       if (this.unprovenSince !== undefined) this.check(position, watching.signal).catch(fail);
     };
     const endIfSilent = (): void => {
-      if (clock.now() - this.heardAt >= QUIET_LIMIT) fail(new Dead('the watch has gone silent'));
+      if (this.open && clock.now() - this.heardAt >= QUIET_LIMIT) fail(new Dead('the watch has gone silent'));
     };
+    const pulse = new Pulse(clock, watching.signal, endIfSilent);
 
     let end: WatchEnd;
     let lastLineAt = -Infinity;
@@ -204,7 +207,6 @@ export class Follower<R extends RawObject> {
           if (until !== undefined) return;
           this.open = { probedAt: startedAt, probe: () => void this.probe(position, watching.signal).catch(fail) };
           this.trust();
-          every(clock, QUIET_LIMIT / 6, watching.signal, endIfSilent);
           if (this.unprovenSince !== undefined) after(this.unprovenSince + UNPROVEN_LIMIT - clock.now(), prove);
         },
         line: (line) => {
@@ -216,12 +218,13 @@ export class Follower<R extends RawObject> {
       });
     } catch (error) {
       if (error === TOO_LATE) return { do: 'list' };
-      throw error;
+      throw pulse.justThawed ? new Dead(FROZEN) : error;
     } finally {
       watching.abort();
       this.open = undefined;
       if (position.version !== startVersion || clock.now() - startedAt >= SHORTEST_GOOD_WATCH) this.failures = 0;
     }
+    if (pulse.justThawed) throw new Dead(FROZEN);
     this.heardAt = clock.now();
     if (end === 'ended') throw new EndedEarly('the server ended the watch early');
     // A server sends a bookmark just before a watch's time is up, so an idle cache needs no other proof.

@@ -148,6 +148,34 @@ describe('an informer', () => {
     });
   }
 
+  for (const [how, error] of Object.entries({ ends: undefined, breaks: new Error('cut') })) {
+    it(`lists again if its watch speaks and ${how} after a freeze, in which a restore has overtaken its version`, async () => {
+      const { api, informer, clock, start } = setUp();
+      await start();
+      const restore = api.backUp();
+      const [open] = api.watches.splice(0);
+      const unread = JSON.stringify({ type: 'ADDED', object: api.put('things', thing('lost')) });
+      restore();
+      for (const name of ['skipped', 'later']) api.put('things', thing(name));
+      clock.freeze(21_000);
+      open.line(unread);
+      open.end(error);
+      await clock.tick(2000);
+      expect([informer.keys(), informer.freshness.state]).to.eql([['skipped', 'later'], 'fresh']);
+    });
+  }
+
+  it('does not list again for a freeze that its watch has outlived', async () => {
+    const { api, clock, start, lists } = setUp();
+    await start();
+    clock.freeze(21_000);
+    await clock.tick(20_000);
+    api.put('things', thing('a'));
+    api.cutWatches();
+    await clock.tick(2000);
+    expect(lists()).to.equal(1);
+  });
+
   it('lists again if its watch ended on time in an outage, behind which a restore has overtaken its version', async () => {
     const { api, informer, clock, start } = setUp();
     api.watchSeconds = 8;
