@@ -195,12 +195,12 @@ export class Simulator {
     const vmi = await this.vmis.get(name);
     const strategy = this.strategyOf(vmi);
     const marked = strategy === 'External' || (strategy !== 'None' && holds(vmi, 'LiveMigratable'));
-    if (marked) await this.setStatus(name, { evacuationNodeName: vmi.status?.nodeName });
+    if (marked) await this.machines.report(name, { evacuationNodeName: vmi.status?.nodeName });
     return marked;
   }
 
   cancelEviction(name: string): Promise<VMI> {
-    return this.setStatus(name, { evacuationNodeName: null });
+    return this.machines.report(name, { evacuationNodeName: null });
   }
 
   /**

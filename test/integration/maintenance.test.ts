@@ -66,6 +66,14 @@ describe('host maintenance', () => {
     expect((await world.sim.vmis.get('w1')).status?.evacuationNodeName).to.equal('metal-a');
   });
 
+  it('shows an eviction without a cordon, though an earlier migration has failed', async () => {
+    await start({ action: 'cordon', triggers: ['eviction'] });
+    await world.sim.migrate('w1', 'metal-b', { fail: true });
+    await world.sim.setStatus('w1', { migrationState: { endTimestamp: new Date(Date.now() - 60_000) } });
+    await world.sim.evict('w1');
+    await shows(world, 'w1', cordonedFor('VMIEvicted'));
+  });
+
   it('keeps an earlier cordon, and that of a Node which is on its way out', async () => {
     const taints = [{ key: 'ToBeDeletedByClusterAutoscaler', effect: 'NoSchedule' }];
     await world.sim.worker('earlier', { host: 'metal-a', node: { unschedulable: true } });

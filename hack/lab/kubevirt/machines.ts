@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Api, Collection } from '../api.ts';
 import { ignoring } from '../client.ts';
 import { defineVMI, hostnameOf } from './definition.ts';
-import { constraintsOf, hasEnded, isMigrating, needsRestart, statusOfVM } from './status.ts';
+import { constraintsOf, dateEviction, hasEnded, isMigrating, needsRestart, statusOfVM } from './status.ts';
 import type { Settings, VM, VMI, VMISpec, VMIStatus } from './types.ts';
 
 /** What the simulator remembers of a machine that it made. */
@@ -84,6 +84,7 @@ export class Machines {
     if (updatable && !isDeepStrictEqual(wanted, constraintsOf(vmi.spec))) {
       await this.vmis.update(name, (latest) => (latest.spec = { ...latest.spec, ...wanted }));
     }
+    if (active && dateEviction(vmi)) await this.vmis.update(name, dateEviction);
     const status = statusOfVM(vm, vmi, restartRequired);
     if (!isDeepStrictEqual(status, vm.status)) await this.vms.patchStatus(name, status);
   }

@@ -22,6 +22,16 @@ export function setCondition(vmi: VMI, condition: Condition): void {
   vmi.status = { ...vmi.status, conditions: [condition, ...others] };
 }
 
+/** From version 1.7, KubeVirt dates an eviction with a condition. Returns whether that had to be set or removed. */
+export function dateEviction(vmi: VMI): boolean {
+  const type = 'EvictionRequested';
+  const evicted = Boolean(vmi.status?.evacuationNodeName);
+  if (evicted === holds(vmi, type)) return false;
+  if (evicted) setCondition(vmi, { type, status: 'True', lastTransitionTime: timestamp() });
+  else vmi.status = { ...vmi.status, conditions: vmi.status?.conditions?.filter((each) => each.type !== type) };
+  return true;
+}
+
 export function constraintsOf({ nodeSelector, affinity, tolerations }: VMISpec = {}): Constraints {
   return { nodeSelector, affinity, tolerations };
 }
