@@ -1,5 +1,7 @@
 import { childOf, onAbort, type Clock } from '../../informers/clock.ts';
 
+export const timedOutAfter = (timeout: number): string => `timed out after ${timeout / 1000} s (--timeout)`;
+
 /** Runs work under a signal that aborts when it is done, or after `timeout`. It rejects then, even if the work goes on. */
 export async function within<T>(
   { clock, timeout }: { clock: Clock; timeout: number },
@@ -7,7 +9,7 @@ export async function within<T>(
   extra = 0,
 ): Promise<T> {
   const deadline = childOf(new AbortController().signal);
-  const timedOut = new Error(`timed out after ${timeout / 1000} s (--timeout)`);
+  const timedOut = new Error(timedOutAfter(timeout));
   const late = new Promise<never>((_, reject) => {
     const cancel = clock.after(timeout + extra, () => reject(timedOut));
     onAbort(deadline.signal, cancel);

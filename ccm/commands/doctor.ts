@@ -10,6 +10,7 @@ import { checkPermissions } from './checks/permissions.ts';
 import { checkRunning } from './checks/running.ts';
 import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
+import { timedOutAfter } from './deadline.ts';
 import { checkKeptZones } from './kept-zones.ts';
 import { faultOf, fillCaches, type Look } from './look.ts';
 import { explainedRows } from './refusals.ts';
@@ -25,7 +26,7 @@ async function examine(look: Look): Promise<Finding[]> {
   const { api, infra, cloud, settings } = tenant;
   const deadline = childOf(new AbortController().signal);
   const { signal } = deadline;
-  const timedOut = new Error(`timed out after ${timeout / 1000} s (--timeout)`);
+  const timedOut = new Error(timedOutAfter(timeout));
   const cancel = clock.after(timeout, () => deadline.abort(timedOut));
   const late = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(timedOut)));
   /** A check that cannot be made has failed. */

@@ -1,4 +1,3 @@
-import { filter, merge, take } from 'rxjs';
 import manifest from '../../package.json' with { type: 'json' };
 import { childOf } from '../../informers/clock.ts';
 import { subscribeUntil } from '../../informers/until.ts';
@@ -7,7 +6,7 @@ import { UsageError } from '../config/usage-error.ts';
 import { odditiesOf } from '../controllers/all.ts';
 import { ANY_TENANT, Fleet } from '../fleet/fleet.ts';
 import { FLEET_METRICS, isPerTenant, TENANT_LABELS } from '../fleet/metrics.ts';
-import { healthOf } from '../telemetry/health.ts';
+import { healthOf, onceReady } from '../telemetry/health.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { CannotServe, serveTelemetry } from '../telemetry/servers.ts';
 import { connect, type Environment } from '../tenant/connect.ts';
@@ -52,11 +51,7 @@ export async function fleet(
       health,
       connect: (name, source) => connect(name, source, options),
     });
-    const synced = merge(...tenants.caches.map(({ freshnesses }) => freshnesses)).pipe(
-      filter(() => !health.readiness()),
-      take(1),
-    );
-    subscribeUntil(signal, synced, () => log.info('Caches synced'));
+    subscribeUntil(signal, onceReady(tenants.caches, health), () => log.info('Caches synced'));
     await tenants.serve();
   } catch (error) {
     throw error instanceof CannotServe ? new UsageError(error.message) : error;

@@ -2,13 +2,14 @@ import { filter, firstValueFrom } from 'rxjs';
 import manifest from '../../package.json' with { type: 'json' };
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, sleep, type Clock } from '../../informers/clock.ts';
+import { CLUSTER_LABEL } from '../../providers/names.ts';
 import type { Settings } from '../config/settings.ts';
 import { odditiesOf } from '../controllers/all.ts';
-import { CLUSTER_API } from '../fleet/cluster.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
 import { singleTenant } from '../tenant/single.ts';
 import { TENANT_METRICS, type Tenant } from '../tenant/tenant.ts';
+import { timedOutAfter } from './deadline.ts';
 
 /** One look at a tenant and its infra side, through the controller's own caches. */
 export interface Look {
@@ -71,7 +72,7 @@ export function fillCaches(look: Look): Promise<void> {
 /** Why a cache is not filled, if it is not. */
 export function faultOf({ timeout }: Patience, { api, resource, freshness, polled }: CacheStatus): string | undefined {
   if (freshness.state !== 'unknown' || polled) return undefined;
-  const cause = api.fault ?? freshness.cause ?? `timed out after ${timeout / 1000} s (--timeout)`;
+  const cause = api.fault ?? freshness.cause ?? timedOutAfter(timeout);
   const hint = cause.startsWith('HTTP 404')
     ? `; is ${resource.group} installed there, and is that the right cluster?`
     : '';
@@ -81,7 +82,7 @@ export function faultOf({ timeout }: Patience, { api, resource, freshness, polle
 /** Why no Node may have a VMI. With `-A` there are no flags to correct, and a VMI without the label is nobody's. */
 export function missingVmisHint({ infra, settings }: Tenant, flags: string): string {
   return infra.namespace === undefined
-    ? `its VMIs need the label ${CLUSTER_API}/cluster-name=${settings.clusterName ?? ''}`
+    ? `its VMIs need the label ${CLUSTER_LABEL}=${settings.clusterName ?? ''}`
     : `see ${flags}`;
 }
 

@@ -1,4 +1,3 @@
-import { filter, merge, take } from 'rxjs';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Api } from '../../informers/api/api.ts';
 import type { CredentialSource } from '../../informers/api/credentials.ts';
@@ -8,7 +7,7 @@ import type { Settings } from '../config/settings.ts';
 import { UsageError } from '../config/usage-error.ts';
 import { controllersOn, odditiesOf } from '../controllers/all.ts';
 import { measureApi } from '../telemetry/api-metrics.ts';
-import { healthOf } from '../telemetry/health.ts';
+import { healthOf, onceReady } from '../telemetry/health.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { CannotServe, serveTelemetry } from '../telemetry/servers.ts';
 import { connect, type Environment } from '../tenant/connect.ts';
@@ -46,11 +45,7 @@ export async function run(
     await serveTelemetry(settings.serving, { ...options, health, metrics, connect: connectTo });
 
     metrics.onScrape(signal, (set) => measureApi(set, infra.api, infra.caches, clock.wall()));
-    const synced = merge(...caches.map(({ freshnesses }) => freshnesses)).pipe(
-      filter(() => !health.readiness()),
-      take(1),
-    );
-    subscribeUntil(signal, synced, () => log.info('Caches synced', { namespace: tenant.namespace }));
+    subscribeUntil(signal, onceReady(caches, health), () => log.info('Caches synced', { namespace: tenant.namespace }));
     infra.start(signal);
     await tenant.serve();
   } catch (error) {

@@ -98,7 +98,7 @@ export async function strandedWithout(
   }
 }
 
-export const strandedName = (row: StrandedRow): string => `${row.kind === 'Pod' ? 'Pod' : 'claim'} ${keyOf(row)}`;
+const strandedName = (row: StrandedRow): string => `${row.kind === 'Pod' ? 'Pod' : 'claim'} ${keyOf(row)}`;
 
 export function strandedByNode({ rows }: StrandedSurvey): Map<string, string[]> {
   const byNode = new Map<string, string[]>();
@@ -108,18 +108,21 @@ export function strandedByNode({ rows }: StrandedSurvey): Map<string, string[]> 
 
 const MOST_ROWS = 30;
 
-export function strandedLines({ rows, unknown }: StrandedSurvey): string[] {
-  const cells = rows
-    .slice(0, MOST_ROWS)
-    .map((row) => [
-      strandedName(row),
-      listed(row.nodes),
-      row.needs,
-      row.hasHome ? 'delete the Pod; another Node fits' : 'move the VM back, or add a Node that fits',
-    ]);
+/** A table under this header, of each row's name, Nodes and needs, and then `more` cells. */
+export function strandedTable(
+  { rows, unknown }: StrandedSurvey,
+  header: readonly string[],
+  more: (row: StrandedRow) => string[] = () => [],
+): string[] {
+  const cells = rows.slice(0, MOST_ROWS).map((row) => [strandedName(row), listed(row.nodes), row.needs, ...more(row)]);
   return [
-    ...(rows.length > 0 ? table(['STRANDED', 'NODE', 'NEEDS', 'WHAT TO DO'], cells) : []),
+    ...(rows.length > 0 ? table(header, cells) : []),
     ...(rows.length > MOST_ROWS ? [`... and ${rows.length - MOST_ROWS} more; -o json has all.`] : []),
     ...unknown.map((fault) => `Stranded work may be missing here: ${fault}`),
   ];
 }
+
+export const strandedLines = (survey: StrandedSurvey): string[] =>
+  strandedTable(survey, ['STRANDED', 'NODE', 'NEEDS', 'WHAT TO DO'], ({ hasHome }) => [
+    hasHome ? 'delete the Pod; another Node fits' : 'move the VM back, or add a Node that fits',
+  ]);

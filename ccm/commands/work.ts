@@ -8,12 +8,13 @@ import { Effort } from '../controllers/zones/model/limits.ts';
 import { layoutOf, recordedPolicy } from '../controllers/zones/moving.ts';
 import { Reads } from '../controllers/zones/reads.ts';
 import type { Tenant } from '../tenant/tenant.ts';
+import { timedOutAfter } from './deadline.ts';
 import type { Look } from './look.ts';
 
 // Reading a tenant's Pods and volumes, for the commands that look and exit.
 
 /** A command has the process to itself, so it may judge for longer than the controller. */
-export const MOST_COMPARISONS_OF_A_COMMAND = 500_000_000;
+const MOST_COMPARISONS_OF_A_COMMAND = 500_000_000;
 
 /** Reads for a look that began at `start`. What cannot be read is noted, and reads as empty. */
 export class Reading {
@@ -24,7 +25,7 @@ export class Reading {
   readonly signal = this.end.signal;
 
   constructor({ tenant, timeout, clock }: Look, start: number) {
-    const late = new Error(`timed out after ${timeout / 1000} s (--timeout)`);
+    const late = new Error(timedOutAfter(timeout));
     onAbort(
       this.signal,
       clock.after(start + timeout - clock.now(), () => this.end.abort(late)),

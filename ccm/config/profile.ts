@@ -12,6 +12,7 @@ import { parseQuantity, QUANTITY_EXAMPLE } from './quantity.ts';
 import { configSchema, flag, listOf, oneOf, scalar, section, textThat, type Config } from './schema.ts';
 
 const SMALLEST_BUDGET = 1 << 20;
+const LARGEST_OBJECT = 256 << 10;
 
 /** A Cluster's name and namespace. */
 export interface TenantName {
@@ -85,6 +86,9 @@ export const profileSchema = section({
 
 /** How a kind of tenant is served. `memoryBudget` is bytes, and `{cluster}` and `{namespace}` are still in place. */
 export type Profile = z.output<typeof profileSchema>;
+
+/** The bytes that one of a tenant's objects may take in a cache. */
+export const largestObjectOf = ({ memoryBudget }: Profile): number => Math.min(LARGEST_OBJECT, memoryBudget / 8);
 
 /** The profile's cloud config, for one tenant. */
 export function configFor({ config }: Profile, tenant: TenantName): Config {

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { Rate } from '../../informers/api/client.ts';
+import type { Rate } from '../../informers/api/bucket.ts';
 import type { CredentialSource } from '../../informers/api/credentials.ts';
 import type { ElectionSettings } from '../runtime/election.ts';
 import type { LogSettings } from '../telemetry/log.ts';

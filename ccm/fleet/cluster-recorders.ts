@@ -1,10 +1,8 @@
-import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { Client } from '../../informers/api/client.ts';
 import { childOf, type Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
 import { EventRecorder } from '../runtime/events.ts';
-import { IDENTITY_MARK } from '../runtime/lease.ts';
+import { newIdentity } from '../runtime/lease.ts';
 import type { Recorder } from '../runtime/recorder.ts';
 import type { QueueMetrics } from '../telemetry/meter.ts';
 import type { InfraShare } from './infra-share.ts';
@@ -21,7 +19,7 @@ export interface ClusterRecordersOptions {
 /** A queue of Events for each Cluster, so that none waits behind another's. It outlasts changes of the label. */
 export class ClusterRecorders {
   private readonly options: ClusterRecordersOptions;
-  private readonly identity = `${hostname()}${IDENTITY_MARK}${randomUUID()}`;
+  private readonly identity = newIdentity();
   private readonly open = new Map<string, { recorder: Recorder; running: AbortController }>();
 
   constructor(options: ClusterRecordersOptions) {

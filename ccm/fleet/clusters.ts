@@ -12,7 +12,7 @@ import { overriding } from './overriding.ts';
 const VERSIONS = ['v1beta2', 'v1beta1'];
 
 /** Where Clusters are, in the best version that the infra cluster serves. */
-export async function findClusters(api: Pick<Api, 'request'>, signal: AbortSignal): Promise<Resource> {
+async function findClusters(api: Pick<Api, 'request'>, signal: AbortSignal): Promise<Resource> {
   const group = await api
     .request<{ versions?: { version: string }[] }>({ method: 'GET', path: `/apis/${CLUSTER_API}`, signal })
     .catch((error: unknown) => {
@@ -31,13 +31,9 @@ export async function findClusters(api: Pick<Api, 'request'>, signal: AbortSigna
 }
 
 /** Every Cluster, labelled or not, for a command that looks and exits. */
-export async function listClusters(
-  api: Pick<Api, 'request'>,
-  signal: AbortSignal,
-  namespace?: string,
-): Promise<Cluster[]> {
+export async function listClusters(api: Pick<Api, 'request'>, signal: AbortSignal): Promise<Cluster[]> {
   const clusters: Cluster[] = [];
-  const lister = new Lister<RawCluster>(api, { resource: { ...(await findClusters(api, signal)), namespace } });
+  const lister = new Lister<RawCluster>(api, { resource: await findClusters(api, signal) });
   await lister.list(signal, (raw) => clusters.push(trimCluster(raw)));
   return clusters;
 }

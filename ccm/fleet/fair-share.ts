@@ -1,6 +1,5 @@
-import type { Rate } from '../../informers/api/client.ts';
+import { Bucket, type Rate } from '../../informers/api/bucket.ts';
 import { onAbort, type Clock } from '../../informers/clock.ts';
-import { Bucket } from './bucket.ts';
 
 export interface FairShareOptions {
   /** Jobs that may run at once. Half are kept for owners that have none running. */

@@ -1,7 +1,7 @@
 import type { Api, ApiRequest } from '../../informers/api/api.ts';
+import { Bucket } from '../../informers/api/bucket.ts';
 import { TooLarge } from '../../informers/api/errors.ts';
 import { childOf, sleep, type Clock } from '../../informers/clock.ts';
-import { Bucket } from './bucket.ts';
 import { overriding } from './overriding.ts';
 import { isPage } from './pages.ts';
 

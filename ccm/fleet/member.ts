@@ -5,10 +5,11 @@ import { backoff, childOf, onAbort, sleep } from '../../informers/clock.ts';
 import { inBackground, onCrash } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
+import { CLUSTER_LABEL } from '../../providers/names.ts';
 import type { Notice } from '../../providers/terms.ts';
 import type { Profile } from '../config/profile.ts';
 import { ClusterEvents } from './cluster-events.ts';
-import { CLUSTER_API, type Cluster } from './cluster.ts';
+import type { Cluster } from './cluster.ts';
 import { SecretCredentials } from './credentials.ts';
 import type { Enrolment } from './plan.ts';
 import { secretReader, type SecretFault } from './secret.ts';
@@ -141,7 +142,7 @@ export class Member {
       else if (endpoint)
         this.enter('NoVMs', {
           reason: 'NoVMs',
-          message: `No VM or VMI in this namespace has the label ${CLUSTER_API}/cluster-name=${this.cluster.name} yet`,
+          message: `No VM or VMI in this namespace has the label ${CLUSTER_LABEL}=${this.cluster.name} yet`,
         });
     });
     return new Promise((resolve) => onAbort(waiting.signal, resolve));

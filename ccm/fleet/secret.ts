@@ -3,12 +3,9 @@ import type { Client } from '../../informers/api/client.ts';
 import type { Endpoint } from '../../informers/api/endpoint.ts';
 import { hasCode, messageOf } from '../../informers/api/errors.ts';
 import { endpointFromSecret } from '../../informers/api/secret-kubeconfig.ts';
-import { valueOf } from '../../providers/names.ts';
+import { CLUSTER_LABEL, valueOf } from '../../providers/names.ts';
 import type { Notice } from '../../providers/terms.ts';
 import { fillIn, type Profile, type TenantName } from '../config/profile.ts';
-import { CLUSTER_API } from './cluster.ts';
-
-const OWNER_LABEL = `${CLUSTER_API}/cluster-name`;
 
 export interface SecretFault extends Notice {
   reason: 'SecretMissing' | 'KubeconfigRefused';
@@ -23,8 +20,8 @@ const refused = (message: string): SecretRead => ({ fault: { reason: 'Kubeconfig
 
 function kubeconfigIn(secret: V1Secret, name: string, key: string, tenant: TenantName): SecretRead {
   // Otherwise a Cluster named blue-admin would get blue-admin-kubeconfig, which is blue's.
-  const owner = secret.metadata?.labels?.[OWNER_LABEL] ?? tenant.name;
-  if (owner !== tenant.name) return refused(`The label ${OWNER_LABEL} of the Secret ${name} names another Cluster`);
+  const owner = secret.metadata?.labels?.[CLUSTER_LABEL] ?? tenant.name;
+  if (owner !== tenant.name) return refused(`The label ${CLUSTER_LABEL} of the Secret ${name} names another Cluster`);
   const data = valueOf(secret.data ?? {}, key);
   if (!data) return missing(name, `has nothing under the key ${key}`);
   try {

@@ -8,7 +8,7 @@ import { contained, onCrash } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import type { Notice } from '../../providers/terms.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
-import type { Profile } from '../config/profile.ts';
+import { largestObjectOf, type Profile } from '../config/profile.ts';
 import type { Effects } from '../runtime/effects.ts';
 import { STUCK_AFTER } from '../telemetry/health.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -52,7 +52,6 @@ export interface Breakdown extends Notice {
   reason: 'TenantSuspended' | 'TenantFailed';
 }
 
-const LARGEST_OBJECT = 256 << 10;
 const CHECK_INTERVAL = 5000;
 
 const kibibytes = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
@@ -65,7 +64,7 @@ export function reportBug(error: unknown, log: Log): Breakdown {
 
 function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): Budget {
   const total = profile.memoryBudget;
-  const largest = Math.min(LARGEST_OBJECT, total / 8);
+  const largest = largestObjectOf(profile);
   const message = `The tenant's objects take more than the profile's memoryBudget of ${Number((total / 2 ** 20).toFixed(1))}Mi; it will be tried again later`;
   return new Budget({
     total,

@@ -1,6 +1,6 @@
+import { Bucket } from '../../informers/api/bucket.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log, LogFields } from '../../informers/log.ts';
-import { Bucket } from './bucket.ts';
 
 const LINES = { qps: 20, burst: 5000 };
 

@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
 import type { Resource } from '../../informers/api/resource.ts';
 import type { Current } from '../../informers/cache/freshness.ts';
 import type { RawObject } from '../../informers/cache/store.ts';
@@ -6,6 +8,7 @@ import type { RawObject } from '../../informers/cache/store.ts';
 export const UPSTREAM_LEASE = { namespace: 'kube-system', name: 'cloud-controller-manager' };
 /** In a holder's identity, tells this controller from the Go one. */
 export const IDENTITY_MARK = '_kubevirt-ccm-';
+export const newIdentity = (): string => `${hostname()}${IDENTITY_MARK}${randomUUID()}`;
 
 /** Kept whole and sent back whole, since the usual role for a Lease allows `update` and not `patch`. */
 export interface Lease extends RawObject {

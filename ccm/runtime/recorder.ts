@@ -21,7 +21,7 @@ export class StandingWarnings {
     this.recorder = recorder;
   }
 
-  set(subject: Subject, notices: readonly Notice[], key = subject.name): void {
+  set(subject: Subject, notices: readonly Notice[], key: string): void {
     const before = this.standing.get(key);
     const idOf = ({ reason, message }: Notice): string => `${subject.uid} ${reason} ${message}`;
     for (const notice of notices) if (!before?.includes(idOf(notice))) this.recorder.warning(subject, notice);

@@ -1,3 +1,4 @@
+import { filter, merge, take, type Observable } from 'rxjs';
 import { isFilled, type CacheStatus } from '../../informers/cache/view.ts';
 import type { Metrics } from './metrics.ts';
 
@@ -20,4 +21,12 @@ export function healthOf(caches: readonly CacheStatus[], metrics: Pick<Metrics, 
       return names.length > 0 ? `caches not synced: ${names.join(', ')}` : undefined;
     },
   };
+}
+
+/** Emits when the process first becomes ready. */
+export function onceReady(caches: readonly CacheStatus[], health: Health): Observable<unknown> {
+  return merge(...caches.map(({ freshnesses }) => freshnesses)).pipe(
+    filter(() => !health.readiness()),
+    take(1),
+  );
 }

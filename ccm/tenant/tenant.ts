@@ -1,8 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { BehaviorSubject } from 'rxjs';
 import type { Api, ApiRequest } from '../../informers/api/api.ts';
-import { Client, type Rate } from '../../informers/api/client.ts';
+import type { Rate } from '../../informers/api/bucket.ts';
+import { Client } from '../../informers/api/client.ts';
 import type { Budget } from '../../informers/cache/budget.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
@@ -17,7 +16,7 @@ import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
 import { Election, LEADER, type Terms } from '../runtime/election.ts';
 import type { RecorderOptions } from '../runtime/events.ts';
-import { IDENTITY_MARK } from '../runtime/lease.ts';
+import { newIdentity } from '../runtime/lease.ts';
 import { API_METRICS, measureApi } from '../telemetry/api-metrics.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 import type { Infra } from './infra.ts';
@@ -70,7 +69,7 @@ export class Tenant {
 
   constructor(options: TenantOptions) {
     const { settings, infra, infraApi = infra.api, namespace, budget, onWarning, meter, clock, log, signal } = options;
-    const identity = `${hostname()}${IDENTITY_MARK}${randomUUID()}`;
+    const identity = newIdentity();
     inheritOwner(this.connected.signal, signal);
     const api = options.connect(this.connected.signal);
     this.options = options;

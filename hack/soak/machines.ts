@@ -10,7 +10,7 @@ export const RACK = 'example.org/rack';
 export const DEDICATED = 'example.org/dedicated';
 /** The key of a label and a taint that the tenant owns, and always sets to the same rising number. */
 export const FOREIGN = 'tenant.example.org/own';
-export const PROTECTED = { app: 'protected' };
+const PROTECTED = { app: 'protected' };
 
 export interface Host {
   name: string;

@@ -1,12 +1,8 @@
 import { sleep, type Clock } from '../clock.ts';
 import type { Api, ApiRequest } from './api.ts';
+import { Bucket, type Rate } from './bucket.ts';
 import { isAbsent } from './errors.ts';
 import { labelsEqual, pathOf, type Resource } from './resource.ts';
-
-export interface Rate {
-  qps: number;
-  burst: number;
-}
 
 export interface ClientOptions {
   api: Pick<Api, 'request'>;
@@ -22,13 +18,13 @@ export class Client {
   readonly clock: Clock;
   readonly urgent: boolean;
   private readonly options: ClientOptions;
-  /** When the bucket would be full again if nothing more were taken. */
-  private fullAt = -Infinity;
+  private readonly bucket?: Bucket;
 
   constructor(options: ClientOptions) {
     this.options = options;
     this.clock = options.clock;
     this.urgent = options.urgent === true;
+    this.bucket = options.rate && new Bucket(options.rate, options.clock);
   }
 
   /** A live read; `undefined` only if the server says that this very object does not exist. */
@@ -53,13 +49,10 @@ export class Client {
   }
 
   async request<T>(request: ApiRequest): Promise<T> {
-    const { api, clock, rate } = this.options;
-    if (rate) {
-      const interval = 1000 / rate.qps;
-      this.fullAt = Math.max(this.fullAt, clock.now()) + interval;
-      const wait = this.fullAt - clock.now() - rate.burst * interval;
-      if (wait > 0) await sleep(clock, wait, request.signal);
-    }
+    const { api, clock } = this.options;
+    this.bucket?.take(1);
+    const wait = this.bucket?.waitFor(0) ?? 0;
+    if (wait > 0) await sleep(clock, wait, request.signal);
     return api.request<T>(this.urgent ? { ...request, urgent: true } : request);
   }
 }

@@ -26,7 +26,7 @@ const UNREADABLE: Summary = {
   problems: [],
 };
 
-export function summarise(whole: Status): Summary {
+function summarise(whole: Status): Summary {
   const { nodes, services, stranded, orphanedInfraServices: orphans } = whole;
   const inState = (wanted: string): Status['nodes'] => nodes.filter(({ state }) => state === wanted);
   const some = (items: readonly unknown[], noun: string, what: string, reasons: (string | null)[] = []): string[] => {

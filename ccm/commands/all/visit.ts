@@ -6,6 +6,7 @@ import { Lister } from '../../../informers/cache/lister.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
 import { onCrash } from '../../../informers/crashes.ts';
+import { largestObjectOf } from '../../config/profile.ts';
 import { NODES } from '../../controllers/node/nodes.ts';
 import type { FairShare } from '../../fleet/fair-share.ts';
 import { overriding } from '../../fleet/overriding.ts';
@@ -49,7 +50,6 @@ export type Visit<T> = { target: Target } & (
 );
 
 /** As for a fleet's tenants. */
-const LARGEST_OBJECT = 256 << 10;
 const LONGEST_ANSWER = 4 << 20;
 const MOST_SKIPPED = 10;
 
@@ -85,7 +85,7 @@ export async function visit<T>(round: Round, target: Target, ask: (tenant: Reach
   const skipped: string[] = [];
   const budget = new Budget({
     total: profile.memoryBudget,
-    largest: Math.min(LARGEST_OBJECT, profile.memoryBudget / 8),
+    largest: largestObjectOf(profile),
     exceeded: () => visiting.abort(new Error("its objects take more than the profile's memoryBudget")),
     refused(item, { plural }) {
       if (skipped.length < MOST_SKIPPED) skipped.push(`${plural} ${keyOf(item)} is too large to read`);

@@ -17,7 +17,7 @@ const SWITCH_OFF = '--controllers=*,-cloud-node-controller,-cloud-node-lifecycle
 
 const leaseOf = ({ election }: TenantSettings): string | false => election.elect && leaseName(election);
 
-async function holderOf({ api, parts }: Tenant, name: LeaseName, signal: AbortSignal): Promise<string | undefined> {
+async function readHolder({ api, parts }: Tenant, name: LeaseName, signal: AbortSignal): Promise<string | undefined> {
   const { found } = await readLease({ api, clock: parts.context.clock, signal }, name);
   return apparentHolder(found, api.serverTime());
 }
@@ -26,7 +26,7 @@ export async function checkLease(tenant: Tenant, signal: AbortSignal): Promise<F
   const { election } = tenant.settings;
   if (!election.elect)
     return [warn('lease', 'leader election is off', 'Run one replica only, or drop --leader-elect=false.')];
-  const holder = await holderOf(tenant, election, signal);
+  const holder = await readHolder(tenant, election, signal);
   if (!holder) return [ok('lease', `nobody holds ${leaseName(election)}`)];
   const who = isOurs(holder) ? 'kubevirt-ccm' : 'another controller; ours stands by until it lets go';
   return [ok('lease', `${leaseName(election)} is held by ${holder} (${who})`)];
@@ -61,7 +61,7 @@ export async function checkRivals(tenant: Tenant, signal: AbortSignal): Promise<
   const ours = leaseOf(settings);
   const path = `${pathOf({ ...PODS, namespace: tenant.namespace })}?labelSelector=kubevirt.io!%3Dvirt-launcher`;
   const [holder, pods] = await Promise.all([
-    ours === leaseName(UPSTREAM_LEASE) ? undefined : holderOf(tenant, UPSTREAM_LEASE, signal).catch(() => null),
+    ours === leaseName(UPSTREAM_LEASE) ? undefined : readHolder(tenant, UPSTREAM_LEASE, signal).catch(() => null),
     // Neither read is one that the controller needs, so its own credentials may well be refused.
     tenant.infra.api.request<V1PodList>({ method: 'GET', path, signal }).then(
       ({ items }) => items,

@@ -1,6 +1,6 @@
-import { counted, listed } from '../../controllers/zones/wording.ts';
+import { counted } from '../../controllers/zones/wording.ts';
 import { inBlocks, table } from '../report.ts';
-import { strandedName, type StrandedRow } from '../stranded.ts';
+import { strandedTable, type StrandedRow } from '../stranded.ts';
 import type { Kept, Subject } from './chore.ts';
 
 export interface Item extends Subject {
@@ -20,8 +20,6 @@ export interface Cleanup {
   unknown: string[];
   warnings: string[];
 }
-
-const MOST_STRANDED = 30;
 
 function conclusionOf({ items, refusals, unknown }: Cleanup): string {
   const count = (state: Item['state']): number => items.filter((item) => item.state === state).length;
@@ -43,14 +41,10 @@ export function cleanupLines(cleanup: Cleanup): string[] {
     ...(acted ? [state] : []),
     remove.join(', '),
   ]);
-  const strandedRows = stranded.slice(0, MOST_STRANDED).map((row) => [strandedName(row), listed(row.nodes), row.needs]);
+  const header = [acted ? 'STRANDED' : 'WOULD BE STRANDED', 'NODE', 'NEEDS'];
   return inBlocks([
     items.length > 0 ? table(['KIND', 'NAME', ...(acted ? ['RESULT', 'WHAT'] : ['TO REMOVE'])], itemRows) : [],
-    [
-      ...(stranded.length > 0 ? table([acted ? 'STRANDED' : 'WOULD BE STRANDED', 'NODE', 'NEEDS'], strandedRows) : []),
-      ...(stranded.length > MOST_STRANDED ? [`... and ${stranded.length - MOST_STRANDED} more; -o json has all.`] : []),
-      ...strandedUnknown.map((fault) => `Stranded work may be missing here: ${fault}`),
-    ],
+    strandedTable({ rows: stranded, unknown: strandedUnknown }, header),
     [
       ...kept.map(({ kind, name, why }) => `Kept on ${kind} ${name}: ${why}`),
       ...warnings.map((warning) => `Warning: ${warning}`),

@@ -7,14 +7,19 @@ import { sleep } from '../../../informers/clock.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
 import type { Nodes } from '../../controllers/node/nodes.ts';
 import type { Services } from '../../controllers/service/services.ts';
-import { FINALIZER, hasFinalizer, isDisowned, type TenantService } from '../../controllers/service/tenant-service.ts';
+import {
+  FINALIZER,
+  hasFinalizer,
+  isDisowned,
+  NO_ADDRESS,
+  type TenantService,
+} from '../../controllers/service/tenant-service.ts';
 import { within } from '../deadline.ts';
 import { faultOf, type Look } from '../look.ts';
 import { found, type Chore, type Found } from './chore.ts';
 import { untilWritten } from './retry.ts';
 
 const POLL_INTERVAL = 500;
-const NO_ADDRESS = { status: { loadBalancer: { ingress: null } } };
 
 /** Removes an infra Service, and resolves once it is gone. `deleted` is called as soon as it is on its way. */
 async function removeInfraService(

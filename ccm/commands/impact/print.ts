@@ -3,7 +3,7 @@ import type { Harm, Verdict } from '../../controllers/zones/impact/harm.ts';
 import type { Impact, Question } from '../../controllers/zones/impact/impact.ts';
 import type { ZoneImpact } from '../../controllers/zones/impact/outage.ts';
 import { groupBy } from '../../controllers/zones/model/groups.ts';
-import { table } from '../report.ts';
+import { inBlocks, table } from '../report.ts';
 
 export const EXIT_STATUSES: Record<Verdict, number> = { none: 0, unknown: 1, possible: 2, unlikely: 3 };
 
@@ -79,7 +79,5 @@ export function impactLines(impact: Impact, { host, zone }: Question): string[] 
   const overview = host === undefined && zone === undefined;
   const blocks = overview ? overviewBlocks(impact) : [...hosts.flatMap(hostBlocks), ...zones.flatMap(zoneBlocks)];
   const hint = overview && verdict === 'possible' ? ' For what to do, add --host or --zone.' : '';
-  return [...blocks, [...unknown.map((doubt) => `Unknown: ${doubt}`), CONCLUSIONS[verdict] + hint]]
-    .flatMap((block) => (block.length > 0 ? ['', ...block] : []))
-    .slice(1);
+  return inBlocks([...blocks, [...unknown.map((doubt) => `Unknown: ${doubt}`), CONCLUSIONS[verdict] + hint]]);
 }

@@ -12,7 +12,14 @@ import { Patience } from './patience.ts';
 import { QuotaLine } from './quota-line.ts';
 import { tenantServices, type Services } from './services.ts';
 import { Serving } from './serving.ts';
-import { disownedNotice, FINALIZER, hasFinalizer, isDisowned, type TenantService } from './tenant-service.ts';
+import {
+  disownedNotice,
+  FINALIZER,
+  hasFinalizer,
+  isDisowned,
+  NO_ADDRESS,
+  type TenantService,
+} from './tenant-service.ts';
 
 /** After a clean-up, the infra cache can lag the tenant's for a moment. */
 const ORPHAN_PATIENCE = 5000;
@@ -89,8 +96,7 @@ export class ServiceController implements Controller {
     if (!ourFinalizer) return done();
     let current: TenantService = service;
     if (service.ingress.length > 0 && !service.deleting && !service.otherClass) {
-      const noAddress = { status: { loadBalancer: { ingress: null } } };
-      current = await this.writer.patch(service, noAddress, signal, { status: true });
+      current = await this.writer.patch(service, NO_ADDRESS, signal, { status: true });
     }
     const finalizers = service.finalizers.filter((finalizer) => finalizer !== FINALIZER);
     await this.writer.patch(current, { metadata: { finalizers } }, signal);

@@ -7,6 +7,8 @@ import type { Notice } from '../../../providers/terms.ts';
 import { limitPassedBy } from './limits.ts';
 
 export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
+/** The patch that takes a Service's address away. */
+export const NO_ADDRESS = { status: { loadBalancer: { ingress: null } } };
 
 export interface TenantService extends Stored {
   namespace: string;

@@ -12,7 +12,7 @@ const SHORT_KEYS = new Map<string, string>([
 ]);
 const MOST_LISTED = 3;
 
-export const keyInWords = (key: string): string => SHORT_KEYS.get(key) ?? key;
+const keyInWords = (key: string): string => SHORT_KEYS.get(key) ?? key;
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export function listed(items: Iterable<string>, separator = ', '): string {

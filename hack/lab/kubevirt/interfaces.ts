@@ -1,5 +1,6 @@
-// The shapes that a VMI's status.interfaces takes.
 import type { Interface } from './types.ts';
+
+// The shapes that a VMI's status.interfaces takes.
 
 const addressed = (ips: string[]): Interface => (ips.length > 0 ? { ipAddress: ips[0], ipAddresses: ips } : {});
 
@@ -19,7 +20,7 @@ export function masqueradeOnly(ips = ['10.0.2.2'], name = 'default'): Interface[
 }
 
 /** A device that only the guest agent knows, such as one of the tenant's network plugin. */
-export function guestOnly(interfaceName: string, ips: string[]): Interface[] {
+function guestOnly(interfaceName: string, ips: string[]): Interface[] {
   return [{ interfaceName, infoSource: 'guest-agent', ...addressed(ips) }];
 }
 

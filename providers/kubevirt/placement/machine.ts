@@ -1,5 +1,6 @@
 import type { RawObject } from '../../../informers/cache/store.ts';
 import type { OnDrain, PlacedMachine } from '../../placement.ts';
+import { fields, list } from '../../untrusted.ts';
 import { alwaysRuns } from '../instances/vmi.ts';
 
 interface Scheduling {
@@ -19,8 +20,8 @@ export interface RawVm extends RawObject {
 }
 
 function isMigratable({ status }: RawVmi): boolean {
-  const conditions = (Array.isArray(status?.conditions) ? status.conditions : []) as (Record<string, unknown> | null)[];
-  return conditions.some((condition) => condition?.type === 'LiveMigratable' && condition.status === 'True');
+  const conditions = list(status?.conditions).map(fields);
+  return conditions.some((condition) => condition.type === 'LiveMigratable' && condition.status === 'True');
 }
 
 /** KubeVirt writes the cluster's default strategy into each VMI, so one without any has none. */

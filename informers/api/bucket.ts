@@ -1,5 +1,9 @@
-import type { Rate } from '../../informers/api/client.ts';
-import type { Clock } from '../../informers/clock.ts';
+import type { Clock } from '../clock.ts';
+
+export interface Rate {
+  qps: number;
+  burst: number;
+}
 
 /** A token bucket that can be overdrawn, for what is paid after it has happened. */
 export class Bucket {
