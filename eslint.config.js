@@ -69,6 +69,8 @@ export default defineConfig(
   {
     files: ['{ccm,providers,informers}/**/*.ts'],
     rules: {
+      // `void` would hide a promise from no-floating-promises. Work that nobody awaits goes to `inBackground`.
+      'no-void': 'error',
       'import-x/no-restricted-paths': ['error', { basePath: import.meta.dirname, zones }],
       '@typescript-eslint/no-restricted-imports': ['error', { patterns: FORBIDDEN }],
     },

@@ -44,7 +44,10 @@ function environmentFor(settings: LogSettings): Environment & { log: ReturnType<
   return { clock: systemClock, log, env: process.env };
 }
 
-const print = (text: string): void => void process.stdout.write(text);
+function print(text: string): void {
+  process.stdout.write(text);
+}
+
 const progress = progressOn(process.stderr);
 
 /** Prints a command's report, and resolves with its exit status. */
@@ -90,7 +93,11 @@ async function main(): Promise<number> {
 
 /** Exits once output is flushed, without waiting for a scraper's idle socket or a resolver that hangs. */
 function exit(code: number): void {
-  setImmediate(() => process.stdout.write('', () => void flushLog().then(() => process.exit(code))));
+  const end = (): never => process.exit(code);
+  const flush = (): void => {
+    flushLog().then(end, end);
+  };
+  setImmediate(() => process.stdout.write('', flush));
 }
 
 // A reader that has gone away, as `| head` does, is no fault of ours.

@@ -3,6 +3,7 @@ import type { Informer } from '../../informers/cache/informer.ts';
 import { keyOf, type Change } from '../../informers/cache/store.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { every, onAbort } from '../../informers/clock.ts';
+import { inBackground } from '../../informers/crashes.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { needsOf } from '../controllers/all.ts';
@@ -133,7 +134,8 @@ export class Fleet {
     member.stop();
     this.members.delete(key);
     this.leaving.set(key, ended);
-    void ended.then(() => this.leaving.get(key) === ended && this.leaving.delete(key));
+    const forget = (): unknown => this.leaving.get(key) === ended && this.leaving.delete(key);
+    inBackground(this.signal, ended.then(forget));
     if (state !== 'Serving' || next?.state === 'Enrolled') return;
     if (!next) {
       this.shared.log.info('The Cluster is gone', { cluster: key });

@@ -33,11 +33,9 @@ export function telemetryHandler(health: Health, metrics: Metrics, guard?: Guard
     return refusal ?? { code: 200, text: await metrics.render(), type: metrics.registry.contentType };
   };
   return (request, response) => {
-    void answer(request)
-      .catch((): Answer => ({ code: 500, text: 'internal error' }))
-      .then(({ code, text, type = 'text/plain; charset=utf-8' }) =>
-        response.writeHead(code, { 'content-type': type }).end(text),
-      );
+    const send = ({ code, text, type = 'text/plain; charset=utf-8' }: Answer): unknown =>
+      response.writeHead(code, { 'content-type': type }).end(text);
+    answer(request).then(send, () => send({ code: 500, text: 'internal error' }));
   };
 }
 

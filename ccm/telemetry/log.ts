@@ -41,7 +41,7 @@ export function createLog(settings: LogSettings, stream: Writable): ProcessLog {
   let dropped = 0;
   let reported = 0;
 
-  const afterBacklog = (call: () => void): void => void stream.write('', call);
+  const afterBacklog = (call: () => void): unknown => stream.write('', call);
   const report = (): void => {
     stream.write(line(settings.format, 'warn', 'Dropped log lines that nobody read', { lines: dropped - reported }));
     reported = dropped;

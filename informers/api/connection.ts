@@ -84,7 +84,9 @@ export class Connection implements Api {
         if (!this.outage) this.warn('Keeping the last credentials', messageOf(error));
       },
     });
-    this.loaded = this.endpoint.load().catch((error: unknown) => void this.away(error));
+    this.loaded = this.endpoint.load().catch((error: unknown) => {
+      this.away(error);
+    });
     inBackground(signal, this.loaded);
   }
 

@@ -78,13 +78,15 @@ export class Gates {
 
     gate.failed.clear();
     const pause = (error.retryAfter ?? 0) + backoff(++gate.closings, 200, PAUSE_CAP);
-    const back = sleep(this.clock, pause, this.signal).then(() => void (gate.closed = undefined));
+    const back = sleep(this.clock, pause, this.signal).then(() => (gate.closed = undefined));
     gate.closed = new Away(`${lane} are paused: ${error.message}`, back);
   }
 
   private hold(key: string, { retryAfter, message }: ApiError): void {
     if (!retryAfter || this.held.has(key) || this.held.size >= MOST_HELD) return;
-    const back = sleep(this.clock, retryAfter, this.signal).then(() => void this.held.delete(key));
+    const back = sleep(this.clock, retryAfter, this.signal).then(() => {
+      this.held.delete(key);
+    });
     this.held.set(key, new Away(`the server asked this request to wait: ${message}`, back));
   }
 }

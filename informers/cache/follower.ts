@@ -3,6 +3,7 @@ import { mayI } from '../api/access.ts';
 import type { Api, WatchEnd } from '../api/api.ts';
 import { ApiError, Away, hasCode, messageOf } from '../api/errors.ts';
 import { backoff, childOf, onAbort, sleep, type Clock } from '../clock.ts';
+import { inBackground } from '../crashes.ts';
 import type { Log } from '../log.ts';
 import type { Freshness } from './freshness.ts';
 import { Lister } from './lister.ts';
@@ -205,7 +206,8 @@ export class Follower<R extends RawObject> {
           // Only now, so that a server which refuses watches is not asked for one list after another.
           if (until !== undefined && clock.now() - this.heardAt > RESUME_LIMIT) fail(TOO_LATE);
           if (until !== undefined) return;
-          this.open = { probedAt: startedAt, probe: () => void this.probe(position, watching.signal).catch(fail) };
+          const probe = (): void => inBackground(signal, this.probe(position, watching.signal).catch(fail));
+          this.open = { probedAt: startedAt, probe };
           this.trust();
           if (this.unprovenSince !== undefined) after(this.unprovenSince + UNPROVEN_LIMIT - clock.now(), prove);
         },

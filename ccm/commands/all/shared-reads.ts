@@ -26,7 +26,7 @@ export class SharedReads {
         const answer = this.once(scope, request, () => api.request({ ...request, signal })) as Promise<T>;
         return new Promise((resolve, reject) => {
           const release = onAbort(request.signal, () => reject(request.signal.reason as Error));
-          void answer.then(resolve, reject).finally(release);
+          answer.then(resolve, reject).finally(release);
         });
       },
     });

@@ -23,8 +23,9 @@ export function blockedByBudgets(drained: ReadonlySet<string>, { work, layout, b
   const leaving = groupBy(replicasOn(drained, work), ({ namespace }) => namespace);
   const rest = layout.with(new Map([...drained].map((name) => [name, undefined])));
   const troubles: Trouble[] = [];
-  const blocks = ({ workload: subject, name: pod, node }: Pod, why: string, advice: string): void =>
-    void troubles.push({ kind: 'blocks the drain', subject, pod, nodes: [node], why, advice });
+  const blocks = ({ workload: subject, name: pod, node }: Pod, why: string, advice: string): void => {
+    troubles.push({ kind: 'blocks the drain', subject, pod, nodes: [node], why, advice });
+  };
 
   const firstBudget = new Map<Pod, Budget>();
   for (const budget of budgets) {
