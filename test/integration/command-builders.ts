@@ -7,12 +7,15 @@ import type { World } from '../support/world.ts';
 export const ESCAPES = '\u001b[2J\u0007\r\u009b31m';
 export const CONTROL_CHARACTER = /[^\P{Cc}\n]/u;
 
+/** For a command that is not meant to time out. A busy machine can take longer than the default. */
+export const PATIENT = '--timeout=60s';
+
 /** Runs a command as from a laptop: one merged KUBECONFIG, two contexts and no config file. */
 export function fromLaptop(world: World, command: string[], overrides: string[] = []) {
   const files = (['infra', 'tenant'] as const).map((side) => world.file(side, world.lab[side].kubeconfig()));
   const args = ['--context=tenant', '--infra-context=infra', '--namespace', world.namespace, '--cluster-name=lab'];
   return world
-    .spawn(BIN, [...command, ...args, ...overrides], { ...process.env, KUBECONFIG: files.join(delimiter) })
+    .spawn(BIN, [PATIENT, ...command, ...args, ...overrides], { ...process.env, KUBECONFIG: files.join(delimiter) })
     .outcome();
 }
 

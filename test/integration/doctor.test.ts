@@ -5,7 +5,16 @@ import type { Outcome } from '../../hack/lab/process.ts';
 import { EVERYTHING } from '../../hack/lab/user.ts';
 import { need } from '../support/programs.ts';
 import { useWorld, type StartOptions } from '../support/world.ts';
-import { CONTROL_CHARACTER, ESCAPES, fromLaptop, holdLease, keepRenewing, OURS, writesOf } from './command-builders.ts';
+import {
+  CONTROL_CHARACTER,
+  ESCAPES,
+  fromLaptop,
+  holdLease,
+  keepRenewing,
+  OURS,
+  PATIENT,
+  writesOf,
+} from './command-builders.ts';
 import { servicesIn, WITH_SLICES } from './service-builders.ts';
 
 const EVERY_FEATURE = {
@@ -27,7 +36,8 @@ function findingsOf({ code, stdout, stderr }: Outcome): string {
 describe('doctor', () => {
   const world = useWorld();
   const lb = servicesIn(world);
-  const doctor = async (options?: StartOptions) => findingsOf(await world.run(['doctor', '-o', 'json'], options));
+  const doctor = async (options?: StartOptions) =>
+    findingsOf(await world.run(['doctor', '-o', 'json', PATIENT], options));
 
   beforeEach(async () => {
     await world.hosts.add('metal-a', { zone: 'a', region: 'eu' });
@@ -69,7 +79,10 @@ describe('doctor', () => {
   });
 
   it('warns of set-ups that only look right', async () => {
-    expect(await doctor()).to.include('warn nodes: still tainted: w1 (Queued)');
+    await holdLease(world, OURS, { renewTime: '2020-01-01T00:00:00.000000Z' });
+    expect(await doctor())
+      .to.include('warn nodes: still tainted: w1 (Queued)')
+      .and.include(`warn lease: nobody renews kube-system/cloud-controller-manager: it has run out under ${OURS}`);
     expect(await doctor({ config: { instancesV2: { enabled: false } } })).to.include('the node controller is off');
     expect(await doctor({ args: ['--cluster-name='] })).to.include('warn config: without --cluster-name');
     const infra = world.file('infra-admin', world.lab.infra.kubeconfig());

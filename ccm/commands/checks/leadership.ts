@@ -10,24 +10,34 @@ import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
 import { UPSTREAM_LEASE } from '../../runtime/lease.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
-import { apparentHolder, isOurs, leaseName, readLease, type LeaseName } from '../leases.ts';
+import { apparentHolder, holderOf, isOurs, leaseName, readLease, type LeaseName } from '../leases.ts';
 import { fail, ok, warn, type Finding } from './finding.ts';
 
 const SWITCH_OFF = '--controllers=*,-cloud-node-controller,-cloud-node-lifecycle-controller';
 
 const leaseOf = ({ election }: TenantSettings): string | false => election.elect && leaseName(election);
 
-async function readHolder({ api, parts }: Tenant, name: LeaseName, signal: AbortSignal): Promise<string | undefined> {
+/** `named` is whoever the Lease names, and `holder` the same unless the Lease has run out. */
+async function readHolder(
+  { api, parts }: Tenant,
+  name: LeaseName,
+  signal: AbortSignal,
+): Promise<{ named: string; holder?: string }> {
   const { found } = await readLease({ api, clock: parts.context.clock, signal }, name);
-  return apparentHolder(found, api.serverTime());
+  return { named: holderOf(found), holder: apparentHolder(found, api.serverTime()) };
 }
 
 export async function checkLease(tenant: Tenant, signal: AbortSignal): Promise<Finding[]> {
   const { election } = tenant.settings;
   if (!election.elect)
     return [warn('lease', 'leader election is off', 'Run one replica only, or drop --leader-elect=false.')];
-  const holder = await readHolder(tenant, election, signal);
-  if (!holder) return [ok('lease', `nobody holds ${leaseName(election)}`)];
+  const { named, holder } = await readHolder(tenant, election, signal);
+  if (!named) return [ok('lease', `nobody holds ${leaseName(election)}, so no controller leads yet`)];
+  if (!holder) {
+    const fix =
+      'If a controller should be running, check its Pods and its clock. One that starts will take the Lease over.';
+    return [warn('lease', `nobody renews ${leaseName(election)}: it has run out under ${named}`, fix)];
+  }
   const who = isOurs(holder) ? 'kubevirt-ccm' : 'another controller; ours stands by until it lets go';
   return [ok('lease', `${leaseName(election)} is held by ${holder} (${who})`)];
 }
@@ -61,7 +71,12 @@ export async function checkRivals(tenant: Tenant, signal: AbortSignal): Promise<
   const ours = leaseOf(settings);
   const path = `${pathOf({ ...PODS, namespace: tenant.namespace })}?labelSelector=kubevirt.io!%3Dvirt-launcher`;
   const [holder, pods] = await Promise.all([
-    ours === leaseName(UPSTREAM_LEASE) ? undefined : readHolder(tenant, UPSTREAM_LEASE, signal).catch(() => null),
+    ours === leaseName(UPSTREAM_LEASE)
+      ? undefined
+      : readHolder(tenant, UPSTREAM_LEASE, signal).then(
+          (read) => read.holder,
+          () => null,
+        ),
     // Neither read is one that the controller needs, so its own credentials may well be refused.
     tenant.infra.api.request<V1PodList>({ method: 'GET', path, signal }).then(
       ({ items }) => items,
