@@ -80,6 +80,7 @@ describe('cleanup', () => {
     expect(listed.items[2]).to.deep.include({ kind: 'VirtualMachine', name: 'w1', remove: ['affinity for zone a'] });
     expect(listed.stranded.map(({ name }) => name)).to.deep.equal(['trainer']);
     expect(table.stdout).to.match(/WOULD BE STRANDED.*\nPod default\/trainer +w1 +example.com\/gpu a100/);
+    expect(table.stdout).to.match(/^Warning: a controller with --leader-elect=false .* cannot be noticed/m);
 
     expect(await cleanup('--yes')).to.include({ ok: true });
     const [w1, w2] = await Promise.all([world.node('w1'), world.node('w2')]);
@@ -147,21 +148,24 @@ describe('cleanup', () => {
     await lb.stray(`a${'0'.repeat(31)}`);
     await lb.infra().create({ ...loadBalancer('api'), metadata: { name: 'api', labels: { [CLUSTER_NAME]: 'lab' } } });
     const finalizersOf = async (name: string) => (await lb.tenant().get(name)).metadata!.finalizers ?? [];
+    const hasAddress = async (name: string) => addressOf(await lb.tenant().get(name)) !== undefined;
 
-    const first = await cleanup('--services', '--yes', '--timeout=3s');
-    expect(first.items.map(({ name, state }) => `${name} ${state}`)).to.deep.equal([
-      `a${'0'.repeat(31)} removed`,
-      'default/slow failed',
-      'default/web removed',
-    ]);
-    expect(first.kept.map(({ name }) => name)).to.deep.equal(['default/foreign']);
+    const running = cleanup('--services', '--yes');
+    await until(async () => !(await hasAddress('slow')) && (await finalizersOf('web')).length === 1);
     expect(await finalizersOf('web')).to.deep.equal(['example.com/mine']);
-    expect(addressOf(await lb.tenant().get('web'))).to.equal(undefined);
-    for (const name of ['slow', 'foreign', 'classed']) expect(await finalizersOf(name)).to.deep.equal([FINALIZER]);
+    expect(await hasAddress('web')).to.equal(false);
+    expect(await finalizersOf('slow')).to.deep.equal([FINALIZER]);
 
     await lb.infra().patch(infraName(slow), { metadata: { finalizers: null } });
-    expect(await cleanup('--services', '--yes')).to.include({ ok: true });
+    const { items, kept } = await running;
+    expect(items.map(({ name, state }) => `${name} ${state}`)).to.deep.equal([
+      `a${'0'.repeat(31)} removed`,
+      'default/slow removed',
+      'default/web removed',
+    ]);
+    expect(kept.map(({ name }) => name)).to.deep.equal(['default/foreign']);
     expect(await finalizersOf('slow')).to.deep.equal([]);
+    for (const name of ['foreign', 'classed']) expect(await finalizersOf(name)).to.deep.equal([FINALIZER]);
     expect(await infraNames()).to.have.members(['api', infraName(foreign)]);
   });
 

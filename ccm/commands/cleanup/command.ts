@@ -23,6 +23,8 @@ import { findServices } from './services.ts';
 import { findOnVms } from './vms.ts';
 
 const AT_ONCE = 16;
+const UNELECTED =
+  'a controller with --leader-elect=false holds no Lease and cannot be noticed; make sure that none runs';
 
 /** What is ours does not depend on which controllers are on now, so it reads the same whatever the config says. */
 function forCleanup(settings: Settings): Settings {
@@ -69,7 +71,8 @@ async function doAll({ clock }: Look, chores: Chore[], idle: Evidence, progress:
   );
 }
 
-async function clean(look: Look, { yes }: Settings['cleanup'], progress: Progress): Promise<Cleanup> {
+/** Does the work, through a look with the settings of `forCleanup`. */
+export async function cleanUpThrough(look: Look, { yes }: Settings['cleanup'], progress: Progress): Promise<Cleanup> {
   const { tenant } = look;
   const [nodes, services] = [tenant.parts.context.use(tenantNodes), tenant.parts.built(tenantServices)];
   await fillCaches(look);
@@ -111,6 +114,7 @@ async function clean(look: Look, { yes }: Settings['cleanup'], progress: Progres
     unknown,
     warnings: [
       ...idleness.warnings,
+      ...(chores.length > 0 && refusals.length === 0 ? [UNELECTED] : []),
       ...(tenant.settings.clusterName === undefined ? ['without --cluster-name, VMs are not looked at'] : []),
       ...(tainted.length > 0
         ? [`these stay tainted until a cloud controller initialises them: ${someOf(tainted)}`]
@@ -121,6 +125,8 @@ async function clean(look: Look, { yes }: Settings['cleanup'], progress: Progres
 
 /** Lists what an uninstall leaves behind, and removes it if told to. */
 export async function cleanup(settings: Settings, environment: Environment, progress: Progress): Promise<Report> {
-  const result = await withLook(forCleanup(settings), environment, (look) => clean(look, settings.cleanup, progress));
+  const result = await withLook(forCleanup(settings), environment, (look) =>
+    cleanUpThrough(look, settings.cleanup, progress),
+  );
   return { lines: cleanupLines(result), json: result, failed: !result.ok };
 }

@@ -62,6 +62,9 @@ describe('the command line', () => {
     ['--cloud-provider=aws', 'expected kubevirt'],
     ['--leader-elect-renew-deadline=20s', 'must be longer than'],
     ['--tls-cert-file=x', 'go together'],
+    ['cleanup --yes --dry-run', 'give --yes or --dry-run, not both'],
+    ['cleanup --services', '--services needs --cluster-name'],
+    ['doctor --yes', '--yes is for the command cleanup'],
   ] as const) {
     it(`refuses ${line}`, () => {
       expect(() => parse(line)).to.throw(message);
