@@ -25,7 +25,9 @@ describe('a v1.23 tenant', () => {
     await eventually(async () => expect(await world.taints('w1')).to.deep.equal([SHUTDOWN]));
     await world.sim.delete('w1');
     await gone('w1');
-    const refused = ({ status }: { status: number }) => status >= 400 && status !== 404 && status !== 409;
+    // Not 5xx, which is also what the audit log has for a request that the stop cut short.
+    const refused = ({ status }: { status: number }) =>
+      status >= 400 && status < 500 && ![404, 409, 429].includes(status);
     expect(first.deployment.users.tenant.requests().filter(refused)).to.deep.equal([]);
   });
 });

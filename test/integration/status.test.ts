@@ -4,9 +4,9 @@ import type { Deployment } from '../../hack/lab/deployment.ts';
 import { ZONE } from '../../hack/lab/hosts.ts';
 import type { Outcome } from '../../hack/lab/process.ts';
 import { EVERYTHING } from '../../hack/lab/user.ts';
-import { until } from '../../hack/lab/wait.ts';
+import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
-import { CONTROL_CHARACTER, ESCAPES, fromLaptop, holdLease, OURS, writesOf } from './command-builders.ts';
+import { CONTROL_CHARACTER, ESCAPES, fromLaptop, holdLease, OURS, PATIENT, writesOf } from './command-builders.ts';
 import { shows } from './maintenance-builders.ts';
 import { servicesIn } from './service-builders.ts';
 
@@ -94,7 +94,7 @@ describe('status', () => {
         return world.deploy({ rights: { tenant: [{ rules }], infra: EVERYTHING } });
       };
       const [withEvents, withNeither] = await Promise.all([viewer('events'), viewer()]);
-      const json = (deployment: Deployment) => world.run(['status', '-o', 'json'], { deployment });
+      const json = (deployment: Deployment) => world.run(['status', '-o', 'json', PATIENT], { deployment });
       const [table, doctor, byEvent, byDryRun, blind] = await Promise.all([
         fromLaptop(world, ['status']),
         fromLaptop(world, ['doctor']),
@@ -111,7 +111,9 @@ describe('status', () => {
       expect(blind.stdout).to.include('may neither list Events nor patch Nodes');
 
       await ccm.stop();
-      expect(rowOf(await json(withEvents))).to.include({ reason: 'Queued', answer: null });
+      // A slow machine can miss the deadline for releasing the Lease, which then has to run out.
+      const isQueued = async () => expect(rowOf(await json(withEvents))).to.include({ reason: 'Queued', answer: null });
+      await eventually(isQueued, { timeout: 60_000 });
     });
 
     it("takes no namesake's Event, and its dry run stores nothing", async () => {

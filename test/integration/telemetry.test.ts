@@ -1,9 +1,9 @@
 import * as grpc from '@grpc/grpc-js';
 import { expect } from 'chai';
 import { service } from 'grpc-health-check';
+import manifest from '../../package.json' with { type: 'json' };
 import { LOOPBACK } from '../../hack/lab/ports.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
-import manifest from '../../package.json' with { type: 'json' };
 import { useWorld } from '../support/world.ts';
 import { metricIs, useScene } from './scene.ts';
 
@@ -52,6 +52,7 @@ describe('telemetry', () => {
 
     const checks = replicas.map(async (ccm) => {
       await metricIs(ccm, 'kubevirt_ccm_api_server_up', 0, { api: 'tenant' });
+      await metricIs(ccm, 'kubevirt_ccm_informer_fresh', 0, { api: 'tenant', resource: 'nodes' });
       const before = await ccm.metrics();
       const grown = async (name: string, by: number, labels?: Record<string, string>) =>
         (await ccm.metric(name, labels))! - before.value(name, labels)! > by;
