@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse } from 'yaml';
 import { configSchema } from '../../../ccm/config/schema.ts';
@@ -124,6 +125,20 @@ describe('the chart', () => {
     expect(filled.infraLabels).to.include({ [name]: 'shop' });
     expect(filled.infraAnnotations).to.eql({ owner: 'tenant-blue' });
     expect((await config({ infraLabels: { [name]: '007' } })).infraLabels).to.include({ [name]: '007' });
+  });
+
+  it('renders as the example HelmRelease has Flux render it', async () => {
+    const { spec } = parse(readFileSync(`${CHART}/../examples/cozystack-helmrelease.yaml`, 'utf8'));
+    const inRepository = (path: string) => join(CHART, '../..', path);
+    const { chart, valuesFiles } = spec.chart.spec;
+    expect([chart, ...valuesFiles].map(inRepository)).to.eql([
+      CHART,
+      `${CHART}/values.yaml`,
+      `${CHART}/platforms/cozystack.yaml`,
+    ]);
+    const objects = await render(spec.values, { platform: 'cozystack' });
+    expect(kinds(objects)).to.include('VMRule');
+    expect(JSON.stringify(podOf(objects).volumes)).to.include('kubernetes-shop-admin-kubeconfig');
   });
 
   it('needs none of the newer values, which `helm upgrade --reuse-values` leaves out', async () => {
