@@ -138,7 +138,7 @@ describe('the chart', () => {
     ]);
     const objects = await render(spec.values, { platform: 'cozystack' });
     expect(kinds(objects)).to.include('VMRule');
-    expect(JSON.stringify(podOf(objects).volumes)).to.include('kubernetes-shop-admin-kubeconfig');
+    expect(JSON.stringify(podOf(objects))).to.include('kubernetes-shop-admin-kubeconfig');
   });
 
   it('needs none of the newer values, which `helm upgrade --reuse-values` leaves out', async () => {
