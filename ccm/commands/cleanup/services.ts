@@ -21,22 +21,26 @@ import { untilWritten } from './retry.ts';
 
 const POLL_INTERVAL = 500;
 
+function readInfraService(look: Look, name: string): Promise<object | undefined> {
+  const { tenant, clock } = look;
+  const client = new Client({ api: tenant.infra.api, clock });
+  return within(look, (signal) => client.get<object>({ ...SERVICES, namespace: tenant.namespace }, name, signal));
+}
+
 /** Removes an infra Service, and resolves once it is gone. `deleted` is called as soon as it is on its way. */
 async function removeInfraService(
-  { clock, timeout }: Look,
+  look: Look,
   { loadBalancers }: Services,
   { name, ended }: { name: string; ended: Current<{ uid: string }> },
   signal: AbortSignal,
   deleted?: () => Promise<void>,
 ): Promise<void> {
-  const isGone = async (): Promise<boolean> => {
-    let gone: Evidence | undefined;
-    await untilWritten(name, async () => (gone = await loadBalancers.remove(ended, signal)));
-    return gone !== undefined;
-  };
-  let gone = await isGone();
+  const { clock, timeout } = look;
+  let evidence: Evidence | undefined;
+  await untilWritten(name, async () => (evidence = await loadBalancers.remove(ended, signal)));
   await deleted?.();
-  for (const until = clock.now() + timeout; !gone; gone = await isGone()) {
+  // A command's caches have no watch, so only a live read shows that it has gone.
+  for (const until = clock.now() + timeout; !evidence && (await readInfraService(look, name));) {
     if (clock.now() > until) throw new Error(`the infra Service ${name} is still being deleted; run this again later`);
     await sleep(clock, POLL_INTERVAL, signal);
   }
@@ -89,14 +93,9 @@ function orphanChore(look: Look, services: Services, name: string): Chore {
 
 /** Those whose infra Service exists, though not as this cluster's. */
 async function mislabelled(look: Look, services: Services, unmatched: TenantService[]): Promise<Set<TenantService>> {
-  const { tenant, clock } = look;
-  const client = new Client({ api: tenant.infra.api, clock });
   const result = new Set<TenantService>();
   for (const service of unmatched) {
-    const name = services.loadBalancers.nameOf(service);
-    const read = (signal: AbortSignal): Promise<unknown> =>
-      client.get({ ...SERVICES, namespace: tenant.namespace }, name, signal);
-    if (await within(look, read)) result.add(service);
+    if (await readInfraService(look, services.loadBalancers.nameOf(service))) result.add(service);
   }
   return result;
 }

@@ -260,6 +260,16 @@ describe('cleanup', () => {
       expect(tenant.get('services', 'web').metadata.finalizers).to.eql([FINALIZER]);
     });
 
+    it('notices when an infra Service that lingered has gone', async () => {
+      const { clock, tenant, infra, service, infraService, run } = setUp({ services: true });
+      service('1');
+      infraService('a1');
+      infra.edit('services', 'a1', { metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } });
+      clock.after(3000, () => infra.delete('services', 'a1'));
+      expect(await run()).to.include({ ok: true });
+      expect(tenant.get('services', 'web').metadata.finalizers).to.eql([]);
+    });
+
     it('leaves a new Service that has taken the name', async () => {
       const { tenant, service, infraService, beforeFirstPatch, run } = setUp({ services: true });
       tenant.put('nodes', aNode());
