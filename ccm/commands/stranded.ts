@@ -23,7 +23,7 @@ export interface StrandedRow {
   kind: 'Pod' | 'PersistentVolumeClaim';
   namespace: string;
   name: string;
-  /** None for a volume that is not in use, and fits no Node. */
+  /** None for a Pod that waits for one, or a volume that is not in use. */
   nodes: string[];
   needs: string;
   /** Whether another Node fits. */
@@ -49,7 +49,7 @@ function rowsOf({ pods, volumes }: Stranded): StrandedRow[] {
   const sorted = (rows: StrandedRow[]): StrandedRow[] => rows.sort((a, b) => inOrder(keyOf(a), keyOf(b)));
   return [
     ...sorted(volumes.map((found) => row('PersistentVolumeClaim', found.volume.claim, found.users, found))),
-    ...sorted(pods.map((found) => row('Pod', found.pod, [found], found))),
+    ...sorted(pods.map((found) => row('Pod', found.pod, found.node ? [{ node: found.node }] : [], found))),
   ];
 }
 

@@ -12,6 +12,7 @@ import { needed, type ControllerContext } from '../descriptor.ts';
 import { PODS } from '../maintenance/pods.ts';
 import { tenantNodes, type Nodes } from '../node/nodes.ts';
 import { Ahead } from './ahead.ts';
+import { Departed } from './departed.ts';
 import { Findings } from './findings.ts';
 import { Looks, PAGE_SIZE } from './looks.ts';
 import { OverLimit } from './model/limits.ts';
@@ -59,7 +60,8 @@ export class ZoneController implements Controller {
     this.rights = new Rights(context);
     this.paces = new Map([NEAR, SURVEY, JUDGE].map((key) => [key, new Pace(clock)]));
     const looks = new Looks(() => new Reads(client, signal, PAGE_SIZE), this.rights);
-    const suspects = new Suspects(context, () => this.woken.next([JUDGE]));
+    const departed = new Departed(clock, signal, () => this.woken.next([NEAR]));
+    const suspects = new Suspects(context, departed, () => this.woken.next([JUDGE]));
     this.findings = new Findings(nodes, looks, suspects);
     this.ahead = new Ahead(nodes, needed(cloud.placements, 'instances'), looks, new Pace(clock));
 
@@ -91,6 +93,8 @@ export class ZoneController implements Controller {
       // The survey comes second, so that its pages do not delay the first Warnings.
       if (key !== JUDGE && this.findings.surveyIsDue) this.woken.next([SURVEY]);
       if (key === SURVEY && this.findings.nearIsDue) this.woken.next([NEAR]);
+      // A look that is given up judges nothing, yet it ends the wait for successors.
+      if (key === NEAR && this.overLimit) this.woken.next([JUDGE]);
       return done();
     });
   }

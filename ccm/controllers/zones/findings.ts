@@ -10,6 +10,9 @@ import { Work } from './model/work.ts';
 import { layoutOf, movesUnder, placeOf } from './moving.ts';
 import type { Suspects } from './suspects.ts';
 
+/** The Node of a Pod that has none. */
+const UNSCHEDULED = '';
+
 /** A look that is over a limit would be so again, so it counts as made. One that fails otherwise stays due. */
 async function attempted<T>(look: () => Promise<T>, made: () => void): Promise<T> {
   try {
@@ -42,7 +45,7 @@ export class Findings {
   /** For more Nodes than a few, one list of all Pods is the cheaper. */
   get nearIsDue(): boolean {
     const { moved, hasDeparture } = this.agenda;
-    return moved.size <= FEW_NODES && (moved.size > 0 || hasDeparture);
+    return moved.size <= FEW_NODES && (moved.size > 0 || hasDeparture || this.suspects.departed.overdue.length > 0);
   }
 
   get surveyIsDue(): boolean {
@@ -53,11 +56,21 @@ export class Findings {
     this.found = this.suspects.judge(this.nodes.cache.values(), this.moves, seen);
   }
 
-  /** The Nodes that have moved, so that what is stranded there is told without waiting for a survey. */
+  /** The Nodes that have moved, so that what is stranded there is told without waiting for a survey; and any successors. */
   async lookNear(): Promise<void> {
     const items = this.agenda.items();
-    const look = async (): Promise<void> => this.judge(await this.looks.near([...items.moved.keys()]));
-    await attempted(look, () => this.agenda.covered(items, false));
+    const { departed } = this.suspects;
+    const { overdue } = departed;
+    const nodes = [...items.moved.keys(), ...(overdue.length > 0 ? [UNSCHEDULED] : [])];
+    const look = async (): Promise<void> => {
+      const seen = await this.looks.near(nodes);
+      departed.forget(overdue);
+      this.judge(seen);
+    };
+    await attempted(look, () => {
+      departed.forget(overdue);
+      this.agenda.covered(items, false);
+    });
   }
 
   /** All Pods. Resolves with those whose spread was broken by the moves since the last survey. */

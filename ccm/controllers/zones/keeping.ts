@@ -11,17 +11,21 @@ export interface KeepingOptions<T> {
   read: (raw: RawObject, held: T | undefined) => T | undefined;
   /** Whether objects that are not held are added. */
   takesNew?: boolean;
+  dropped?: (item: T) => void;
   changed: () => void;
 }
 
 /** Keeps a map true to a watch, without a cache of all that the watch shows. */
-export function keeping<T>({ held, covers, keyOf, read, takesNew, changed }: KeepingOptions<T>): Sink<RawObject> {
+export function keeping<T>(options: KeepingOptions<T>): Sink<RawObject> {
+  const { held, covers, keyOf, read, takesNew, dropped, changed } = options;
   const wanted = (raw: RawObject | null): string | undefined => {
     const key = raw ? keyOf(raw) : undefined;
     return key !== undefined && (takesNew || held().has(key)) ? key : undefined;
   };
   const put = (key: string, item: T | undefined): void => {
-    if (isDeepStrictEqual(held().get(key), item) || (!takesNew && !held().has(key))) return;
+    const old = held().get(key);
+    if (isDeepStrictEqual(old, item) || (!takesNew && old === undefined)) return;
+    if (old !== undefined && item === undefined) dropped?.(old);
     if (item === undefined) held().delete(key);
     else held().set(key, item);
     changed();

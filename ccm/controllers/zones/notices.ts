@@ -21,8 +21,11 @@ const wayOut = ({ name, workload }: Pod): string =>
     : `Delete Pod ${name}, so that it starts on a Node that fits.`;
 
 function podMismatch({ pod, node, unmet, hasHome }: StrandedPod): Happening {
-  const cause = `The Pod needs ${needsInWords(unmet)}, but its Node ${node.name} has ${hasInWords(node, unmet)}`;
-  const message = `${cause}, so it ends at the kubelet's next restart. ${hasHome ? wayOut(pod) : NO_HOME}`;
+  const needs = `The Pod needs ${needsInWords(unmet)}`;
+  const cause = node
+    ? `${needs}, but its Node ${node.name} has ${hasInWords(node, unmet)}, so it ends at the kubelet's next restart.`
+    : `${needs}, so it cannot start.`;
+  const message = `${cause} ${hasHome ? wayOut(pod) : NO_HOME}`;
   return { subject: subjectOfPod(pod), reason: 'ZoneMismatch', message };
 }
 
@@ -35,9 +38,10 @@ function volumeMismatch({ volume, users: [user], unmet, hasHome }: StrandedVolum
   return { subject: { kind: 'PersistentVolumeClaim', ...volume.claim }, reason: 'ZoneMismatch', message };
 }
 
-/** Volumes first, since they are the worse. */
+/** Volumes first, since they are the worse. A Pod that is going is left out: its successor will be told. */
 export function mismatches({ pods, volumes }: Stranded, most: number): Happening[] {
-  return [...volumes.slice(0, most).map(volumeMismatch), ...pods.slice(0, most).map(podMismatch)];
+  const staying = pods.filter(({ pod }) => !pod.terminating);
+  return [...volumes.slice(0, most).map(volumeMismatch), ...staying.slice(0, most).map(podMismatch)];
 }
 
 export function spreadLost(lost: LostSpread): Happening {

@@ -27,7 +27,7 @@ export class Stranding {
   }
 
   /**
-   * Whether something stranded asks for this zone: a Pod on the Node, a volume in use there, or a volume that fits no
+   * Whether something stranded asks for this zone: a Pod on the Node, a volume in use there, or either that fits no
    * Node. It needs no memory of the move, so it holds after a restart. `blind`: nothing does, of what could be read.
    */
   needsZone(node: string, zone: string): 'yes' | 'no' | 'pending' | 'blind' {
@@ -35,7 +35,7 @@ export class Stranding {
     if (!knowledge || knowledge.isPending(node)) return 'pending';
     const { pods, volumes } = knowledge.found;
     const concerned = [
-      ...pods.filter(({ pod }) => pod.node === node),
+      ...pods.filter((each) => !each.node || each.node.name === node),
       ...volumes.filter(({ users, hasHome }) => !hasHome || users.some(({ pod }) => pod.node === node)),
     ];
     const there = { name: node, labels: Object.fromEntries(ZONE.map((key) => [key, zone])) };

@@ -8,6 +8,7 @@ import { fields, text } from '../../../providers/untrusted.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { NODES } from '../node/nodes.ts';
 import type { TenantNode } from '../node/tenant-node.ts';
+import type { Departed } from './departed.ts';
 import { keeping } from './keeping.ts';
 import { FEW_NODES, MOST_COMPARISONS, PAGE_SIZE, type Seen } from './looks.ts';
 import { Effort, Shapes } from './model/limits.ts';
@@ -21,6 +22,7 @@ import { podQuery, readLabelled, VOLUMES } from './reads.ts';
 
 /** What looks have found stranded. It is watched until it no longer is, and nothing is watched while there is none. */
 export class Suspects {
+  readonly departed: Departed;
   /** By UID. */
   private pods = new Map<string, Pod>();
   private volumes = new Map<string, Volume>();
@@ -29,7 +31,12 @@ export class Suspects {
   private readonly context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>;
   private readonly changed: () => void;
 
-  constructor(context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>, changed: () => void) {
+  constructor(
+    context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>,
+    departed: Departed,
+    changed: () => void,
+  ) {
+    this.departed = departed;
     this.context = context;
     this.changed = changed;
   }
@@ -40,10 +47,11 @@ export class Suspects {
 
   /** What is stranded, among what is held and what a look has just seen. The rest is forgotten. */
   judge(nodes: readonly TenantNode[], moves: Moves, seen?: Seen): Stranded {
+    const { departed } = this;
     const effort = new Effort(MOST_COMPARISONS);
     const byUid = (pods: Iterable<Pod>): Map<string, Pod> => new Map([...pods].map((pod) => [pod.uid, pod]));
     const byName = (all: Iterable<Volume>): Map<string, Volume> => new Map([...all].map((one) => [one.name, one]));
-    const pods = [...byUid([...this.pods.values(), ...(seen?.pods ?? [])]).values()];
+    const pods = [...byUid([...departed.pods, ...this.pods.values(), ...(seen?.pods ?? [])]).values()];
     const volumes = [...byName([...this.volumes.values(), ...(seen?.volumes ?? [])]).values()];
     // While they are watched, the labels that are held are newer than those of a look.
     const labels = this.watching ? this.labels : new Map(seen?.labels);
@@ -52,20 +60,24 @@ export class Suspects {
 
     const placed = [...found.pods, ...found.volumes.flatMap(({ users }) => users)].map(({ pod }) => pod);
     const before = { pods: this.pods, volumes: this.volumes };
-    this.pods = byUid([...placed, ...found.volumes.flatMap(({ waiting }) => waiting ?? [])]);
+    const concerned = new Set([...placed, ...found.volumes.flatMap(({ waiting }) => waiting ?? [])]);
+    departed.forget(departed.pods.filter((pod) => !concerned.has(pod)));
+    this.pods = byUid([...concerned].filter((pod) => !departed.has(pod)));
     this.volumes = byName(found.volumes.map(({ volume }) => volume));
     this.labels = labels;
     // Not by what the watches began with: a look can bring back what they have since seen go.
+    const isAsHeld = ({ uid, node, terminating }: Pod): boolean => {
+      const held = before.pods.get(uid);
+      return held?.node === node && held.terminating === terminating;
+    };
     const isNew =
-      [...this.pods].some(([uid, { node }]) => before.pods.get(uid)?.node !== node) ||
-      [...this.volumes.keys()].some((name) => !before.volumes.has(name));
-    this.watch(isNew);
+      ![...this.pods.values()].every(isAsHeld) || [...this.volumes.keys()].some((name) => !before.volumes.has(name));
+    this.watch(isNew, concerned.size + this.volumes.size === 0);
     return found;
   }
 
   /** Anything new starts every watch again: its list then shows what has become of it since the look read it. */
-  private watch(isNew: boolean): void {
-    const none = this.pods.size + this.volumes.size === 0;
+  private watch(isNew: boolean, none: boolean): void {
     if (!isNew && !none) return;
     this.watching?.abort();
     this.watching = undefined;
@@ -94,9 +106,10 @@ export class Suspects {
       keyOf: ({ metadata }) => metadata?.uid,
       // What places a Pod cannot change once it is bound.
       read: (raw, pod) => {
-        const isWhereItWas = text(fields(fields(raw).spec).nodeName) === pod?.node;
-        return isWhereItWas && !raw.metadata?.deletionTimestamp ? pod : undefined;
+        if (text(fields(fields(raw).spec).nodeName) !== pod?.node) return undefined;
+        return { ...pod, terminating: Boolean(raw.metadata?.deletionTimestamp) };
       },
+      dropped: (pod) => this.departed.add(pod),
       changed: this.changed,
     });
   }

@@ -73,6 +73,7 @@ describe('a VM that leaves its zone', () => {
     for (const name of ['web-1', 'web-2']) {
       await pods.create(pod(name, { nodeName: 'w1', topologySpreadConstraints: [spread] }, { labels: { app: 'web' } }));
     }
+    await pods.create(pod('pending', { nodeSelector: { [ZONE]: 'c' } }));
     const ccm = await world.start({ values: { rbac: { hosts: 'get' } } });
     await Promise.all([world.initialized('w1'), world.initialized('w2')]);
     await world.sim.migration.begin('w1', 'host-b');
@@ -80,8 +81,11 @@ describe('a VM that leaves its zone', () => {
     await moves('w1', 'b');
     expect((await world.event('pinned', 'ZoneMismatch')).involvedObject.kind).to.equal('Pod');
     await world.event('web-1', 'SpreadLost');
-    await metricIs(ccm, PODS, 1);
+    expect((await world.event('pending', 'ZoneMismatch')).message).to.include('cannot start');
+    await metricIs(ccm, PODS, 2);
     await pods.patchStatus('pinned', { phase: 'Failed' });
+    await metricIs(ccm, PODS, 1);
+    await pods.delete('pending');
     await metricIs(ccm, PODS, 0);
   });
 

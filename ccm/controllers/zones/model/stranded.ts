@@ -3,7 +3,7 @@ import { hasHomeIn } from './fit.ts';
 import { remembered } from './groups.ts';
 import { Layout, type Place } from './layout.ts';
 import { mentions, unmetByMove, type Moves, type NodeRule } from './node-rule.ts';
-import type { Pod } from './pod.ts';
+import { belongsToNode, type Pod, type Rules } from './pod.ts';
 import type { Requirement } from './selector.ts';
 import type { Volume } from './volume.ts';
 import type { Work } from './work.ts';
@@ -12,7 +12,8 @@ import type { Work } from './work.ts';
 
 export interface StrandedPod {
   pod: Pod;
-  node: Place;
+  /** Absent if it needs a Node, and none fits. */
+  node?: Place;
   unmet: readonly Requirement[];
   /** Whether another Node takes it, with its volumes, so that deleting the Pod is a way out. */
   hasHome: boolean;
@@ -22,7 +23,7 @@ export interface StrandedVolume {
   volume: Volume;
   /** The Pods that use it on a Node that it does not fit. With none, it is stranded because it fits no Node. */
   users: { pod: Pod; node: Place }[];
-  /** Or because no Node that it fits takes this Pod, which has none yet. */
+  /** Or because no Node that it fits takes this Pod, which needs one. */
   waiting?: Pod;
   unmet: readonly Requirement[];
   /** Whether each user has a home. */
@@ -90,13 +91,32 @@ function withoutPassingTaints(node: Place): Place {
   return { ...node, taints: node.taints.filter(({ key }) => !PASSING.some((prefix) => key.startsWith(prefix))) };
 }
 
-/** Adds the volumes whose Pod waits, since the Nodes that they fit do not take it, as a control plane's do not. */
+/** It has none yet; or it is going, by itself or with its Node, and stands in for the Pod that its controller will make. */
+function needsNode(pod: Pod, layout: Layout): boolean {
+  if (belongsToNode(pod)) return false;
+  if (!pod.node && !pod.terminating) return true;
+  return pod.workload.kind !== 'Pod' && (pod.terminating || !layout.get(pod.node));
+}
+
+/** What keeps a Pod's own rule from every Node, if one would take it with its VM elsewhere. */
+function unmetEverywhere({ node: rule, tolerations }: Rules, layout: Layout, moves: Moves): Requirement[] | undefined {
+  if (!mentions(rule, moves) || layout.hasNodeForAll([rule], tolerations)) return undefined;
+  const nearest = layout.nodes.find(
+    (node) => layout.tolerates(tolerations, node) && unmetOn(rule, node, layout, moves),
+  );
+  return nearest && unmetOn(rule, nearest, layout, moves);
+}
+
+/** Adds the Pods that wait in vain, and their volumes if the Nodes that those fit do not take them, as a control plane's do not. */
 function withAwaited(found: Stranded, work: Work, now: Layout, moves: Moves): Stranded {
-  const waiting = work.pods.filter((pod) => !pod.node && canStrand(pod) && work.volumesOf(pod).length > 0);
+  const waiting = work.pods.filter((pod) => needsNode(pod, now));
   if (waiting.length === 0) return found;
   const layout = new Layout(now.nodes.map(withoutPassingTaints), now.effort);
+  const unmetOf = new Map<Rules, Requirement[] | undefined>();
   const known = new Set(found.volumes.map(({ volume }) => volume));
   for (const pod of waiting) {
+    const own = remembered(unmetOf, pod.rules, () => unmetEverywhere(pod.rules, layout, moves));
+    if (own) found.pods.push({ pod, unmet: own, hasHome: false });
     const volumes = work.volumesOf(pod).filter((volume) => !known.has(volume) && mentions(volume.rule, moves));
     if (volumes.length === 0 || hasHomeIn(layout, pod, work)) continue;
     const { node: rule, tolerations } = pod.rules;
@@ -139,7 +159,7 @@ export function strandedBy(move: Move, work: Work, moves: Moves): Stranded {
   };
   const { pods, volumes } = strandedOn(moved, work, after, moves);
   const found = {
-    pods: pods.filter(({ pod, node }) => fitted(pod.rules.node, node)),
+    pods: pods.filter(({ pod, node }) => node && fitted(pod.rules.node, node)),
     volumes: volumes.filter(({ volume, users }) => users.some(({ node }) => fitted(volume.rule, node))),
   };
   return withHomeless(found, (rule) => moved.filter((node) => fitted(rule, node)), { work, layout: after, moves });

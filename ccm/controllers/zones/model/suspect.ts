@@ -1,5 +1,5 @@
 import { fields, text } from '../../../../providers/untrusted.ts';
-import type { Moves, NodeRule } from './node-rule.ts';
+import { mentions, type Moves, type NodeRule } from './node-rule.ts';
 import { claimsIn, readNodeRule } from './pod.ts';
 import { holds, type Labelled } from './selector.ts';
 import type { Volume } from './volume.ts';
@@ -29,7 +29,7 @@ export function suspectTest(
     const [spec, namespace] = [fields(rawSpec), text(fields(metadata).namespace)];
     const node = nodeOf(text(spec.nodeName));
     const ofVolumes = claimsIn(spec).flatMap((name) => rules.get(claimKey({ namespace, name })) ?? []);
-    if (!node) return !text(spec.nodeName) && ofVolumes.length > 0;
+    if (!node) return ofVolumes.length > 0 || mentions(readNodeRule(spec), moves);
     return [readNodeRule(spec), ...ofVolumes].some((rule) => mayBeUnmet(rule, node, moves));
   };
 }

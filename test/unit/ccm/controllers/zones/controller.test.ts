@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { surveyStranded } from '../../../../../ccm/commands/stranded.ts';
 import { tenantStranding } from '../../../../../ccm/controllers/zones/stranding.ts';
 import { ApiError } from '../../../../../informers/api/errors.ts';
 import { sleep } from '../../../../../informers/clock.ts';
@@ -93,7 +94,7 @@ describe('zone-controller', () => {
         await t.clock.tick(MINUTE);
         expect(await counts()).to.eql([0, 1]);
         await apply();
-        await t.clock.tick(1000);
+        await t.clock.tick(MINUTE);
         expect([await counts(), watched()]).to.eql([[0, 0], []]);
       });
     }
@@ -110,6 +111,91 @@ describe('zone-controller', () => {
         expect(await counts()).to.eql([0, count]);
       });
     }
+  });
+
+  for (const [what, spec, count, name] of [
+    ['Pod', requires('a'), [1, 0], 'db-0'],
+    ['volume', uses('data'), [0, 1], 'data'],
+  ] as const) {
+    describe(`when a stranded ${what} has no Node to go to`, () => {
+      const strand = async (kind?: string) => {
+        t.worker('w3', 'a2');
+        t.taint('w3');
+        t.volume('data', 'a');
+        t.pod('db-0', 'w1', spec, kind);
+        await t.start();
+        await t.move('w1', 'b1');
+      };
+      const staysCounted = async (seconds: number) => {
+        for (let i = 0; i < seconds; i += 5) {
+          await t.clock.tick(5000);
+          expect([await counts(), needsZone('w1', 'a')]).to.eql([count, 'yes']);
+        }
+      };
+      const shown = async () => {
+        const look = { tenant: t.served, warnings: [], timeout: 10_000, clock: t.clock };
+        const survey = surveyStranded(look, t.clock.now());
+        await t.clock.tick();
+        return (await survey).rows.map((row) => row.name);
+      };
+
+      for (const [how, begin] of Object.entries({
+        'is deleted': () => t.tenant.edit('pods', 'db-0', { metadata: { deletionTimestamp: 'now' } }),
+        'loses its Node': () => t.tenant.delete('nodes', 'w1'),
+      })) {
+        it(`is counted and shown without a gap when the Pod ${how}, until its successor fits`, async () => {
+          await strand();
+          begin();
+          await staysCounted(90);
+          expect(await shown()).to.eql([name]);
+          t.tenant.delete('pods', 'db-0');
+          await staysCounted(10);
+          t.pod('db-0', '', spec);
+          await staysCounted(90);
+          expect(await shown()).to.eql([name]);
+          expect(told('ZoneMismatch').at(-1).message).to.match(/needs zone a, so .* start\. No Node fits/);
+          const asked = reads().length;
+          await t.clock.tick(10 * MINUTE);
+          expect(reads()).to.have.length(asked);
+          t.worker('w4', 'a2');
+          await t.clock.tick(100);
+          expect([await counts(), watched(), await shown()]).to.eql([[0, 0], [], []]);
+        });
+      }
+
+      it('is not counted for good if the look for its successor is over a limit', async () => {
+        await strand();
+        const endless = { metadata: { resourceVersion: '1', continue: 'more' }, items: Array(50_000).fill(null) };
+        t.tenant.intercept = ({ path }) => (path.includes('pods') ? endless : undefined);
+        t.tenant.delete('pods', 'db-0');
+        await t.clock.tick(MINUTE);
+        expect([await counts(), needsZone('w1', 'a')]).to.eql([[0, 0], 'blind']);
+      });
+
+      for (const [kind, within] of [
+        ['StatefulSet', MINUTE],
+        ['Pod', 100],
+      ] as const) {
+        it(`is counted for ${within} ms at most once a ${kind} has gone for good`, async () => {
+          await strand(kind);
+          t.tenant.delete('pods', 'db-0');
+          await t.clock.tick(within);
+          expect([await counts(), watched()]).to.eql([[0, 0], []]);
+          const asked = reads().length;
+          await t.clock.tick(10 * MINUTE);
+          expect(reads()).to.have.length(asked);
+        });
+      }
+    });
+  }
+
+  it('leaves out a Pending Pod that waits for something other than a move', async () => {
+    t.taint('w1', 'node.kubernetes.io/unschedulable');
+    t.pod('cordoned-0', '', requires('a'));
+    t.pod('odd-0', '', { nodeSelector: { disk: 'ssd', [ZONE]: 'z' } });
+    t.pod('agent-0', '', requires('z'), 'DaemonSet');
+    await t.start();
+    expect(await counts()).to.eql([0, 0]);
   });
 
   const CURES = {
@@ -130,6 +216,7 @@ describe('zone-controller', () => {
       const spec = requires('a');
       const { nodeSelectorTerms } = spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution;
       nodeSelectorTerms.push({ matchExpressions: [{ key: 'ok', operator: 'Exists', values: [] }] });
+      t.worker('w3', 'a2');
       t.pod('web-0', 'w1', spec);
       await t.start();
       await t.move('w1', 'b1');
@@ -153,7 +240,7 @@ describe('zone-controller', () => {
     await t.clock.tick(2000);
     expect(await counts()).to.eql([2, 0]);
     t.tenant.delete('pods', 'web-0');
-    await t.clock.tick(MINUTE);
+    await t.clock.tick(2 * MINUTE);
     expect(await counts()).to.eql([1, 0]);
   });
 
