@@ -31,9 +31,12 @@ export class Reading {
       clock.after(start + timeout - clock.now(), () => this.end.abort(late)),
     );
     this.reads = new Reads(tenant.api, this.signal);
-    this.looks = new Looks(() => new Reads(tenant.api, this.signal), {
-      list: (resource, read) => this.list(resource.plural, read),
-    });
+    this.looks = new Looks(
+      { within: (look) => new Reads(tenant.api, this.signal).within(look) },
+      {
+        list: (resource, read) => this.list(resource.plural, read),
+      },
+    );
   }
 
   async list<T>(what: string, read: () => Promise<T[]>): Promise<T[]> {

@@ -30,6 +30,8 @@ export interface Shared extends Environment {
   infra: Infra;
   infraShare: InfraShare;
   pages: PageShare;
+  /** Turns for the large looks for stranded work. */
+  largeLooks: FairShare;
   metrics: Metrics;
   /** Turns to start. */
   starts: FairShare;
@@ -112,6 +114,10 @@ function boundedTenant(shared: Shared, options: SessionOptions, stop: (why: Brea
     onWarning: (subject, { reason, message }) =>
       events.mention({ reason, message: `In the tenant, ${subject.kind ?? ''} ${keyOf(subject)}: ${message}` }),
     budget,
+    memory: {
+      spare: () => (1 - budget.used) * profile.memoryBudget,
+      inTurn: (until, job) => shared.largeLooks.run(key, until, job),
+    },
     meter,
     clock,
     log,

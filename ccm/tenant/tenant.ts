@@ -11,7 +11,7 @@ import { subscribeUntil } from '../../informers/until.ts';
 import type { Cloud } from '../../providers/cloud.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { CONTROLLERS, controllersOn, needsOf } from '../controllers/all.ts';
-import type { ControllerDescriptor } from '../controllers/descriptor.ts';
+import type { ControllerDescriptor, MemoryShare } from '../controllers/descriptor.ts';
 import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
 import { Election, LEADER, type Terms } from '../runtime/election.ts';
@@ -40,6 +40,7 @@ export interface TenantOptions {
   infraApi?: Api;
   /** For its caches. */
   budget?: Budget;
+  memory?: MemoryShare;
   /** Hears of each Warning that is recorded in the tenant. */
   onWarning?: RecorderOptions['onWarning'];
   /** Opens the connection to the tenant, which must close when this signal aborts. */
@@ -146,6 +147,7 @@ export class Tenant {
       client: this.clientOf(api, settings.tenantRate),
       urgentClient: this.clientOf(api, settings.tenantRate, true),
       terms,
+      memory: this.options.memory,
       meter,
       did: (deed) => effects.did(deed),
       signal,

@@ -14,12 +14,13 @@ import { tenantNodes, type Nodes } from '../node/nodes.ts';
 import { Ahead } from './ahead.ts';
 import { Departed } from './departed.ts';
 import { Findings } from './findings.ts';
-import { Looks, PAGE_SIZE } from './looks.ts';
+import { Looks } from './looks.ts';
 import { OverLimit } from './model/limits.ts';
 import { mismatches, spreadLost } from './notices.ts';
 import { Pace } from './pace.ts';
-import { Reads, VOLUMES } from './reads.ts';
+import { VOLUMES } from './reads.ts';
 import { Rights } from './rights.ts';
+import { Room } from './room.ts';
 import { tenantStranding, type Stranding } from './stranding.ts';
 import { Suspects } from './suspects.ts';
 
@@ -52,16 +53,17 @@ export class ZoneController implements Controller {
   private overLimit = false;
 
   constructor(context: ControllerContext) {
-    const { client, clock, cloud, signal } = context;
+    const { client, clock, cloud, memory, signal } = context;
     const nodes = context.use(tenantNodes);
     this.context = context;
     this.nodes = nodes;
     this.stranding = context.use(tenantStranding);
     this.rights = new Rights(context);
     this.paces = new Map([NEAR, SURVEY, JUDGE].map((key) => [key, new Pace(clock)]));
-    const looks = new Looks(() => new Reads(client, signal, PAGE_SIZE), this.rights);
     const departed = new Departed(clock, signal, () => this.woken.next([NEAR]));
     const suspects = new Suspects(context, departed, () => this.woken.next([JUDGE]));
+    const room = new Room({ api: client, clock, signal, memory, kept: () => suspects.bytes() });
+    const looks = new Looks(room, this.rights);
     this.findings = new Findings(nodes, looks, suspects);
     this.ahead = new Ahead(nodes, needed(cloud.placements, 'instances'), looks, new Pace(clock));
 

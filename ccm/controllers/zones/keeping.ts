@@ -9,23 +9,21 @@ export interface KeepingOptions<T> {
   keyOf: (raw: RawObject) => string | undefined;
   /** Nothing if it is no longer wanted. */
   read: (raw: RawObject, held: T | undefined) => T | undefined;
-  /** Whether objects that are not held are added. */
-  takesNew?: boolean;
   dropped?: (item: T) => void;
   changed: () => void;
 }
 
 /** Keeps a map true to a watch, without a cache of all that the watch shows. */
 export function keeping<T>(options: KeepingOptions<T>): Sink<RawObject> {
-  const { held, covers, keyOf, read, takesNew, dropped, changed } = options;
+  const { held, covers, keyOf, read, dropped, changed } = options;
   const wanted = (raw: RawObject | null): string | undefined => {
     const key = raw ? keyOf(raw) : undefined;
-    return key !== undefined && (takesNew || held().has(key)) ? key : undefined;
+    return key !== undefined && held().has(key) ? key : undefined;
   };
   const put = (key: string, item: T | undefined): void => {
     const old = held().get(key);
-    if (isDeepStrictEqual(old, item) || (!takesNew && old === undefined)) return;
-    if (old !== undefined && item === undefined) dropped?.(old);
+    if (old === undefined || isDeepStrictEqual(old, item)) return;
+    if (item === undefined) dropped?.(old);
     if (item === undefined) held().delete(key);
     else held().set(key, item);
     changed();

@@ -22,17 +22,17 @@ export interface Seen extends Contents {
 
 /** The three ways to look, from the cheapest to the dearest. */
 export class Looks {
-  private readonly reads: () => Reads;
+  private readonly room: Pick<Reads, 'within'>;
   private readonly rights: Pick<Rights, 'list'>;
 
-  constructor(reads: () => Reads, rights: Pick<Rights, 'list'>) {
-    this.reads = reads;
+  constructor(room: Pick<Reads, 'within'>, rights: Pick<Rights, 'list'>) {
+    this.room = room;
     this.rights = rights;
   }
 
   /** The volumes, and the Pods of a few Nodes. */
   near(nodes: readonly string[]): Promise<Seen> {
-    return this.reads().within(async (reads) => {
+    return this.room.within(async (reads) => {
       const podsOn = async (): Promise<Pod[]> => (await Promise.all(nodes.map((node) => reads.pods({ node })))).flat();
       const [volumes, pods, labels] = await Promise.all([
         this.rights.list(VOLUMES, () => reads.volumes()),
@@ -45,7 +45,7 @@ export class Looks {
 
   /** The volumes, and of all Pods only those that may be stranded. */
   suspects(nodeOf: (name: string) => Labelled | undefined, moves: Moves): Promise<Seen> {
-    return this.reads().within(async (reads) => {
+    return this.room.within(async (reads) => {
       const volumes = await this.rights.list(VOLUMES, () => reads.volumes());
       const pods = await this.rights.list(PODS, () => reads.pods({ only: suspectTest(volumes, nodeOf, moves) }));
       return { volumes, pods, labels: volumes.length + pods.length > 0 ? await reads.nodeLabels() : undefined };
@@ -54,7 +54,7 @@ export class Looks {
 
   /** Every Pod too: any of them may count another in its spread, or shun it. */
   everything(): Promise<Seen> {
-    return this.reads().within(async (reads) => {
+    return this.room.within(async (reads) => {
       const [volumes, pods] = await Promise.all([
         this.rights.list(VOLUMES, () => reads.volumes()),
         this.rights.list(PODS, () => reads.pods()),

@@ -38,12 +38,13 @@ export function readLabelled(raw: unknown): Labelled {
 
 /** The reads of one look, which share a limit on memory. */
 export class Reads {
-  private readonly shapes = new Shapes();
+  private readonly shapes: Shapes;
   private readonly api: Pick<Api, 'request'>;
   private readonly end: AbortController;
   private readonly pageSize?: number;
 
-  constructor(api: Pick<Api, 'request'>, signal: AbortSignal, pageSize?: number) {
+  constructor(api: Pick<Api, 'request'>, signal: AbortSignal, pageSize?: number, shapes = new Shapes()) {
+    this.shapes = shapes;
     this.api = api;
     this.end = childOf(signal);
     this.pageSize = pageSize;

@@ -1,8 +1,9 @@
 import { Follower, type Sink } from '../../../informers/cache/follower.ts';
 import type { Query } from '../../../informers/cache/query.ts';
-import type { RawObject } from '../../../informers/cache/store.ts';
+import { identify, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
 import { inBackground } from '../../../informers/crashes.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { fields, text } from '../../../providers/untrusted.ts';
 import type { ControllerContext } from '../descriptor.ts';
@@ -14,11 +15,14 @@ import { FEW_NODES, MOST_COMPARISONS, PAGE_SIZE, type Seen } from './looks.ts';
 import { Effort, Shapes } from './model/limits.ts';
 import type { Moves } from './model/node-rule.ts';
 import type { Pod } from './model/pod.ts';
+import type { Labelled } from './model/selector.ts';
 import { findStranded, type Stranded } from './model/stranded.ts';
 import { readVolume, type Volume } from './model/volume.ts';
 import { Work } from './model/work.ts';
 import { layoutOf } from './moving.ts';
 import { podQuery, readLabelled, VOLUMES } from './reads.ts';
+
+type Context = Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal' | 'watchUntil'>;
 
 /** What looks have found stranded. It is watched until it no longer is, and nothing is watched while there is none. */
 export class Suspects {
@@ -28,14 +32,10 @@ export class Suspects {
   private volumes = new Map<string, Volume>();
   private labels = new Map<string, Labels>();
   private watching?: AbortController;
-  private readonly context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>;
+  private readonly context: Context;
   private readonly changed: () => void;
 
-  constructor(
-    context: Pick<ControllerContext, 'api' | 'clock' | 'log' | 'signal'>,
-    departed: Departed,
-    changed: () => void,
-  ) {
+  constructor(context: Context, departed: Departed, changed: () => void) {
     this.departed = departed;
     this.context = context;
     this.changed = changed;
@@ -43,6 +43,15 @@ export class Suspects {
 
   get any(): boolean {
     return this.watching !== undefined;
+  }
+
+  /** About the memory that the Pods and volumes take. */
+  bytes(): number {
+    const parts = new Set<unknown>();
+    for (const { labels, rules, ...own } of [...this.pods.values(), ...this.departed.pods])
+      parts.add(labels).add(rules).add(own);
+    for (const { rule, ...own } of this.volumes.values()) parts.add(rule).add(own);
+    return [...parts].reduce((sum: number, part) => sum + JSON.stringify(part).length * 3, 0);
   }
 
   /** What is stranded, among what is held and what a look has just seen. The rest is forgotten. */
@@ -96,7 +105,7 @@ export class Suspects {
     const nodes = new Set([...this.pods.values()].map(({ node }) => node));
     for (const node of nodes.size > FEW_NODES ? [undefined] : nodes) follow(podQuery(node), this.podSink(node));
     if (this.volumes.size > 0) follow({ resource: VOLUMES }, this.volumeSink());
-    follow({ resource: NODES, metadataOnly: true }, this.labelSink());
+    this.followLabels(end.signal);
   }
 
   private podSink(node: string | undefined): Sink<RawObject> {
@@ -123,13 +132,19 @@ export class Suspects {
     });
   }
 
-  private labelSink(): Sink<RawObject> {
-    return keeping({
-      held: () => this.labels,
-      keyOf: ({ metadata }) => metadata?.name,
-      read: (raw) => readLabelled(raw).labels,
-      takesNew: true,
-      changed: this.changed,
+  /** Through a cache, so that a fleet counts them in the tenant's budget. */
+  private followLabels(signal: AbortSignal): void {
+    const trim = (raw: RawObject): Stored & Labelled => ({ ...readLabelled(raw), ...identify(raw) });
+    const { changes } = this.context.watchUntil(signal, {
+      resource: NODES,
+      metadataOnly: true,
+      pageSize: PAGE_SIZE,
+      trim,
+    });
+    subscribeUntil(signal, changes, ({ key, after }) => {
+      if (after) this.labels.set(key, after.labels);
+      else this.labels.delete(key);
+      this.changed();
     });
   }
 }

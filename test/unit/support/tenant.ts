@@ -9,7 +9,7 @@ import { testContext } from './context.ts';
 import { FakeApi } from './fake-api.ts';
 
 /** A whole tenant and its infra side, on a virtual clock. */
-export function virtualTenant(config = {}, { leading = true, flags = [] } = {}) {
+export function virtualTenant(config = {}, { leading = true, flags = [], ...more } = {}) {
   const context = testContext();
   const { clock, signal } = context;
   const [infra, tenant] = [new FakeApi(clock, 'infra'), new FakeApi(clock, 'tenant')];
@@ -19,7 +19,7 @@ export function virtualTenant(config = {}, { leading = true, flags = [] } = {}) 
   if (!leading) tenant.put('leases', { metadata: { name: settings.election.name }, spec: held });
   const meter = new Metrics({ version: 'test', metrics: TENANT_METRICS });
   const side = new Infra({ ...context, api: infra, tenants: [settings], namespace: () => 'ns' });
-  const served = new Tenant({ ...context, settings, infra: side, meter, connect: () => tenant });
+  const served = new Tenant({ ...context, settings, infra: side, meter, connect: () => tenant, ...more });
 
   return {
     ...context,

@@ -3,6 +3,7 @@ export class OverLimit extends Error {}
 
 /** The characters of JSON in the placement rules of one Pod or volume. */
 export const LONGEST_RULES = 32 * 1024;
+const LARGEST_LOOK = 32 << 20;
 
 /** Counts comparisons, since rules times Pods times Nodes is for the tenant to choose. */
 export class Effort {
@@ -24,11 +25,12 @@ export class Effort {
 /** The memory of one look. Replicas have equal rules, which are then held, and judged, once. */
 export class Shapes {
   private readonly known = new Map<string, unknown>();
-  private readonly limit: number;
+  private readonly charge?: (bytes: number) => void;
   private bytes = 0;
 
-  constructor(limit = 32 * 1024 * 1024) {
-    this.limit = limit;
+  /** `charge` hears of all that is held, and may throw. */
+  constructor(charge?: (bytes: number) => void) {
+    this.charge = charge;
   }
 
   /** The first value that was equal to this one. */
@@ -47,8 +49,7 @@ export class Shapes {
 
   hold(bytes: number): void {
     this.bytes += bytes;
-    if (this.bytes > this.limit) {
-      throw new OverLimit(`the Pods and volumes need more than ${this.limit / 1024 / 1024} MiB`);
-    }
+    if (this.bytes > LARGEST_LOOK) throw new OverLimit(`the Pods and volumes need more than ${LARGEST_LOOK >> 20} MiB`);
+    this.charge?.(bytes);
   }
 }
