@@ -5,7 +5,7 @@ import type { Notice } from '../../../providers/terms.ts';
 import type { Attempt } from '../../runtime/controller.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { Nodes } from '../node/nodes.ts';
-import type { TenantNode } from '../node/tenant-node.ts';
+import { isUninitialized, type TenantNode } from '../node/tenant-node.ts';
 import { MOST_COMPARISONS, type Looks } from './looks.ts';
 import { remembered } from './model/groups.ts';
 import type { Place } from './model/layout.ts';
@@ -58,8 +58,10 @@ export class Ahead {
 
   private migration(name: string): { node: TenantNode; instance: Instance; target: string } | undefined {
     const node = this.nodes.get(name);
-    const lookup = node && withoutStale(this.nodes.instances.lookup(node));
-    if (!node || lookup?.state !== 'found' || !lookup.instance.targetHost) return undefined;
+    // It has no zone to leave yet, and each target is judged only once.
+    if (!node || isUninitialized(node)) return undefined;
+    const lookup = withoutStale(this.nodes.instances.lookup(node));
+    if (lookup.state !== 'found' || !lookup.instance.targetHost) return undefined;
     return { node, instance: lookup.instance, target: lookup.instance.targetHost };
   }
 

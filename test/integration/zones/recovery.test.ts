@@ -27,6 +27,8 @@ describe('keepZone and outOfServiceAfter', () => {
     [...users.infra.requests(), ...users.tenant.requests()].filter(({ status }) => status === 403);
 
   it('keep a StatefulSet in its zone through a drain, and free its Pod when its VM stops', async function () {
+    // Four programs start, and Kubernetes frees such Pods only every 20 s.
+    this.timeout(240_000);
     await need(this, 'kube-scheduler');
     await need(this, 'kube-controller-manager');
     // Among equals a drain takes the first host by name, which is host-b.

@@ -356,6 +356,16 @@ describe('zone-controller', () => {
     expect(await counts()).to.eql([0, 0]);
   });
 
+  it('warns ahead of a migration that began before the Node was initialised', async () => {
+    t.tenant.put('nodes', aNode({ name: 'w1', taints: [TAINT] }));
+    t.pod('web-0', 'w1', requires('a'));
+    t.tenant.intercept = ({ method }) => (method === 'PATCH' ? sleep(t.clock, 1000, t.signal) : undefined);
+    await t.start();
+    await beginMigration('w1', 'b1');
+    await t.clock.tick(MINUTE);
+    expect(told('ZoneChangeAhead')).to.have.length(1);
+  });
+
   it('warns ahead when the last two Nodes of a zone leave it together', async () => {
     t.worker('w3', 'a1');
     t.volume('data', 'a');
