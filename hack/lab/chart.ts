@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import type { KubernetesObject, V1PolicyRule, V1RoleRef } from './objects.ts';
 import { parseAllDocuments } from 'yaml';
 import type { Rights } from './deployment.ts';
 import type { Lab } from './lab.ts';
+import type { KubernetesObject, V1PolicyRule, V1RoleRef } from './objects.ts';
 import type { Grant } from './user.ts';
 
 const CHART = fileURLToPath(new URL('../../deploy/chart', import.meta.url));
 const PLACEHOLDER = 'release-namespace';
 
 export type Manifest = KubernetesObject & { rules?: V1PolicyRule[]; roleRef?: V1RoleRef };
+
+export const manifestsIn = (yaml: string): Manifest[] =>
+  parseAllDocuments(yaml).flatMap((document) => (document.toJS() as Manifest | null) ?? []);
 
 /** What the bindings among some manifests grant, whoever their subjects are. */
 export function grantsOf(manifests: Manifest[], defaultNamespace: string): Grant[] {
@@ -44,8 +47,7 @@ export class Chart {
     const run = async (): Promise<Grant[]> => {
       const file = sandbox.write(`values-${randomUUID()}.json`, text);
       const yaml = await sandbox.spawn(helm, ['template', 'lab', CHART, '-n', PLACEHOLDER, '-f', file]).output();
-      const manifests = parseAllDocuments(yaml).flatMap((document) => (document.toJS() as Manifest | null) ?? []);
-      return grantsOf(manifests, PLACEHOLDER);
+      return grantsOf(manifestsIn(yaml), PLACEHOLDER);
     };
     const grants = this.renders.get(text) ?? run();
     this.renders.set(text, grants);

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import { parseAllDocuments, stringify } from 'yaml';
+import { stringify } from 'yaml';
 import type { Api, CapiCluster, CapiVersion } from './api.ts';
-import { grantsOf, type Manifest } from './chart.ts';
+import { grantsOf, manifestsIn } from './chart.ts';
 import { ignoring } from './client.ts';
 import { Controller } from './controller.ts';
 import type { Lab } from './lab.ts';
@@ -44,10 +44,7 @@ async function chartRights(lab: Lab, values: string): Promise<Grant[]> {
   const helm = await lab.programs.optional('helm');
   if (!helm) return EVERYTHING;
   const yaml = await lab.sandbox.spawn(helm, ['template', 'lab', CHART, '-f', values]).output();
-  return grantsOf(
-    parseAllDocuments(yaml).flatMap((document) => (document.toJS() as Manifest | null) ?? []),
-    'default',
-  );
+  return grantsOf(manifestsIn(yaml), 'default');
 }
 
 /** A new identity with the roles that deploy/fleet renders for these profiles, and its files. */

@@ -1,12 +1,9 @@
-import type { V1CustomResourceDefinition } from './objects.ts';
-import type { Api, Collection } from './api.ts';
+import type { Api } from './api.ts';
 import { ignoring } from './client.ts';
 import { eventually, until } from './wait.ts';
 
 const KINDS = { VirtualMachine: 'vm', VirtualMachineInstance: 'vmi' };
 const pluralOf = (kind: string): string => `${kind.toLowerCase()}s`;
-const definitions = (api: Api): Collection<V1CustomResourceDefinition> =>
-  api.of('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 
 /** Definitions with KubeVirt's names and subresources, which accept any content. */
 export async function installKubeVirt(api: Api): Promise<void> {
@@ -28,7 +25,7 @@ export async function installKubeVirt(api: Api): Promise<void> {
       })),
     };
     const names = { kind, plural: pluralOf(kind), shortNames: [shortName] };
-    await definitions(api)
+    await api.definitions
       .create({
         metadata: { name: `${names.plural}.kubevirt.io` },
         spec: { group: 'kubevirt.io', scope: 'Namespaced', names, versions: [version] },
@@ -43,6 +40,6 @@ export async function removeKubeVirt(api: Api): Promise<void> {
   const names = Object.keys(KINDS).map((kind) => `${pluralOf(kind)}.kubevirt.io`);
   // Their finalizers would keep the definitions too.
   await Promise.all([api.vms().wipe(), api.vmis().wipe()]).catch(ignoring(404));
-  for (const name of names) await definitions(api).delete(name);
-  for (const name of names) await until(async () => !(await definitions(api).find(name)));
+  for (const name of names) await api.definitions.delete(name);
+  for (const name of names) await until(async () => !(await api.definitions.find(name)));
 }

@@ -215,10 +215,6 @@ export class Simulator {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
-  drainHost(host: string, to: string, timeout?: number): Promise<void> {
-    return this.drain(host, { to, timeout });
-  }
-
   /** The host and its guests' Nodes turn NotReady, and its VMIs end as Failed. `restart` brings one back elsewhere. */
   async killHost(host: string): Promise<void> {
     await this.outage.loseNodes(host);

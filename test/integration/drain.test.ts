@@ -77,7 +77,7 @@ describe('a drain', () => {
     await Promise.all([protectedPod(), run('web')]);
     const first = await start({ deleteVMIAfterDrain: true });
     const { deployment } = first;
-    const hostDrained = world.sim.drainHost('metal-a', 'metal-b', 110_000);
+    const hostDrained = world.sim.drain('metal-a', { to: 'metal-b', timeout: 110_000 });
     const blocked = await shows(world, 'w1', cordonedFor('DrainBlocked'));
     expect(conditionOf(blocked, 'HostMaintenance')?.message).to.include('default/db');
     await world.event('w1', 'DrainBlocked');

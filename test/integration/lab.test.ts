@@ -108,7 +108,7 @@ describe('the lab', () => {
     await world.hosts.add('a', { zone: 'a' });
     await world.sim.worker('moves', { host: 'a', evictionStrategy: 'LiveMigrate' });
     await world.sim.worker('waits', { host: 'a', evictionStrategy: 'External' });
-    const drained = world.sim.drainHost('a', 'b');
+    const drained = world.sim.drain('a', { to: 'b' });
     await until(async () => (await world.sim.vmis.get('waits')).status?.evacuationNodeName === 'a');
     await world.sim.vmis.delete('waits');
     await drained;
