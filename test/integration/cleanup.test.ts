@@ -150,7 +150,8 @@ describe('cleanup', () => {
     const finalizersOf = async (name: string) => (await lb.tenant().get(name)).metadata!.finalizers ?? [];
     const hasAddress = async (name: string) => addressOf(await lb.tenant().get(name)) !== undefined;
 
-    const running = cleanup('--services', '--yes');
+    // What is ours does not depend on which controllers the flags leave on.
+    const running = cleanup('--services', '--yes', '--controllers=zone-controller');
     await until(async () => !(await hasAddress('slow')) && (await finalizersOf('web')).length === 1);
     expect(await finalizersOf('web')).to.deep.equal(['example.com/mine']);
     expect(await hasAddress('web')).to.equal(false);

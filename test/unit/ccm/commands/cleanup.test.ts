@@ -3,7 +3,7 @@ import { cleanUpThrough } from '../../../../ccm/commands/cleanup/command.ts';
 import { FINALIZER } from '../../../../ccm/controllers/service/tenant-service.ts';
 import { ApiError } from '../../../../informers/api/errors.ts';
 import { every } from '../../../../informers/clock.ts';
-import { aNode, aVmi, CLUSTER, refuse } from '../../support/builders.ts';
+import { aNode, aVmi, CLUSTER, refuse, TAINT } from '../../support/builders.ts';
 import { virtualTenant } from '../../support/tenant.ts';
 
 const OURS = 'pod_kubevirt-ccm-1';
@@ -11,6 +11,7 @@ const USUAL = 'cloud-controller-manager';
 const CORDONED = { annotations: { 'ccm.kubevirt.io/maintenance': 'cordon' }, unschedulable: true };
 const OPTED_OUT = { 'ccm.kubevirt.io/managed': 'false' };
 const HUGE = { 'ccm.kubevirt.io/padding': 'x'.repeat(70_000) };
+const FINALIZERS = [FINALIZER, 'example.com/mine'];
 const ADDRESS = { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } };
 
 /** A tenant whose Node `w1` has our cordon, and whose controller is gone. */
@@ -56,7 +57,7 @@ function setUp({ services = false } = {}) {
     },
     service: (uid: string, spec = {}) =>
       tenant.put('services', {
-        metadata: { name: 'web', namespace: 'default', uid, finalizers: [FINALIZER] },
+        metadata: { name: 'web', namespace: 'default', uid, finalizers: FINALIZERS },
         spec: { type: 'LoadBalancer', ...spec },
         status: ADDRESS,
       }),
@@ -150,6 +151,12 @@ describe('cleanup', () => {
       expect([items, kept.map(({ name }) => name)]).to.eql([[], ['w1']]);
     });
 
+    it('names the Nodes that will stay tainted', async () => {
+      const { tenant, run } = setUp();
+      tenant.put('nodes', aNode({ name: 'new', taints: [TAINT] }));
+      expect((await run()).warnings.join()).to.include('initialises them: new');
+    });
+
     it('says that a Node which is too large may have more', async () => {
       const { tenant, run } = setUp();
       tenant.edit('nodes', 'w1', { metadata: { annotations: HUGE } });
@@ -231,7 +238,7 @@ describe('cleanup', () => {
       classed.service('1', { loadBalancerClass: 'example.com/other' });
       for (const { run, tenant } of [foreign, classed]) {
         await run();
-        expect(tenant.get('services', 'web').metadata.finalizers).to.eql([FINALIZER]);
+        expect(tenant.get('services', 'web').metadata.finalizers).to.eql(FINALIZERS);
       }
     });
 
@@ -257,7 +264,7 @@ describe('cleanup', () => {
       infraService('a1');
       infra.edit('services', 'a1', { metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } });
       expect((await run()).items.at(-1).error).to.include('still being deleted');
-      expect(tenant.get('services', 'web').metadata.finalizers).to.eql([FINALIZER]);
+      expect(tenant.get('services', 'web').metadata.finalizers).to.eql(FINALIZERS);
     });
 
     it('notices when an infra Service that lingered has gone', async () => {
@@ -267,7 +274,7 @@ describe('cleanup', () => {
       infra.edit('services', 'a1', { metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } });
       clock.after(3000, () => infra.delete('services', 'a1'));
       expect(await run()).to.include({ ok: true });
-      expect(tenant.get('services', 'web').metadata.finalizers).to.eql([]);
+      expect(tenant.get('services', 'web').metadata.finalizers).to.eql(['example.com/mine']);
     });
 
     it('leaves a new Service that has taken the name', async () => {
