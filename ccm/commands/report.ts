@@ -25,6 +25,8 @@ export function table(header: readonly string[], rows: readonly (string | null |
 export const inBlocks = (blocks: readonly (readonly string[])[]): string[] =>
   blocks.flatMap((block) => (block.length > 0 ? ['', ...block] : [])).slice(1);
 
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
 const MOST_NAMED = 10;
 
 export function someOf(names: readonly string[]): string {

@@ -1,9 +1,8 @@
-import { counted } from '../../controllers/zones/wording.ts';
 import { fail, warn, type Finding } from '../checks/finding.ts';
 import { checkRunning } from '../checks/running.ts';
 import { findingsOf } from '../doctor.ts';
 import { usualLeases } from '../leases.ts';
-import type { Report } from '../report.ts';
+import { counted, type Report } from '../report.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
 import type { Reached, Visit } from './visit.ts';

@@ -1,5 +1,5 @@
-import { counted, listed } from '../../controllers/zones/wording.ts';
-import type { Report } from '../report.ts';
+import { listed } from '../../controllers/zones/wording.ts';
+import { counted, type Report } from '../report.ts';
 import { status, type Status } from '../status.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';

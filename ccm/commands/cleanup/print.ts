@@ -1,5 +1,4 @@
-import { counted } from '../../controllers/zones/wording.ts';
-import { inBlocks, table } from '../report.ts';
+import { counted, inBlocks, table } from '../report.ts';
 import { strandedTable, type StrandedRow } from '../stranded.ts';
 import type { Kept, Subject } from './chore.ts';
 

@@ -13,7 +13,6 @@ const SHORT_KEYS = new Map<string, string>([
 const MOST_LISTED = 3;
 
 const keyInWords = (key: string): string => SHORT_KEYS.get(key) ?? key;
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export function listed(items: Iterable<string>, separator = ', '): string {
   const all = [...new Set(items)];
