@@ -15,6 +15,8 @@ export function keepHeapSmall(): void {
   favourMemory();
   setFlagsFromString('--optimize-for-size');
   setFlagsFromString('--no-parallel-scavenge');
+  // V8 otherwise lets at least 8 MiB of garbage gather, which is as much as is in use.
+  setFlagsFromString('--incremental-marking-hard-trigger=35');
 }
 
 /** For a fleet, whose large heap V8 would let grow to several times what is in use. */

@@ -72,7 +72,8 @@ export function interpret<S extends z.ZodObject>(
   document: unknown,
 ): { value: z.output<S>; warnings: string[] } {
   const found = { root, warnings: [] as string[], faults: [] as string[] };
-  const result = root.safeParse(tidy(document, root, '', found));
+  // A file is read once, so compiling a parser for it would only delay the start.
+  const result = root.safeParse(tidy(document, root, '', found), { jitless: true });
   const issues = result.error?.issues.slice(0, MOST_REPORTED) ?? [];
   const faults = [
     ...found.faults,

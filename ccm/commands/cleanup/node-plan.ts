@@ -1,6 +1,7 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
 import { valueOf } from '../../../providers/names.ts';
 import { parseConfig } from '../../config/load.ts';
+import type { Config } from '../../config/schema.ts';
 import { hasRecord, liftPatch, ownTaint } from '../../controllers/lifecycle/out-of-service/taint.ts';
 import { MAINTENANCE_REASONS, planMaintenance } from '../../controllers/maintenance/plan.ts';
 import { HOST_NAME_LABEL, neverCrosses, nodePolicy } from '../../controllers/node/policy.ts';
@@ -27,8 +28,7 @@ export interface NodeCleanup {
   keepsCordon: boolean;
 }
 
-/** By default nothing is copied from hosts and maintenance is not shown, so under this the controllers' plans undo. */
-const { config: DEFAULTS } = parseConfig('');
+let defaults: Config | undefined;
 const NO_LOOKUP = { state: 'missing', reason: 'VMINotFound' } as const;
 
 const annotationsIn = (patch: Patch | undefined): object => patch?.metadata?.annotations ?? {};
@@ -37,10 +37,12 @@ const specIn = (patch: Patch | undefined): Partial<Pick<TenantNode, 'taints'>> &
 
 /** Takes off a Node what our records say that we put there. Its zone, region and instance type stay, with their record. */
 export function planNodeCleanup(node: TenantNode): NodeCleanup {
-  const maintenance = planMaintenance(node, NO_LOOKUP, { ...DEFAULTS.maintenance, action: 'none' }).patch;
+  // By default nothing is copied from hosts and maintenance is not shown, so under this the controllers' plans undo.
+  defaults ??= parseConfig('').config;
+  const maintenance = planMaintenance(node, NO_LOOKUP, { ...defaults.maintenance, action: 'none' }).patch;
   const { taints: unmarked = node.taints, unschedulable } = specIn(maintenance);
   const inService = unmarked.filter((taint) => taint !== ownTaint(node)?.taint);
-  const { taints } = planTaints({ ...node, taints: inService }, undefined, nodePolicy(DEFAULTS), false);
+  const { taints } = planTaints({ ...node, taints: inService }, undefined, nodePolicy(defaults), false);
   const lifted = node.taints.filter((taint) => !taints.includes(taint));
 
   const recorded = [...readList(node, LABELS_RECORD)];
