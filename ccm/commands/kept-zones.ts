@@ -23,8 +23,8 @@ const TROUBLES = {
   ],
   'no zone': ['its host has no zone, or cannot be read', 'Label the host with topology.kubernetes.io/zone.'],
   unlabelled: [
-    'the VM is not labelled with --cluster-name, so it is not changed',
-    'Give --cluster-name, and label the VM with cluster.x-k8s.io/cluster-name.',
+    "the VM is not labelled with the cluster's name, so it is not changed",
+    'Label the VM with cluster.x-k8s.io/cluster-name. Outside a fleet, also give --cluster-name.',
   ],
   'left over': [
     'keepZone is never, but the VM still has the affinity',

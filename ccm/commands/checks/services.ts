@@ -36,7 +36,7 @@ export function checkServices(tenant: Tenant): Finding[] {
       fail(
         'services',
         `these would get no traffic, since their VMIs lack this cluster's label: ${names}`,
-        "Label each VMI, and its VM's template, cluster.x-k8s.io/cluster-name with the value of --cluster-name.",
+        "Label each VMI, and its VM's template, cluster.x-k8s.io/cluster-name with the cluster's name, as --cluster-name or a fleet's Cluster gives it.",
       ),
     ),
     ...rows
@@ -54,7 +54,7 @@ export function checkServices(tenant: Tenant): Finding[] {
         warn(
           'services',
           `no infra Service of this cluster for: ${names}`,
-          'One will be created. If it should exist already, check --cluster-name and the namespace first.',
+          "One will be created. If it should exist already, check the namespace and --cluster-name, or a fleet's Cluster, first.",
         ),
     ),
     ...Object.entries(FIXES).flatMap(([reason, fix]) =>

@@ -137,7 +137,10 @@ export class KubeVirtInstances implements Instances {
     const vmi = vmis.fresh()?.get(name);
     if (vmi?.eviction !== 'stops' || vmi.deleting) return { done: false };
     if (clusterName === undefined || vmi.cluster !== clusterName) {
-      return { done: false, refusal: 'it is not labelled with the name given as --cluster-name' };
+      return {
+        done: false,
+        refusal: "it is not labelled with the cluster's name, as --cluster-name or a fleet's Cluster gives it",
+      };
     }
     if (vmi.migration === 'running') return { done: false, refusal: 'it is migrating' };
     const vm = await client.get<RawObject & { spec?: unknown }>(vmResource, name, signal);

@@ -28,7 +28,7 @@ const RETAINT = 60_000;
 /** These name no host: the tenant reads them. */
 const DOUBTS: Record<Hold, string> = {
   'kubelet-reports': 'its kubelet still reports, so a guest is running',
-  unlabelled: 'it is not labelled with the name given as --cluster-name',
+  unlabelled: "it is not labelled with the cluster's name, as --cluster-name or a fleet's Cluster gives it",
   'host-unknown': 'its last host is not known. If the guest is surely off, set the taint by hand',
   'host-silent':
     "its last host may only be cut off, with the guest still running. If that host is off, the infra cluster's operator must mark it as out of service",
