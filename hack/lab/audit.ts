@@ -31,6 +31,7 @@ export const AUDIT_POLICY = {
 /** An API server's own record of the requests of everyone but the admin. */
 export class AuditLog {
   private readonly byUser = new Map<string | undefined, AuditedRequest[]>();
+  private readonly endedWatches = new Map<string | undefined, number>();
   private offset = 0;
 
   constructor(readonly path: string) {}
@@ -38,6 +39,8 @@ export class AuditLog {
   requests(username: string): AuditedRequest[] {
     for (const line of this.newLines()) {
       const { stage, verb, requestURI, userAgent, user, objectRef, responseStatus } = JSON.parse(line) as AuditEvent;
+      if (verb === 'watch' && stage === 'ResponseComplete')
+        this.endedWatches.set(user.username, (this.endedWatches.get(user.username) ?? 0) + 1);
       // A watch is logged twice, and counts from its start.
       if (stage !== (verb === 'watch' ? 'ResponseStarted' : 'ResponseComplete')) continue;
       const { namespace, name } = objectRef ?? {};
@@ -47,6 +50,11 @@ export class AuditLog {
       this.byUser.set(user.username, requests);
     }
     return [...(this.byUser.get(username) ?? [])];
+  }
+
+  openWatches(username: string): number {
+    const started = this.requests(username).filter(({ verb }) => verb === 'watch').length;
+    return started - (this.endedWatches.get(username) ?? 0);
   }
 
   private newLines(): string[] {

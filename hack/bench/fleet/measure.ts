@@ -49,9 +49,7 @@ async function measureSize(lab: Lab, groups: StandIns[], idle: number, report: R
   });
   report(`${load} of ${NODES_EACH} waiting Nodes, from process start`, 'ms', performance.now() - start);
   await sleep(SETTLE);
-  // Before any has reached its time limit, so each is counted once.
-  const watches = deployment.user.requests().filter(({ verb }) => verb === 'watch');
-  report(`infra watches, ${load}`, 'requests', watches.length);
+  report(`infra watches, ${load}`, 'requests', lab.infra.audit.openWatches(deployment.user.username));
   report(`CPU while idle, ${load}`, 'cores', await cpuShare(fleet, idle));
   report(`resident memory, ${load}`, 'MiB', fleet.process.memory().resident);
   report(`peak memory, ${load}`, 'MiB', fleet.process.memory().peak);
