@@ -19,7 +19,7 @@ import { ExecPlugin, pluginCall, type PluginCall } from './exec-plugin.ts';
 import { impersonationOf, impersonationWarning } from './impersonation.ts';
 import { identityFrom, type Identity, type KubeconfigText, type Section } from './kubeconfig.ts';
 import { systemRoots } from './system-roots.ts';
-import type { Target } from './transport/dial.ts';
+import type { ServerAccess } from './transport/dial.ts';
 import { proxyFor } from './transport/proxy.ts';
 
 export type CredentialSource =
@@ -65,7 +65,11 @@ function idTokenOf(user: Section): string | undefined {
   return token;
 }
 
-function warningOf({ cluster, user }: Identity, { insecure }: Target, ca: string | undefined): string | undefined {
+function warningOf(
+  { cluster, user }: Identity,
+  { insecure }: ServerAccess,
+  ca: string | undefined,
+): string | undefined {
   const warnings = [
     insecure && ca && cluster.fault('has insecure-skip-tls-verify, so its authority is not checked').message,
     user.has('auth-provider') && user.fault('has an id-token, which only kubectl renews').message,
@@ -149,7 +153,7 @@ export class Credentials implements EndpointSource {
   }
 
   /** Adds what the environment has to say: the proxy, and the authorities where none are named. */
-  private target(named: Target): Target {
+  private target(named: ServerAccess): ServerAccess {
     const server = serverUrl(named.server);
     if (!server) throw new Error('the server is not an http or https URL');
     const proxy = named.proxy ?? proxyFor(server, this.env);

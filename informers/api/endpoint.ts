@@ -1,12 +1,12 @@
 import { decodeText } from '../text.ts';
 import type { Section } from './kubeconfig.ts';
-import type { Target } from './transport/dial.ts';
+import type { ServerAccess } from './transport/dial.ts';
 
 export type Headers = Record<string, string | string[]>;
 
 /** Everything needed to talk to one API server. A change of `target` needs a new connection; one of `headers` none. */
 export interface Endpoint {
-  target: Target;
+  target: ServerAccess;
   headers: Headers;
   namespace: string;
   /** Something in the kubeconfig that has no effect. */
@@ -41,7 +41,10 @@ export function inlinePem(section: Section, field: PemField): string | undefined
 }
 
 /** As for kubectl, a key without a certificate is not even read. */
-export function keyPairOf(user: Section, pem: (field: PemField) => string | undefined): Pick<Target, 'cert' | 'key'> {
+export function keyPairOf(
+  user: Section,
+  pem: (field: PemField) => string | undefined,
+): Pick<ServerAccess, 'cert' | 'key'> {
   const cert = pem('client-certificate');
   const key = cert && pem('client-key');
   if (cert && !key) throw user.fault('has a client certificate but no key');

@@ -18,7 +18,7 @@ import { within } from '../deadline.ts';
 import { faultOf, settle } from '../look.ts';
 import type { Progress } from '../progress.ts';
 import { SharedReads } from './shared-reads.ts';
-import { planTargets, type Target } from './targets.ts';
+import { planTargets, type TenantToAsk } from './targets.ts';
 import { visit, type Reached, type Round, type Visit } from './visit.ts';
 
 /** A tenant that is silent holds one of many connections, and none of the few turns to be read. */
@@ -30,14 +30,14 @@ export interface Overview {
   settings: OverviewSettings;
   /** Every Cluster, selected or not. */
   clusters: readonly Cluster[];
-  targets: readonly Target[];
+  targets: readonly TenantToAsk[];
   /** Absent if no Cluster is selected. */
   infra?: Infra;
   round: Omit<Round, 'infra'>;
   /** What is odd about the fleet config or the selection. */
   warnings: string[];
   /** Asks each of these tenants, and resolves with their answers in the same order. */
-  visitAll: <T>(targets: readonly Target[], ask: (tenant: Reached) => Promise<T>) => Promise<Visit<T>[]>;
+  visitAll: <T>(targets: readonly TenantToAsk[], ask: (tenant: Reached) => Promise<T>) => Promise<Visit<T>[]>;
 }
 
 function visitor(round: Round, reads: SharedReads, progress: Progress): Overview['visitAll'] {
@@ -66,7 +66,7 @@ function visitor(round: Round, reads: SharedReads, progress: Progress): Overview
 async function filledInfra(
   round: Overview['round'],
   { api }: SharedReads,
-  targets: Target[],
+  targets: TenantToAsk[],
 ): Promise<Infra | undefined> {
   const [first, ...others] = new Map(targets.map(({ profile, settings }) => [profile, settings])).values();
   if (!first) return undefined;

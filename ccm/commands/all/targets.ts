@@ -7,7 +7,7 @@ import type { Cluster } from '../../fleet/cluster.ts';
 import { planProfile } from '../../fleet/plan.ts';
 
 /** A Cluster to be looked at, and how. */
-export interface Target {
+export interface TenantToAsk {
   cluster: Cluster;
   profile: Profile;
   /** `configured` only if these are the settings that it is really served with. */
@@ -20,7 +20,7 @@ export type Selection = Pick<OverviewSettings, 'profiles' | 'configured' | 'sele
 
 const DEFAULTS = profileSchema.parse({});
 
-function targetOf(cluster: Cluster, { profiles, configured, forTenant }: Selection): Target {
+function targetOf(cluster: Cluster, { profiles, configured, forTenant }: Selection): TenantToAsk {
   const { profile: label, namespace } = cluster;
   const known = configured && label !== undefined;
   // For a per-tenant install, `default` can still say where the Secrets are.
@@ -31,7 +31,7 @@ function targetOf(cluster: Cluster, { profiles, configured, forTenant }: Selecti
 }
 
 /** The labelled Clusters or, with a selector, any that fit it. Those of one namespace are together. */
-export function planTargets(clusters: readonly Cluster[], selection: Selection): Target[] {
+export function planTargets(clusters: readonly Cluster[], selection: Selection): TenantToAsk[] {
   return clusters
     .filter(({ labels, profile }) => selection.selector?.matches(labels) ?? profile !== undefined)
     .sort((a, b) => inOrder(keyOf(a), keyOf(b)))

@@ -17,7 +17,7 @@ import type { Infra } from '../../tenant/infra.ts';
 import { Tenant } from '../../tenant/tenant.ts';
 import { within } from '../deadline.ts';
 import type { Look } from '../look.ts';
-import type { Target } from './targets.ts';
+import type { TenantToAsk } from './targets.ts';
 
 /** What all visits have in common. */
 export interface Round extends Environment {
@@ -33,13 +33,13 @@ export interface Round extends Environment {
 
 /** A tenant that has answered. */
 export interface Reached {
-  target: Target;
+  target: TenantToAsk;
   api: Api;
   /** Waits for its turn, and then lends a look at the tenant. Call it once. */
   look: <T>(use: (look: Look) => Promise<T>) => Promise<T>;
 }
 
-export type Visit<T> = { target: Target } & (
+export type Visit<T> = { target: TenantToAsk } & (
   | {
       /** Objects that were too large to read. */
       skipped: string[];
@@ -54,7 +54,7 @@ const LONGEST_ANSWER = 4 << 20;
 const MOST_SKIPPED = 10;
 
 /** Connects, and finds out whether the tenant answers. It asks for a Node, since `/version` answers without etcd. */
-async function reach(round: Round, { cluster, profile }: Target, signal: AbortSignal): Promise<Api> {
+async function reach(round: Round, { cluster, profile }: TenantToAsk, signal: AbortSignal): Promise<Api> {
   const { endpoint, fault } = await within(round, secretReader(round.infraClient, cluster, profile));
   if (fault) throw new Error(`${fault.reason}: ${fault.message}`);
   const fixed = { load: () => Promise.resolve(endpoint), rejected: () => undefined, onChange: () => undefined };
@@ -72,7 +72,11 @@ async function reach(round: Round, { cluster, profile }: Target, signal: AbortSi
 }
 
 /** Asks one tenant something. It never rejects, and leaves nothing of the tenant running or in memory. */
-export async function visit<T>(round: Round, target: Target, ask: (tenant: Reached) => Promise<T>): Promise<Visit<T>> {
+export async function visit<T>(
+  round: Round,
+  target: TenantToAsk,
+  ask: (tenant: Reached) => Promise<T>,
+): Promise<Visit<T>> {
   const { cluster, profile, settings, refusal } = target;
   if (refusal) return { target, fault: refusal };
   const { timeout, clock } = round;

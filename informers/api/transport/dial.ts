@@ -7,7 +7,7 @@ import { checkServerIdentity, secureContextOf, type Keys } from './certificates.
 import { hostOf, portOf } from './proxy.ts';
 
 /** Where an API server is, and how to prove each side to the other. */
-export interface Target extends Keys {
+export interface ServerAccess extends Keys {
   /** A URL with no trailing slash; it may have a path. */
   server: string;
   /** The name to look up, if not the URL's. The certificate is still checked against the URL's. */
@@ -45,7 +45,7 @@ function connect(url: URL, { signal, lookup }: DialOptions, host = hostOf(url)):
 async function secure(
   socket: Socket,
   name: string,
-  peer: Keys & Pick<Target, 'insecure'>,
+  peer: Keys & Pick<ServerAccess, 'insecure'>,
   { signal, protocols }: DialOptions,
 ): Promise<Socket> {
   try {
@@ -112,7 +112,7 @@ async function tunnel(proxyUrl: string, ca: string | undefined, server: URL, opt
 }
 
 /** Opens a socket to the server, through its proxy if it has one, with TLS unless the URL says `http`. */
-export async function dial(target: Target, options: DialOptions): Promise<Socket> {
+export async function dial(target: ServerAccess, options: DialOptions): Promise<Socket> {
   const server = new URL(target.server);
   const socket = await (target.proxy
     ? tunnel(target.proxy, target.proxyCa, server, options)

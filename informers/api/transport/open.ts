@@ -2,11 +2,11 @@ import type { LookupFunction } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { childOf, onAbort, type Clock } from '../../clock.ts';
 import type { Channel } from './channel.ts';
-import { dial, type Target } from './dial.ts';
+import { dial, type ServerAccess } from './dial.ts';
 import { Http1Channel } from './http1-channel.ts';
 import { Http2Channel } from './http2-channel.ts';
 
-export type OpenChannel = (target: Target, signal: AbortSignal) => Promise<Channel>;
+export type OpenChannel = (target: ServerAccess, signal: AbortSignal) => Promise<Channel>;
 
 const DIAL_DEADLINE = 10_000;
 
