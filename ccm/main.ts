@@ -8,9 +8,9 @@ import { cleanup } from './commands/cleanup/command.ts';
 import { doctor } from './commands/doctor.ts';
 import { fleet } from './commands/fleet.ts';
 import { impact } from './commands/impact/command.ts';
-import { withLook, type Look } from './commands/look.ts';
+import { withContext, type CommandContext } from './commands/context.ts';
 import { progressOn } from './commands/progress.ts';
-import type { Report } from './commands/report.ts';
+import type { CommandOutput } from './commands/output.ts';
 import { run } from './commands/run.ts';
 import { status } from './commands/status.ts';
 import { parseArguments } from './config/arguments.ts';
@@ -51,7 +51,7 @@ function print(text: string): void {
 const progress = progressOn(process.stderr);
 
 /** Prints a command's report, and resolves with its exit status. */
-async function show(coming: Promise<Report>, { output }: Pick<Settings, 'output'>): Promise<number> {
+async function show(coming: Promise<CommandOutput>, { output }: Pick<Settings, 'output'>): Promise<number> {
   const report = await coming.finally(() => progress(''));
   const lines = output === 'json' ? JSON.stringify(report.json, null, 2).split('\n') : report.lines;
   print(lines.map((line) => `${printable(line)}\n`).join(''));
@@ -85,10 +85,10 @@ async function main(): Promise<number> {
   if (invocation.command === 'cleanup') return show(cleanup(settings, environment, progress), settings);
   const commands = {
     status,
-    doctor: (look: Look) => doctor(look, settings.requireRunning),
-    impact: (look: Look) => impact(look, settings.question),
+    doctor: (context: CommandContext) => doctor(context, settings.requireRunning),
+    impact: (context: CommandContext) => impact(context, settings.question),
   };
-  return show(withLook<Report>(settings, environment, commands[invocation.command]), settings);
+  return show(withContext<CommandOutput>(settings, environment, commands[invocation.command]), settings);
 }
 
 /** Exits once output is flushed, without waiting for a scraper's idle socket or a resolver that hangs. */

@@ -17,7 +17,7 @@ export type Downtime =
   | { state: 'unknown' | 'none' }
   | { state: 'doubtful'; doubt: Doubt }
   /** `since` is by the infra cluster's clock. */
-  | { state: 'down'; since: number; keepsake: string };
+  | { state: 'down'; since: number; sealedRecord: string };
 
 /** `host` is for the log, and not for the tenant. */
 export interface HostDoubt {
@@ -31,10 +31,10 @@ export type Verdict = { state: 'stopped'; evidence: Evidence } | { state: 'chang
 
 export interface Downtimes {
   /**
-   * By the caches. A `keepsake` is what an earlier answer gave, perhaps to another process: it carries what was known
+   * By the caches. A `sealedRecord` is what an earlier answer gave, perhaps to another process: it carries what was known
    * then. It may be kept where the tenant can write, since one that is forged or out of date counts for nothing.
    */
-  of(providerID: string, keepsake: string | undefined): Downtime;
+  of(providerID: string, sealedRecord: string | undefined): Downtime;
   /** Asks the server. A host that has been Ready for less than `settled` milliseconds may still be ending the guest. */
   confirm(providerID: string, settled: number, signal: AbortSignal): Promise<Verdict>;
 }

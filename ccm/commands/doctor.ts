@@ -13,17 +13,17 @@ import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
 import { timedOutAfter } from './deadline.ts';
 import { checkKeptZones } from './kept-zones.ts';
-import { faultOf, fillCaches, type Look } from './look.ts';
+import { faultOf, fillCaches, type CommandContext } from './context.ts';
 import { explainedRows } from './refusals.ts';
-import type { Report } from './report.ts';
+import type { CommandOutput } from './output.ts';
 
 const REACH = {
   tenant: 'Check --kubeconfig and --context, and the way to that server.',
   infra: 'Check --infra-kubeconfig, --infra-context or `kubeconfig` in the cloud config, and the way to that server.',
 };
 
-async function examine(look: Look): Promise<Finding[]> {
-  const { tenant, timeout, clock } = look;
+async function examine(context: CommandContext): Promise<Finding[]> {
+  const { tenant, timeout, clock } = context;
   const { api, infra, cloud, settings } = tenant;
   const deadline = childOf(new AbortController().signal);
   const { signal } = deadline;
@@ -48,7 +48,7 @@ async function examine(look: Look): Promise<Finding[]> {
     const reachable = (await Promise.all(needed)).flat().every(({ status }) => status === 'ok');
     return reachable ? attempt(check, 'Put right what the message names, and run doctor again.', run) : [];
   };
-  const filled = fillCaches(look);
+  const filled = fillCaches(context);
   const [tenantApi, infraApi, ...asked] = await Promise.all([
     toTenant,
     toInfra,
@@ -73,12 +73,12 @@ async function examine(look: Look): Promise<Finding[]> {
   const findings = [...tenantApi, ...infraApi];
   if (findings.some(({ status }) => status === 'fail')) return [...findings, ...asked.flat()];
 
-  const unread = tenant.caches.flatMap((cache) => faultOf(look, cache) ?? []);
+  const unread = tenant.caches.flatMap((cache) => faultOf(context, cache) ?? []);
   const objects =
     unread.length > 0
       ? unread.map((fault) => fail('caches', fault, 'Nodes, hosts and Services are checked once this is put right.'))
       : [
-          ...checkNodes(tenant, await explainedRows(look)),
+          ...checkNodes(tenant, await explainedRows(context)),
           ...checkHosts(tenant),
           ...checkKeptZones(tenant),
           ...checkServices(tenant),
@@ -86,16 +86,16 @@ async function examine(look: Look): Promise<Finding[]> {
   return [...findings, ...asked.flat(), ...objects];
 }
 
-export async function findingsOf(look: Look): Promise<Finding[]> {
-  const examined = await examine(look);
-  return [...checkSettings(look), ...examined];
+export async function findingsOf(context: CommandContext): Promise<Finding[]> {
+  const examined = await examine(context);
+  return [...checkSettings(context), ...examined];
 }
 
 /** Is it safe to turn the controller on, with these flags and credentials? With `requireRunning`: and is it on? */
-export async function doctor(look: Look, requireRunning: boolean): Promise<Report> {
-  const { api, settings } = look.tenant;
-  const running = requireRunning ? checkRunning(api, settings, [settings.election], look) : [];
-  const findings = (await Promise.all([findingsOf(look), running])).flat();
+export async function doctor(context: CommandContext, requireRunning: boolean): Promise<CommandOutput> {
+  const { api, settings } = context.tenant;
+  const running = requireRunning ? checkRunning(api, settings, [settings.election], context) : [];
+  const findings = (await Promise.all([findingsOf(context), running])).flat();
 
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap((finding) => [

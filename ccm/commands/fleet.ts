@@ -3,7 +3,7 @@ import { childOf } from '../../informers/clock.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { UsageError } from '../config/usage-error.ts';
-import { odditiesOf } from '../controllers/all.ts';
+import { configWarningsOf } from '../controllers/all.ts';
 import { ANY_TENANT, Fleet } from '../fleet/fleet.ts';
 import { FLEET_METRICS, isPerTenant, TENANT_LABELS } from '../fleet/metrics.ts';
 import { healthOf, onceReady } from '../telemetry/health.ts';
@@ -27,10 +27,10 @@ export async function fleet(
     dryRun: dryRun || undefined,
   });
   if (ignored.length > 0) log.info('Ignoring flags that mean nothing here', { flags: ignored.join(' ') });
-  const oddities = [...profiles].flatMap(([name, profile]) =>
-    odditiesOf(settings.forTenant(profile, ANY_TENANT)).map((oddity) => `profile "${name}": ${oddity}`),
+  const configWarnings = [...profiles].flatMap(([name, profile]) =>
+    configWarningsOf(settings.forTenant(profile, ANY_TENANT)).map((warning) => `profile "${name}": ${warning}`),
   );
-  for (const detail of [...warnings, ...oddities]) log.warn('Check the fleet config', { detail });
+  for (const detail of [...warnings, ...configWarnings]) log.warn('Check the fleet config', { detail });
 
   const running = childOf(stop);
   const { signal } = running;

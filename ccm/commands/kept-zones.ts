@@ -4,7 +4,7 @@ import { KEEP_ZONE_CONTROLLER } from '../controllers/zones/keep/descriptor.ts';
 import { keptZoneOf, zoneOfHost } from '../controllers/zones/keep/plan.ts';
 import type { Tenant } from '../tenant/tenant.ts';
 import { about, ok, warn, type Finding } from './checks/finding.ts';
-import { table } from './report.ts';
+import { table } from './output.ts';
 
 /** Each way in which a VM is not simply kept in its zone: what is so, and what to do about it. */
 const TROUBLES = {
@@ -51,8 +51,8 @@ function stateOf(machine: KeptMachine, asked: string | undefined, hostZone: stri
 }
 
 /** The VMs that `topology.keepZone` concerns, by the caches. */
-export function keptZoneRows({ cloud, controllers, parts, settings }: Tenant): KeptZoneRow[] {
-  const nodes = parts.built(tenantNodes);
+export function keptZoneRows({ cloud, controllers, sharedCaches, settings }: Tenant): KeptZoneRow[] {
+  const nodes = sharedCaches.built(tenantNodes);
   if (!nodes || !controllers.includes(KEEP_ZONE_CONTROLLER)) return [];
   const { instances } = nodes;
   const prefers = settings.config.topology.keepZone === 'prefer';

@@ -11,7 +11,7 @@ import type { TenantNode } from '../controllers/node/tenant-node.ts';
 import { EVENTS } from '../runtime/events.ts';
 import { within } from './deadline.ts';
 import { apparentHolder, isOurs, readLease, usualLeases } from './leases.ts';
-import type { Look } from './look.ts';
+import type { CommandContext } from './context.ts';
 import { nodeRows, type NodeRow } from './survey.ts';
 
 // A plan cannot show that its write fails. The controller's Events can, and failing those a dry run on the server.
@@ -36,7 +36,10 @@ const MOST_DRY_RUNS = 50;
 const LONGEST_ANSWER = 1000;
 
 /** `unknown`: there is no Lease to judge by, as when election is off. */
-async function controllerState({ tenant, clock }: Look, signal: AbortSignal): Promise<'on' | 'off' | 'unknown'> {
+async function controllerState(
+  { tenant, clock }: CommandContext,
+  signal: AbortSignal,
+): Promise<'on' | 'off' | 'unknown'> {
   const { api, settings } = tenant;
   const reads = usualLeases(settings.election).map((name) => readLease({ api, clock, signal }, name));
   const results = await Promise.allSettled(reads);
@@ -52,7 +55,11 @@ function writtenAt({ metadata, lastTimestamp }: CoreV1Event): number {
 }
 
 /** The answer in each Node's latest Event, if that is recent. It goes by UID: a namesake's Event says nothing. */
-async function recordedAnswers({ tenant }: Look, uids: Set<string>, signal: AbortSignal): Promise<Map<string, string>> {
+async function recordedAnswers(
+  { tenant }: CommandContext,
+  uids: Set<string>,
+  signal: AbortSignal,
+): Promise<Map<string, string>> {
   const { api } = tenant;
   const latest = new Map<string, { at: number; answer: string }>();
   const fieldSelector = `involvedObject.kind=Node,reason=${WRITE_FAILED},source=kubevirt-ccm`;
@@ -68,10 +75,15 @@ async function recordedAnswers({ tenant }: Look, uids: Set<string>, signal: Abor
 }
 
 /** The refusal of the write that the controller would make. Admission runs, and nothing is stored. */
-async function dryRun(look: Look, nodes: Nodes, node: TenantNode, signal: AbortSignal): Promise<string | undefined> {
+async function dryRun(
+  context: CommandContext,
+  nodes: Nodes,
+  node: TenantNode,
+  signal: AbortSignal,
+): Promise<string | undefined> {
   const plan = planNode(node, nodes.instances.lookup(node), nodes.policy);
   try {
-    await look.tenant.api.request({
+    await context.tenant.api.request({
       method: 'PATCH',
       path: `${pathOf(NODES, node.name)}?dryRun=All`,
       contentType: 'application/merge-patch+json',
@@ -89,14 +101,14 @@ async function dryRun(look: Look, nodes: Nodes, node: TenantNode, signal: AbortS
 
 /** Fills in `answers`, by UID, and resolves with any doubt that is left. */
 async function findAnswers(
-  look: Look,
+  context: CommandContext,
   { nodes, queued, answers }: { nodes: Nodes; queued: TenantNode[]; answers: Map<string, string> },
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { api } = look.tenant;
+  const { api } = context.tenant;
   const [controller, recorded] = await Promise.all([
-    controllerState(look, signal),
-    recordedAnswers(look, new Set(queued.map(({ uid }) => uid)), signal).catch(() => undefined),
+    controllerState(context, signal),
+    recordedAnswers(context, new Set(queued.map(({ uid }) => uid)), signal).catch(() => undefined),
   ]);
   // With no controller, the Node waits for one, whatever the last one was told.
   if (controller === 'off') return undefined;
@@ -111,7 +123,7 @@ async function findAnswers(
   }
   await Promise.all(
     overdue.slice(0, MOST_DRY_RUNS).map(async (node) => {
-      const answer = await dryRun(look, nodes, node, signal);
+      const answer = await dryRun(context, nodes, node, signal);
       if (answer) answers.set(node.uid, answer);
     }),
   );
@@ -119,14 +131,14 @@ async function findAnswers(
 }
 
 /** The Nodes' rows, with `WriteFailed` in place of `Queued` where that is the reason. The caches must have been filled. */
-export async function explainedRows(look: Look): Promise<Explained> {
-  const nodes = look.tenant.parts.built(tenantNodes);
-  const rows = nodeRows(look.tenant);
+export async function explainedRows(context: CommandContext): Promise<Explained> {
+  const nodes = context.tenant.sharedCaches.built(tenantNodes);
+  const rows = nodeRows(context.tenant);
   const queued = rows.flatMap(({ name, reason }) => (reason === QUEUED && nodes?.get(name)) || []);
   const answers = new Map<string, string>();
   const doubt =
     nodes && queued.length > 0
-      ? await within(look, (signal) => findAnswers(look, { nodes, queued, answers }, signal)).catch(messageOf)
+      ? await within(context, (signal) => findAnswers(context, { nodes, queued, answers }, signal)).catch(messageOf)
       : undefined;
   return {
     rows: rows.map((row) => {

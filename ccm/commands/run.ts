@@ -5,7 +5,7 @@ import { childOf } from '../../informers/clock.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { Settings } from '../config/settings.ts';
 import { UsageError } from '../config/usage-error.ts';
-import { controllersOn, odditiesOf } from '../controllers/all.ts';
+import { controllersOn, configWarningsOf } from '../controllers/all.ts';
 import { measureApi } from '../telemetry/api-metrics.ts';
 import { healthOf, onceReady } from '../telemetry/health.ts';
 import { Metrics } from '../telemetry/metrics.ts';
@@ -30,7 +30,7 @@ export async function run(
   });
   if (settings.ignored.length > 0)
     log.info('Ignoring flags that mean nothing here', { flags: settings.ignored.join(' ') });
-  for (const detail of [...settings.warnings, ...odditiesOf(settings.tenant)])
+  for (const detail of [...settings.warnings, ...configWarningsOf(settings.tenant)])
     log.warn('Check the cloud config', { detail });
 
   const running = childOf(stop);

@@ -4,9 +4,9 @@ import { tenantServices } from '../controllers/service/services.ts';
 import { groupBy } from '../controllers/zones/model/groups.ts';
 import { listed } from '../controllers/zones/wording.ts';
 import { keptZoneLines, keptZoneRows, type KeptZoneRow } from './kept-zones.ts';
-import { faultOf, fillCaches, missingVmisHint, sameServer, type Look } from './look.ts';
+import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from './context.ts';
 import { explainedRows, type ExplainedRow } from './refusals.ts';
-import { inBlocks, someOf, table, type Report } from './report.ts';
+import { inBlocks, someOf, table, type CommandOutput } from './output.ts';
 import { strandedByNode, strandedLines, surveyStranded, type StrandedRow } from './stranded.ts';
 import { serviceRows, type ServiceRow } from './survey.ts';
 
@@ -71,22 +71,22 @@ function serviceTable(services: ServiceRow[]): string[] {
 }
 
 /** Each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */
-export async function status(look: Look): Promise<Report<Status>> {
-  const { tenant } = look;
-  const part = tenant.parts.built(tenantNodes);
-  const start = look.clock.now();
-  await fillCaches(look);
+export async function status(context: CommandContext): Promise<CommandOutput<Status>> {
+  const { tenant } = context;
+  const part = tenant.sharedCaches.built(tenantNodes);
+  const start = context.clock.now();
+  await fillCaches(context);
   // Without Nodes and their instances there is nothing to show; without the rest there is less.
   const vital = part ? [part.cache, part.instances.cache] : tenant.caches;
-  const fatal = vital.flatMap((cache) => faultOf(look, cache) ?? []);
+  const fatal = vital.flatMap((cache) => faultOf(context, cache) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const [stranded, { rows, doubts }] = await Promise.all([surveyStranded(look, start), explainedRows(look)]);
+  const [stranded, { rows, doubts }] = await Promise.all([surveyStranded(context, start), explainedRows(context)]);
   const strandedOn = strandedByNode(stranded);
   const nodes = rows.map((row) => ({ ...row, stranded: strandedOn.get(row.name) ?? [] }));
   const same = sameServer(tenant);
   const warnings = [
     same && `${same}; give --context and --infra-context`,
-    ...tenant.caches.map((cache) => faultOf(look, cache)),
+    ...tenant.caches.map((cache) => faultOf(context, cache)),
     ...doubts,
     nodes.length > 0 &&
       nodes.every(({ vmi }) => !vmi) &&
@@ -97,7 +97,7 @@ export async function status(look: Look): Promise<Report<Status>> {
   const zones = [...counts].sort(([a], [b]) => a.localeCompare(b));
   const keptZones = keptZoneRows(tenant);
   const services = serviceRows(tenant);
-  const orphans = (services && tenant.parts.built(tenantServices)?.orphans().sort()) ?? [];
+  const orphans = (services && tenant.sharedCaches.built(tenantServices)?.orphans().sort()) ?? [];
 
   const blocks = [
     part ? [...nodeTable(nodes), ...answerLines(nodes)] : [],

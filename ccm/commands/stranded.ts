@@ -11,12 +11,12 @@ import {
   type StrandedPod,
   type StrandedVolume,
 } from '../controllers/zones/model/stranded.ts';
-import { Work } from '../controllers/zones/model/work.ts';
-import { movesUnder } from '../controllers/zones/moving.ts';
+import { Workloads } from '../controllers/zones/model/work.ts';
+import { hostLabelsUnder } from '../controllers/zones/moving.ts';
 import { tenantStranding } from '../controllers/zones/stranding.ts';
 import { listed, needsInWords } from '../controllers/zones/wording.ts';
-import type { Look } from './look.ts';
-import { table } from './report.ts';
+import type { CommandContext } from './context.ts';
+import { table } from './output.ts';
 import { liveLayout, policyOf, Reading } from './work.ts';
 
 export interface StrandedRow {
@@ -54,16 +54,19 @@ function rowsOf({ pods, volumes }: Stranded): StrandedRow[] {
 }
 
 /** What zone-controller would find now; nothing if it is off. The caches must have been filled, since `start`. */
-export async function surveyStranded(look: Look, start: number): Promise<StrandedSurvey> {
-  const { tenant } = look;
-  const nodes = tenant.parts.built(tenantNodes);
-  if (!nodes || !tenant.parts.built(tenantStranding)) return { rows: [], unknown: [] };
-  const moves = movesUnder(policyOf(tenant, nodes));
-  const reading = new Reading(look, start);
+export async function surveyStranded(context: CommandContext, start: number): Promise<StrandedSurvey> {
+  const { tenant } = context;
+  const nodes = tenant.sharedCaches.built(tenantNodes);
+  if (!nodes || !tenant.sharedCaches.built(tenantStranding)) return { rows: [], unknown: [] };
+  const isHostLabel = hostLabelsUnder(policyOf(tenant, nodes));
+  const reading = new Reading(context, start);
   try {
-    const seen = await reading.looks.suspects((name) => nodes.cache.get(name), moves);
+    const seen = await reading.looks.suspects((name) => nodes.cache.get(name), isHostLabel);
     const layout = liveLayout(nodes, seen);
-    return { rows: rowsOf(findStranded(new Work(seen, layout.effort), layout, moves)), unknown: reading.faults };
+    return {
+      rows: rowsOf(findStranded(new Workloads(seen, layout.effort), layout, isHostLabel)),
+      unknown: reading.faults,
+    };
   } catch (error) {
     return { rows: [], unknown: [...reading.faults, reading.causeOf(error)] };
   } finally {
@@ -73,13 +76,13 @@ export async function surveyStranded(look: Look, start: number): Promise<Strande
 
 /** What would be stranded if these Nodes lost these labels. */
 export async function strandedWithout(
-  look: Look,
+  context: CommandContext,
   nodes: Nodes,
   labels: ReadonlyMap<string, readonly string[]>,
 ): Promise<StrandedSurvey> {
   if (labels.size === 0) return { rows: [], unknown: [] };
   const keys = new Set([...labels.values()].flat());
-  const reading = new Reading(look, look.clock.now());
+  const reading = new Reading(context, context.clock.now());
   try {
     const seen = await reading.looks.everything();
     const before = liveLayout(nodes, seen);
@@ -89,7 +92,7 @@ export async function strandedWithout(
     });
     const after = before.with(new Map(before.nodes.map((node) => [node.name, bare(node)])));
     const move = { before, after, nodes: [...labels.keys()] };
-    const stranded = strandedBy(move, new Work(seen, before.effort), (key) => keys.has(key));
+    const stranded = strandedBy(move, new Workloads(seen, before.effort), (key) => keys.has(key));
     return { rows: rowsOf(stranded), unknown: reading.faults };
   } catch (error) {
     return { rows: [], unknown: [...reading.faults, reading.causeOf(error)] };

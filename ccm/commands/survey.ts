@@ -69,7 +69,7 @@ function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow 
 const byName = (a: { name: string }, b: { name: string }): number => inOrder(a.name, b.name);
 
 export function nodeRows(tenant: Tenant): NodeRow[] {
-  const nodes = tenant.parts.built(tenantNodes);
+  const nodes = tenant.sharedCaches.built(tenantNodes);
   return nodes
     ? nodes.cache
         .values()
@@ -80,11 +80,11 @@ export function nodeRows(tenant: Tenant): NodeRow[] {
 
 /** Nothing unless both sides could be read. */
 export function serviceRows(tenant: Tenant): ServiceRow[] | undefined {
-  const services = tenant.parts.built(tenantServices);
+  const services = tenant.sharedCaches.built(tenantServices);
   if (!services || !isFresh(services.cache) || !isFresh(services.loadBalancers.cache)) return undefined;
-  const parts = { backends: tenant.parts.built(tenantBackends), endpoints: tenant.cloud.endpoints };
+  const sharedCaches = { backends: tenant.sharedCaches.built(tenantBackends), endpoints: tenant.cloud.endpoints };
   const rows = services.survey().map(({ service, existing, differences, notices }): ServiceRow => {
-    const obstacles = obstaclesOf(service, notices, parts);
+    const obstacles = obstaclesOf(service, notices, sharedCaches);
     const addresses = existing?.ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []) ?? [];
     const state = !existing ? 'missing' : addresses.length > 0 ? 'ready' : 'pending';
     return {

@@ -9,7 +9,7 @@ import { layoutOf, recordedPolicy } from '../controllers/zones/moving.ts';
 import { Reads } from '../controllers/zones/reads.ts';
 import type { Tenant } from '../tenant/tenant.ts';
 import { timedOutAfter } from './deadline.ts';
-import type { Look } from './look.ts';
+import type { CommandContext } from './context.ts';
 
 // Reading a tenant's Pods and volumes, for the commands that look and exit.
 
@@ -24,7 +24,7 @@ export class Reading {
   private readonly end = childOf(new AbortController().signal);
   readonly signal = this.end.signal;
 
-  constructor({ tenant, timeout, clock }: Look, start: number) {
+  constructor({ tenant, timeout, clock }: CommandContext, start: number) {
     const late = new Error(timedOutAfter(timeout));
     onAbort(
       this.signal,
@@ -32,7 +32,7 @@ export class Reading {
     );
     this.reads = new Reads(tenant.api, this.signal);
     this.looks = new Looks(
-      { within: (look) => new Reads(tenant.api, this.signal).within(look) },
+      { within: (context) => new Reads(tenant.api, this.signal).within(context) },
       {
         list: (resource, read) => this.list(resource.plural, read),
       },

@@ -43,11 +43,11 @@ export function needsOf(settings: TenantSettings): Needs {
   const each = controllersOn(settings).map((controller) => controller.needs(settings.config));
   const lease = settings.election.elect ? leasePermissions(settings.election) : [];
   return {
-    parts: each.flatMap(({ parts }) => parts),
+    sharedCaches: each.flatMap(({ sharedCaches }) => sharedCaches),
     cloud: allNeeds(each.map(({ cloud }) => cloud)),
     permissions: merged([...each.flatMap(({ permissions }) => permissions), ...lease]),
   };
 }
 
-export const odditiesOf = (settings: TenantSettings): string[] =>
-  CONTROLLERS.flatMap((controller) => controller.oddities?.(settings) ?? []);
+export const configWarningsOf = (settings: TenantSettings): string[] =>
+  CONTROLLERS.flatMap((controller) => controller.configWarnings?.(settings) ?? []);

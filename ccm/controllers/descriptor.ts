@@ -10,7 +10,7 @@ import type { Cloud, CloudNeeds } from '../../providers/cloud.ts';
 import type { Config } from '../config/schema.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import type { Controller } from '../runtime/controller.ts';
-import type { Deed } from '../runtime/effects.ts';
+import type { Report } from '../runtime/effects.ts';
 import type { Terms } from '../runtime/election.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 
@@ -18,7 +18,7 @@ import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 export type WatchOptions<R, T, I extends string> = Omit<InformerOptions<R, T, I>, 'api' | 'clock' | 'log'>;
 
 /** Builds something that a tenant's controllers share, such as a cache. It is called once for each tenant. */
-export type Part<T> = (context: TenantContext) => T;
+export type SharedCache<T> = (context: TenantContext) => T;
 
 /** What a part or a controller gets from its tenant. */
 export interface TenantContext {
@@ -34,7 +34,7 @@ export interface TenantContext {
     signal: AbortSignal,
     options: WatchOptions<R, T, I>,
   ) => Source<T, I>;
-  use: <T>(part: Part<T>) => T;
+  use: <T>(part: SharedCache<T>) => T;
   clock: Clock;
   log: Log;
   /** Ends the tenant; for a controller that needs the Lease, the term. */
@@ -58,11 +58,11 @@ export interface ControllerContext extends Omit<TenantContext, 'watch'> {
   memory?: MemoryShare;
   meter: Meter;
   /** For what is done outside a reconcile. */
-  did: (deed: Deed) => void;
+  report: (report: Report) => void;
 }
 
 export interface Needs {
-  parts: readonly Part<unknown>[];
+  sharedCaches: readonly SharedCache<unknown>[];
   cloud: CloudNeeds;
   /** On the tenant. */
   permissions: readonly Permission[];
@@ -81,9 +81,9 @@ export interface ControllerDescriptor {
   needs(config: Config): Needs;
   metrics: readonly Metric[];
   /** Settings that are valid, and probably not what was meant. */
-  oddities?(settings: TenantSettings): string[];
+  configWarnings?(settings: TenantSettings): string[];
   /** Reports what the caches show, so that a standby says the same as the leader. It is called even while off. */
-  measure?(built: <T>(part: Part<T>) => T | undefined, set: SetGauge): void;
+  measure?(built: <T>(part: SharedCache<T>) => T | undefined, set: SetGauge): void;
   create(context: ControllerContext): Controller;
 }
 

@@ -1,7 +1,7 @@
 import type { Api } from '../../informers/api/api.ts';
 import type { EndpointSource } from '../../informers/api/current-endpoint.ts';
 import { messageOf } from '../../informers/api/errors.ts';
-import { Budget } from '../../informers/cache/budget.ts';
+import { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { keyOf } from '../../informers/cache/store.ts';
 import { childOf, every, type Clock } from '../../informers/clock.ts';
 import { contained, onCrash } from '../../informers/crashes.ts';
@@ -64,11 +64,11 @@ export function reportBug(error: unknown, log: Log): Breakdown {
   return { reason: 'TenantFailed', message: `The tenant is being started again after an error: ${messageOf(error)}` };
 }
 
-function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): Budget {
+function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): MemoryBudget {
   const total = profile.memoryBudget;
   const largest = largestObjectOf(profile);
   const message = `The tenant's objects take more than the profile's memoryBudget of ${Number((total / 2 ** 20).toFixed(1))}Mi; it will be tried again later`;
-  return new Budget({
+  return new MemoryBudget({
     total,
     largest,
     exceeded: () => stop({ reason: 'TenantSuspended', message }),

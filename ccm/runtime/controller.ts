@@ -5,17 +5,17 @@ import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { Notice } from '../../providers/terms.ts';
 import type { Meter, SetGauge } from '../telemetry/meter.ts';
-import type { Deed, Effects } from './effects.ts';
+import type { Report, Effects } from './effects.ts';
 import type { Outcome } from './outcome.ts';
 import { StandingWarnings, type Subject } from './recorder.ts';
 import { WorkQueue } from './work-queue.ts';
 
 /** One look at one key, and the ways to tell of it. */
-export interface Attempt {
+export interface ReconcileContext {
   /** Ends the controller, and its requests in flight. */
   signal: AbortSignal;
   /** Call it after the write that it tells of. */
-  did(deed: Deed): void;
+  report(report: Report): void;
   /** Replaces the key's standing Warnings. Each is recorded when it begins, so an unchanged state makes no request. */
   warn(subject: Subject, notices: readonly Notice[]): void;
   clearWarnings(): void;
@@ -25,7 +25,7 @@ export interface Attempt {
 export interface Controller {
   readonly wakeUps: Observable<Changed>;
   keys(): readonly string[];
-  reconcile(key: string, attempt: Attempt): Promise<Outcome>;
+  reconcile(key: string, ctx: ReconcileContext): Promise<Outcome>;
   isUrgent?(key: string): boolean;
   /** A quick test that spares the queue the keys with nothing to do, now or left over. */
   concerns?(key: string): boolean;
@@ -55,7 +55,7 @@ export function runController(controller: Controller, options: RunOptions): void
     async reconcile(key) {
       const outcome = await controller.reconcile(key, {
         signal,
-        did: (deed) => effects.did(deed),
+        report: (report) => effects.report(report),
         warn: (subject, notices) => warnings.set(subject, notices, key),
         clearWarnings: () => warnings.clear(key),
       });

@@ -3,16 +3,16 @@ import { ApiError } from '../../informers/api/errors.ts';
 import type { LogFields } from '../../informers/log.ts';
 import type { Meter, Metric } from '../telemetry/meter.ts';
 import { EventRecorder, type RecorderOptions } from './events.ts';
-import type { Happening } from './outcome.ts';
+import type { ObjectEvent } from './outcome.ts';
 import type { Recorder } from './recorder.ts';
 
 // The one place that knows a dry run from a real one. Controllers write and report in the same way for both.
 
 /** Something that a reconcile has done, as it is told and counted. */
-export interface Deed {
+export interface Report {
   log?: [message: string, fields: LogFields];
-  normal?: Happening;
-  warning?: Happening;
+  normal?: ObjectEvent;
+  warning?: ObjectEvent;
   count?: Metric<'counter'>;
   /** Bookkeeping that holds only if the write was really made. */
   remember?: () => void;
@@ -22,7 +22,7 @@ export interface Effects {
   /** What to send requests through. */
   through(api: Pick<Api, 'name' | 'request'>): Pick<Api, 'request'>;
   recorder: Recorder;
-  did(deed: Deed): void;
+  report(report: Report): void;
 }
 
 type EffectsOptions = Omit<RecorderOptions, 'metrics'> & { meter: Meter };
@@ -33,7 +33,7 @@ export function realEffects(options: EffectsOptions): Effects {
   return {
     through: (api) => api,
     recorder,
-    did({ log: line, normal, warning, count, remember }) {
+    report({ log: line, normal, warning, count, remember }) {
       remember?.();
       if (line) log.info(...line);
       if (normal) recorder.normal(normal.subject, normal);
@@ -48,7 +48,7 @@ export function dryEffects(options: EffectsOptions): Effects {
   const { log } = options;
   return {
     recorder: realEffects({ ...options, client: undefined }).recorder,
-    did: () => undefined,
+    report: () => undefined,
     through(api) {
       // The read that follows a deletion finds nothing, so that the steps after it are shown too.
       const deleted = new Set<string>();

@@ -8,10 +8,10 @@ export type Outcome =
   /** For something that will wake the key, such as a cache becoming fresh. */
   | { kind: 'waiting'; reason: string; again?: number }
   /** `refused`: the server will not take it as it is, so asking again soon is of no use. */
-  | { kind: 'failed' | 'refused'; error: unknown; warning?: Happening };
+  | { kind: 'failed' | 'refused'; error: unknown; warning?: ObjectEvent };
 
 /** What an Event says, and about whom. */
-export interface Happening extends Notice {
+export interface ObjectEvent extends Notice {
   subject: Subject;
 }
 
@@ -20,6 +20,6 @@ export const waitingFor = (reason: string, again?: number): Outcome => ({ kind: 
 export const AWAITING_FRESH_CACHES = waitingFor('a cache is not fresh');
 
 /** What a thrown error comes to. Call it yourself only to add a Warning for the tenant. */
-export function faulted(error: unknown, warning?: Happening): Outcome {
+export function faulted(error: unknown, warning?: ObjectEvent): Outcome {
   return { kind: isRefusal(error) ? 'refused' : 'failed', error, warning };
 }

@@ -2,7 +2,7 @@ import { BehaviorSubject } from 'rxjs';
 import type { Api, ApiRequest } from '../../informers/api/api.ts';
 import type { Rate } from '../../informers/api/bucket.ts';
 import { Client } from '../../informers/api/client.ts';
-import type { Budget } from '../../informers/cache/budget.ts';
+import type { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
 import { inheritOwner } from '../../informers/crashes.ts';
@@ -20,7 +20,7 @@ import { newIdentity } from '../runtime/lease.ts';
 import { API_METRICS, measureApi } from '../telemetry/api-metrics.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 import type { Infra } from './infra.ts';
-import { Parts } from './parts.ts';
+import { SharedCaches } from './shared-caches.ts';
 
 /** All that a tenant and its infra side may report. */
 export const TENANT_METRICS: readonly Metric[] = [
@@ -39,7 +39,7 @@ export interface TenantOptions {
   /** What its own requests to the infra cluster go through, where that is shared. */
   infraApi?: Api;
   /** For its caches. */
-  budget?: Budget;
+  budget?: MemoryBudget;
   memory?: MemoryShare;
   /** Hears of each Warning that is recorded in the tenant. */
   onWarning?: RecorderOptions['onWarning'];
@@ -52,13 +52,13 @@ export interface TenantOptions {
   signal: AbortSignal;
 }
 
-/** One tenant: its connection, caches, Lease and controllers. A command that only looks starts `parts` and never serves. */
+/** One tenant: its connection, caches, Lease and controllers. A command that only looks starts `sharedCaches` and never serves. */
 export class Tenant {
   readonly settings: TenantSettings;
   readonly infra: Infra;
   readonly api: Api;
   readonly cloud: Cloud;
-  readonly parts: Parts;
+  readonly sharedCaches: SharedCaches;
   readonly controllers: readonly ControllerDescriptor[];
   readonly terms: Terms;
   private readonly options: TenantOptions;
@@ -102,7 +102,11 @@ export class Tenant {
       services: this.clientOf(infraApi, settings.infraRate),
     };
     this.cloud = infra.cloudFor({ settings, namespace, clients, log, signal });
-    this.parts = new Parts({ settings, cloud: this.cloud, api, clock, log, signal }, needsOf(settings).parts, budget);
+    this.sharedCaches = new SharedCaches(
+      { settings, cloud: this.cloud, api, clock, log, signal },
+      needsOf(settings).sharedCaches,
+      budget,
+    );
   }
 
   /** The infra namespace; known once the infra connection is available. */
@@ -112,7 +116,7 @@ export class Tenant {
 
   /** Its own caches, and the infra side's. */
   get caches(): CacheStatus[] {
-    return [...this.parts.caches, ...this.infra.caches];
+    return [...this.sharedCaches.caches, ...this.infra.caches];
   }
 
   /** Runs the controllers until the tenant's signal aborts, then releases the Lease. */
@@ -126,7 +130,7 @@ export class Tenant {
         for (const controller of controllers) if (term && controller.needsLease) this.start(controller, term);
       });
       meter.onScrape(signal, (set) => this.measure(set));
-      this.parts.start();
+      this.sharedCaches.start();
       if (!election) {
         await new Promise<void>((resolve) => onAbort(signal, resolve));
         return;
@@ -143,13 +147,13 @@ export class Tenant {
     const { settings, meter, clock, log } = this.options;
     const { api, effects, terms } = this;
     const controller = descriptor.create({
-      ...this.parts.context,
+      ...this.sharedCaches.context,
       client: this.clientOf(api, settings.tenantRate),
       urgentClient: this.clientOf(api, settings.tenantRate, true),
       terms,
       memory: this.options.memory,
       meter,
-      did: (deed) => effects.did(deed),
+      report: (report) => effects.report(report),
       signal,
     });
     const workers = settings.workers[descriptor.workers];
@@ -169,7 +173,7 @@ export class Tenant {
 
   private measure(set: SetGauge): void {
     set(LEADER, Number(this.terms.value !== undefined), { name: this.settings.election.name });
-    measureApi(set, this.api, this.parts.caches, this.options.clock.wall());
-    for (const controller of CONTROLLERS) controller.measure?.((part) => this.parts.built(part), set);
+    measureApi(set, this.api, this.sharedCaches.caches, this.options.clock.wall());
+    for (const controller of CONTROLLERS) controller.measure?.((part) => this.sharedCaches.built(part), set);
   }
 }

@@ -5,7 +5,7 @@ import type { Log } from '../log.ts';
 import type { Api, ApiRequest, WatchEnd, WatchRequest } from './api.ts';
 import { CurrentEndpoint, type EndpointSource } from './current-endpoint.ts';
 import { ApiError, Away, hasCode, isDenial, isOverload, messageOf } from './errors.ts';
-import { Gates, laneOf } from './gates.ts';
+import { CircuitBreaker, laneOf } from './circuit-breaker.ts';
 import { Outage } from './outage.ts';
 import { ServerClock } from './server-clock.ts';
 import { Repeatable, type Channel } from './transport/channel.ts';
@@ -50,7 +50,7 @@ export class Connection implements Api {
   private readonly endpoint: CurrentEndpoint;
   private readonly loaded: Promise<void>;
   private readonly pool: Pool;
-  private readonly gates: Gates;
+  private readonly breaker: CircuitBreaker;
   private readonly serverClock: ServerClock;
   private outage?: Outage;
   private lastWarning?: string;
@@ -67,7 +67,7 @@ export class Connection implements Api {
     this.signal = signal;
     this.name = name;
     this.pool = new Pool(() => this.open(signal), clock, signal);
-    this.gates = new Gates(clock, signal);
+    this.breaker = new CircuitBreaker(clock, signal);
     this.serverClock = new ServerClock(clock);
     this.endpoint = new CurrentEndpoint({
       source: options.credentials,
@@ -164,7 +164,7 @@ export class Connection implements Api {
     };
     this.signal.throwIfAborted();
     refuseIfAway(this.outage);
-    if (!urgent) this.gates.pass(request);
+    if (!urgent) this.breaker.pass(request);
     try {
       return await this.pool.take({ urgent, signal, patience: deadline });
     } catch (error) {
@@ -241,7 +241,7 @@ export class Connection implements Api {
 
   private served(request: ApiRequest, status: number): void {
     this.servedAt = this.options.clock.now();
-    this.gates.served(request);
+    this.breaker.served(request);
     if (this.outage && !this.outage.unreachable) this.outage.end();
     else if (this.outage || status >= 300) return;
     if (this.outages === 0) return;
@@ -251,7 +251,7 @@ export class Connection implements Api {
   }
 
   private overloaded(link: Link, request: ApiRequest, error: ApiError): void {
-    this.gates.failed(request, error);
+    this.breaker.failed(request, error);
     const lane = laneOf(request);
     const overloads = (this.overloads ??= { count: 0, lane });
     if (++overloads.count >= 3 || overloads.lane !== lane) inBackground(this.signal, this.check(link));

@@ -2,22 +2,22 @@ import { defer, filter, map, type Observable } from 'rxjs';
 import { messageOf } from '../api/errors.ts';
 import { onAbort } from '../clock.ts';
 import { inBackground } from '../crashes.ts';
-import { Oversized, type Allowance, type Budget } from './budget.ts';
-import { Follower, type FollowerOptions, type Sink } from './follower.ts';
+import { Oversized, type Allowance, type MemoryBudget } from './memory-budget.ts';
+import { Reflector, type ReflectorOptions, type Sink } from './reflector.ts';
 import type { Current } from './freshness.ts';
 import { hasLabels } from './query.ts';
-import { FollowerStatus } from './status.ts';
+import { ReflectorStatus } from './status.ts';
 import { isNewer, keyOf, Store, type Change, type Indexes, type RawObject, type Reader, type Stored } from './store.ts';
 import type { CacheStatus, Source } from './view.ts';
 
-export interface InformerOptions<R, T, I extends string> extends FollowerOptions {
+export interface InformerOptions<R, T, I extends string> extends ReflectorOptions {
   /** Keeps the fields in use. An object that it throws on is skipped, and holds up no other. */
   trim: (raw: R) => T;
   indexes?: Indexes<T, I>;
   /** Keeps each namespace apart, to be read through `view({ namespace })`. */
   byNamespace?: boolean;
   /** Where what it holds is counted, and may be refused. */
-  budget?: Budget;
+  budget?: MemoryBudget;
 }
 
 /** What the owner of a cache holds, whatever is in it. */
@@ -30,7 +30,7 @@ export interface Startable {
 /** A cache that follows a collection. Its owner starts it, and hands out views. */
 export class Informer<R extends RawObject, T extends Stored, I extends string = never> implements Startable {
   private readonly options: InformerOptions<R, T, I>;
-  private readonly follower: Follower<R>;
+  private readonly reflector: Reflector<R>;
   /** By namespace; or just one, under the empty name. */
   private readonly stores = new Map<string, Store<T, I>>();
   private readonly allowance?: Allowance;
@@ -38,7 +38,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   constructor(options: InformerOptions<R, T, I>) {
     this.options = options;
     this.allowance = options.budget?.allowance(options.resource);
-    this.follower = new Follower<R>(options, {
+    this.reflector = new Reflector<R>(options, {
       beginList: () => this.beginList(),
       event: (type, raw) => this.event(type, raw),
     });
@@ -51,12 +51,12 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   start(signal: AbortSignal, once = false): void {
     const { allowance } = this;
     if (allowance) onAbort(signal, () => allowance.end());
-    inBackground(signal, this.follower.run(signal, once));
+    inBackground(signal, this.reflector.run(signal, once));
   }
 
   /** To a view with `only`, other objects do not exist. `namespace` matters only with `byNamespace`. */
   view({ namespace, only }: { namespace?: string; only?: (item: T) => boolean } = {}): Source<T, I> {
-    const { follower, stores, options } = this;
+    const { reflector, stores, options } = this;
     const part = (options.byNamespace && namespace) || '';
     const one = (item: T | undefined): T | undefined => (item && (!only || only(item)) ? item : undefined);
     const some = (items: T[] = []): T[] => (only ? items.filter(only) : items);
@@ -72,9 +72,9 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
         filter(({ before, after }) => (before ?? after) !== undefined),
       );
     const changes = defer(() => this.storeOf(part).changes);
-    return Object.assign(new FollowerStatus(follower, options, part), reader, {
+    return Object.assign(new ReflectorStatus(reflector, options, part), reader, {
       changes: only ? narrow(changes) : changes,
-      fresh: () => (follower.freshness.state === 'fresh' ? (reader as Current<Reader<Current<T>, I>>) : undefined),
+      fresh: () => (reflector.freshness.state === 'fresh' ? (reader as Current<Reader<Current<T>, I>>) : undefined),
       absorb: (raw: RawObject) => this.absorb(raw as R),
     });
   }
@@ -85,7 +85,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     if (held) return held;
     const item = this.options.trim(raw);
     this.allowance?.admit(item);
-    if (hasLabels(raw, this.options) && this.follower.isBehind(item.resourceVersion) && !this.isOlder(raw)) {
+    if (hasLabels(raw, this.options) && this.reflector.isBehind(item.resourceVersion) && !this.isOlder(raw)) {
       this.storeOf(this.partOf(raw)).set(keyOf(item), item, 'answer');
     }
     return item;

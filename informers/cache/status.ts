@@ -1,23 +1,23 @@
 import type { Observable } from 'rxjs';
 import type { Resource } from '../api/resource.ts';
-import type { Follower, FollowerOptions } from './follower.ts';
+import type { Reflector, ReflectorOptions } from './reflector.ts';
 import type { Freshness } from './freshness.ts';
 import type { RawObject } from './store.ts';
 import type { CacheStatus } from './view.ts';
 
 /** A class, since getters in an object literal cost a kilobyte each time, and a fleet has thousands of views. */
-export class FollowerStatus<R extends RawObject> implements CacheStatus {
+export class ReflectorStatus<R extends RawObject> implements CacheStatus {
   readonly api: CacheStatus['api'];
   readonly freshnesses: Observable<Freshness>;
-  private readonly follower: Follower<R>;
-  private readonly options: FollowerOptions;
+  private readonly reflector: Reflector<R>;
+  private readonly options: ReflectorOptions;
   private readonly namespace: string;
 
   /** `namespace` is empty for all that the follower follows. */
-  constructor(follower: Follower<R>, options: FollowerOptions, namespace: string) {
+  constructor(reflector: Reflector<R>, options: ReflectorOptions, namespace: string) {
     this.api = options.api;
-    this.freshnesses = follower.freshnesses;
-    this.follower = follower;
+    this.freshnesses = reflector.freshnesses;
+    this.reflector = reflector;
     this.options = options;
     this.namespace = namespace;
   }
@@ -28,7 +28,7 @@ export class FollowerStatus<R extends RawObject> implements CacheStatus {
   }
 
   get freshness(): Freshness {
-    return this.follower.freshness;
+    return this.reflector.freshness;
   }
 
   get polled(): boolean {
@@ -37,6 +37,6 @@ export class FollowerStatus<R extends RawObject> implements CacheStatus {
   }
 
   renewIfQuiet(ms: number): void {
-    this.follower.renewIfQuiet(ms);
+    this.reflector.renewIfQuiet(ms);
   }
 }

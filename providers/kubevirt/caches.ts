@@ -1,7 +1,7 @@
 import type { V1EndpointSlice, V1Node, V1Service } from '@kubernetes/client-node';
 import type { Api } from '../../informers/api/api.ts';
 import type { Resource } from '../../informers/api/resource.ts';
-import type { FollowerOptions } from '../../informers/cache/follower.ts';
+import type { ReflectorOptions } from '../../informers/cache/reflector.ts';
 import { Informer, type Startable } from '../../informers/cache/informer.ts';
 import type { RawObject } from '../../informers/cache/store.ts';
 import type { Clock } from '../../informers/clock.ts';
@@ -41,7 +41,7 @@ export interface InfraCaches {
 
 export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions): InfraCaches {
   const common = { api, clock, log };
-  const namespaced = (kind: Resource): FollowerOptions & { byNamespace: boolean } => ({
+  const namespaced = (kind: Resource): ReflectorOptions & { byNamespace: boolean } => ({
     ...common,
     byNamespace: !only,
     resource: {

@@ -2,7 +2,7 @@ import { fail, warn, type Finding } from '../checks/finding.ts';
 import { checkRunning } from '../checks/running.ts';
 import { findingsOf } from '../doctor.ts';
 import { usualLeases } from '../leases.ts';
-import { counted, type Report } from '../report.ts';
+import { counted, type CommandOutput } from '../output.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
 import type { Reached, Visit } from './visit.ts';
@@ -38,10 +38,12 @@ function rowOf(visit: Visit<Finding[]>): Row {
   return { ...tenantRow(visit), status: findings[0]?.status ?? 'ok', findings };
 }
 
-export async function doctorOfAll(overview: Overview): Promise<Report> {
+export async function doctorOfAll(overview: Overview): Promise<CommandOutput> {
   const { targets, visitAll, warnings, settings } = overview;
   const visits = await visitAll(targets, async (tenant) =>
-    (await Promise.all([settings.requireRunning ? running(tenant, overview) : [], tenant.look(findingsOf)])).flat(),
+    (
+      await Promise.all([settings.requireRunning ? running(tenant, overview) : [], tenant.withContext(findingsOf)])
+    ).flat(),
   );
   const count = ({ findings }: Row, wanted: string): number =>
     findings.filter(({ status }) => status === wanted).length;

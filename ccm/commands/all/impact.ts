@@ -7,7 +7,7 @@ import type { Cluster } from '../../fleet/cluster.ts';
 import { within } from '../deadline.ts';
 import { assess } from '../impact/assess.ts';
 import { CONCLUSIONS, EXIT_STATUSES, summaryOf } from '../impact/print.ts';
-import { someOf, type Report } from '../report.ts';
+import { someOf, type CommandOutput } from '../output.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
 import type { Visit } from './visit.ts';
@@ -45,7 +45,7 @@ async function doubtsWithNone({ round, settings, infra }: Overview): Promise<str
 }
 
 /** It asks only the tenants that have a VM on the host or, without one, on any. */
-export async function impactOfAll(overview: Overview): Promise<Report> {
+export async function impactOfAll(overview: Overview): Promise<CommandOutput> {
   const { targets, clusters, infra, visitAll, settings } = overview;
   const { question } = settings;
   const isExposed = (cluster: Cluster): boolean => {
@@ -53,7 +53,7 @@ export async function impactOfAll(overview: Overview): Promise<Report> {
     return question.host === undefined ? hosts.size > 0 : hosts.has(question.host);
   };
   const asked = targets.filter(({ cluster }) => isExposed(cluster));
-  const visits = await visitAll(asked, ({ look }) => look((each) => assess(each, question)));
+  const visits = await visitAll(asked, ({ withContext }) => withContext((each) => assess(each, question)));
   const tenants = worstFirst(visits.map(rowOf), (row) => [harmsIn(row).length]).sort(byVerdict);
 
   const selected = new Set(targets.map(({ cluster }) => cluster));

@@ -15,7 +15,7 @@ import { connect, type Environment } from '../../tenant/connect.ts';
 import { Infra } from '../../tenant/infra.ts';
 import { TENANT_METRICS } from '../../tenant/tenant.ts';
 import { within } from '../deadline.ts';
-import { faultOf, settle } from '../look.ts';
+import { faultOf, settle } from '../context.ts';
 import type { Progress } from '../progress.ts';
 import { SharedReads } from './shared-reads.ts';
 import { planTargets, type TenantToAsk } from './targets.ts';

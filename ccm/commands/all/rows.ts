@@ -1,4 +1,4 @@
-import { inBlocks, table } from '../report.ts';
+import { inBlocks, table } from '../output.ts';
 import type { Visit } from './visit.ts';
 
 /** What each of the three commands says of a tenant. */

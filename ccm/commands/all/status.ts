@@ -1,5 +1,5 @@
 import { listed } from '../../controllers/zones/wording.ts';
-import { counted, type Report } from '../report.ts';
+import { counted, type CommandOutput } from '../output.ts';
 import { status, type Status } from '../status.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
@@ -76,8 +76,10 @@ function summarise(whole: Status): Summary {
   };
 }
 
-export async function statusOfAll({ targets, visitAll, warnings }: Overview): Promise<Report> {
-  const visits = await visitAll(targets, ({ look }) => look(async (each) => summarise((await status(each)).json)));
+export async function statusOfAll({ targets, visitAll, warnings }: Overview): Promise<CommandOutput> {
+  const visits = await visitAll(targets, ({ withContext }) =>
+    withContext(async (each) => summarise((await status(each)).json)),
+  );
   const rows = visits.map((visit): TenantRow & Summary => {
     if (!visit.answer) return { ...tenantRow(visit), ...UNREADABLE };
     const { answer, skipped } = visit;

@@ -1,7 +1,7 @@
 import type { Api, ApiRequest } from '../../../informers/api/api.ts';
 import type { Client } from '../../../informers/api/client.ts';
 import { hasCode, messageOf } from '../../../informers/api/errors.ts';
-import { Budget } from '../../../informers/cache/budget.ts';
+import { MemoryBudget } from '../../../informers/cache/memory-budget.ts';
 import { Lister } from '../../../informers/cache/lister.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
@@ -16,7 +16,7 @@ import { connectWith, type Environment } from '../../tenant/connect.ts';
 import type { Infra } from '../../tenant/infra.ts';
 import { Tenant } from '../../tenant/tenant.ts';
 import { within } from '../deadline.ts';
-import type { Look } from '../look.ts';
+import type { CommandContext } from '../context.ts';
 import type { TenantToAsk } from './targets.ts';
 
 /** What all visits have in common. */
@@ -36,7 +36,7 @@ export interface Reached {
   target: TenantToAsk;
   api: Api;
   /** Waits for its turn, and then lends a look at the tenant. Call it once. */
-  look: <T>(use: (look: Look) => Promise<T>) => Promise<T>;
+  withContext: <T>(use: (context: CommandContext) => Promise<T>) => Promise<T>;
 }
 
 export type Visit<T> = { target: TenantToAsk } & (
@@ -87,7 +87,7 @@ export async function visit<T>(
   );
   onCrash(signal, (error) => visiting.abort(error));
   const skipped: string[] = [];
-  const budget = new Budget({
+  const budget = new MemoryBudget({
     total: profile.memoryBudget,
     largest: largestObjectOf(profile),
     exceeded: () => visiting.abort(new Error("its objects take more than the profile's memoryBudget")),
@@ -98,7 +98,7 @@ export async function visit<T>(
 
   async function reachAndAsk(): Promise<T> {
     const api = await reach(round, target, signal);
-    const look: Reached['look'] = (use) =>
+    const withContext: Reached['withContext'] = (use) =>
       round.looks.run(keyOf(cluster), signal, async () => {
         const looking = childOf(signal);
         const { namespace } = cluster;
@@ -109,7 +109,7 @@ export async function visit<T>(
           looking.abort();
         }
       });
-    return ask({ target, api, look });
+    return ask({ target, api, withContext });
   }
 
   try {

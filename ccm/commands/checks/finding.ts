@@ -1,4 +1,4 @@
-import { someOf } from '../report.ts';
+import { someOf } from '../output.ts';
 
 /** One result of `doctor`. Only `fail` makes the exit status 1. */
 export type Finding =

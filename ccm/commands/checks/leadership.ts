@@ -19,11 +19,11 @@ const leaseOf = ({ election }: TenantSettings): string | false => election.elect
 
 /** `named` is whoever the Lease names, and `holder` the same unless the Lease has run out. */
 async function readHolder(
-  { api, parts }: Tenant,
+  { api, sharedCaches }: Tenant,
   name: LeaseName,
   signal: AbortSignal,
 ): Promise<{ named: string; holder?: string }> {
-  const { found } = await readLease({ api, clock: parts.context.clock, signal }, name);
+  const { found } = await readLease({ api, clock: sharedCaches.context.clock, signal }, name);
   return { named: holderOf(found), holder: apparentHolder(found, api.serverTime()) };
 }
 

@@ -8,7 +8,7 @@ import type { NodeRow } from '../survey.ts';
 import { about, fail, ok, warn, type Finding } from './finding.ts';
 
 export function checkNodes(tenant: Tenant, { rows: all, doubts }: Explained): Finding[] {
-  const nodes = tenant.parts.built(tenantNodes);
+  const nodes = tenant.sharedCaches.built(tenantNodes);
   if (!nodes) return [];
   const rows = all.filter(({ state }) => state !== 'unmanaged');
   const isStopped = ({ name }: NodeRow): boolean =>

@@ -18,12 +18,12 @@ export function checkServices(tenant: Tenant): Finding[] {
   const rows = serviceRows(tenant);
   if (!rows || !tenant.controllers.includes(SERVICE_CONTROLLER)) return [];
   const orphans =
-    tenant.parts
+    tenant.sharedCaches
       .built(tenantServices)
       ?.orphans()
       .map((name) => ({ name })) ?? [];
-  const { cloud, parts } = tenant;
-  const nodes = parts.built(tenantNodes);
+  const { cloud, sharedCaches } = tenant;
+  const nodes = sharedCaches.built(tenantNodes);
   const { infraClass } = tenant.settings.config.loadBalancer;
   const has = ({ obstacles }: ServiceRow, wanted: string): boolean =>
     obstacles?.some(({ reason }) => reason === wanted) === true;

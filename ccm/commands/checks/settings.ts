@@ -1,9 +1,9 @@
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
-import { sameServer, type Look } from '../look.ts';
+import { sameServer, type CommandContext } from '../context.ts';
 import { ok, warn, type Finding } from './finding.ts';
 
 /** Flags and config that are valid, and probably not what was meant. */
-export function checkSettings({ tenant, warnings }: Look): Finding[] {
+export function checkSettings({ tenant, warnings }: CommandContext): Finding[] {
   const { clusterName, configured } = tenant.settings;
   const same = sameServer(tenant);
   const findings = [

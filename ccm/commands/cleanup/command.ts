@@ -11,9 +11,9 @@ import { tenantServices } from '../../controllers/service/services.ts';
 import { inOrder } from '../../controllers/zones/impact/harm.ts';
 import { FairShare } from '../../fleet/fair-share.ts';
 import type { Environment } from '../../tenant/connect.ts';
-import { faultOf, fillCaches, sameServer, withLook, type Look } from '../look.ts';
+import { faultOf, fillCaches, sameServer, withContext, type CommandContext } from '../context.ts';
 import type { Progress } from '../progress.ts';
-import { someOf, type Report } from '../report.ts';
+import { someOf, type CommandOutput } from '../output.ts';
 import { strandedWithout } from '../stranded.ts';
 import { found, type Chore } from './chore.ts';
 import { checkIdle } from './idle.ts';
@@ -54,7 +54,7 @@ const itemOf = ({ kind, name, remove }: Chore, state: Item['state'], error: stri
 });
 
 /** One that fails holds up no other. */
-async function doAll({ clock }: Look, chores: Chore[], idle: Evidence, progress: Progress): Promise<Item[]> {
+async function doAll({ clock }: CommandContext, chores: Chore[], idle: Evidence, progress: Progress): Promise<Item[]> {
   const { signal } = childOf(new AbortController().signal);
   const workers = new FairShare({ slots: AT_ONCE, each: 1, clock });
   let done = 0;
@@ -72,23 +72,27 @@ async function doAll({ clock }: Look, chores: Chore[], idle: Evidence, progress:
 }
 
 /** Does the work, through a look with the settings of `forCleanup`. */
-export async function cleanUpThrough(look: Look, { yes }: Settings['cleanup'], progress: Progress): Promise<Cleanup> {
-  const { tenant } = look;
-  const [nodes, services] = [tenant.parts.context.use(tenantNodes), tenant.parts.built(tenantServices)];
-  await fillCaches(look);
-  const unread = faultOf(look, nodes.cache);
+export async function cleanUpThrough(
+  context: CommandContext,
+  { yes }: Settings['cleanup'],
+  progress: Progress,
+): Promise<Cleanup> {
+  const { tenant } = context;
+  const [nodes, services] = [tenant.sharedCaches.context.use(tenantNodes), tenant.sharedCaches.built(tenantServices)];
+  await fillCaches(context);
+  const unread = faultOf(context, nodes.cache);
   if (unread) throw new UsageError(unread);
 
-  const onNodes = findOnNodes(look, nodes);
+  const onNodes = findOnNodes(context, nodes);
   const [stranded, ...others] = await Promise.all([
-    strandedWithout(look, nodes, onNodes.labels),
-    findOnVms(look),
-    services ? findServices(look, services, nodes) : found(),
+    strandedWithout(context, nodes, onNodes.labels),
+    findOnVms(context),
+    services ? findServices(context, services, nodes) : found(),
   ]);
   const all = [onNodes, ...others];
   // Last, so that it still holds when the writes begin.
   progress('Waiting to see whether a controller renews its Lease');
-  const { idle, ...idleness } = await checkIdle(look, services !== undefined);
+  const { idle, ...idleness } = await checkIdle(context, services !== undefined);
   const same = sameServer(tenant);
   const refusals = [
     ...(same ? [`${same}; give --context and --infra-context`] : []),
@@ -97,7 +101,7 @@ export async function cleanUpThrough(look: Look, { yes }: Settings['cleanup'], p
   ];
   const chores = all.flatMap((each) => each.chores.toSorted((a, b) => inOrder(a.name, b.name)));
   const acts = yes && refusals.length === 0 && idle;
-  const items = acts ? await doAll(look, chores, idle, progress) : chores.map((chore) => itemOf(chore, 'listed'));
+  const items = acts ? await doAll(context, chores, idle, progress) : chores.map((chore) => itemOf(chore, 'listed'));
 
   const tainted = nodes
     .all()
@@ -124,9 +128,13 @@ export async function cleanUpThrough(look: Look, { yes }: Settings['cleanup'], p
 }
 
 /** Lists what an uninstall leaves behind, and removes it if told to. */
-export async function cleanup(settings: Settings, environment: Environment, progress: Progress): Promise<Report> {
-  const result = await withLook(forCleanup(settings), environment, (look) =>
-    cleanUpThrough(look, settings.cleanup, progress),
+export async function cleanup(
+  settings: Settings,
+  environment: Environment,
+  progress: Progress,
+): Promise<CommandOutput> {
+  const result = await withContext(forCleanup(settings), environment, (context) =>
+    cleanUpThrough(context, settings.cleanup, progress),
   );
   return { lines: cleanupLines(result), json: result, failed: !result.ok };
 }

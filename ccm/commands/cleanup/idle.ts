@@ -13,7 +13,7 @@ import {
   type Activity,
   type LeaseName,
 } from '../leases.ts';
-import type { Look } from '../look.ts';
+import type { CommandContext } from '../context.ts';
 
 export interface Idleness {
   /** That no controller is at work; absent if there is a refusal. */
@@ -27,17 +27,20 @@ const LONGEST_WAIT = 120_000;
 const MOST_LEASES = 20;
 
 /** Those that one of ours holds under any name, as far as we may list them. */
-async function heldByUs(look: Look): Promise<LeaseName[]> {
+async function heldByUs(context: CommandContext): Promise<LeaseName[]> {
   const names: LeaseName[] = [];
   const resource = { ...leasesIn(''), namespace: undefined };
-  const lister = new Lister<Lease>(look.tenant.api, { resource, fieldSelector: 'metadata.namespace!=kube-node-lease' });
+  const lister = new Lister<Lease>(context.tenant.api, {
+    resource,
+    fieldSelector: 'metadata.namespace!=kube-node-lease',
+  });
   const take = (lease: Lease): void => {
     const { namespace = '', name = '' } = lease.metadata ?? {};
     if (isOurs(holderOf(lease)) && names.push({ namespace, name }) > MOST_LEASES) {
       throw new Error(`more than ${MOST_LEASES} name a holder of ours; delete those that are left over`);
     }
   };
-  await within(look, (signal) => lister.list(signal, take)).catch((error: unknown) => {
+  await within(context, (signal) => lister.list(signal, take)).catch((error: unknown) => {
     if (!hasCode(error, 403)) throw error;
   });
   return names;
@@ -55,11 +58,11 @@ function refusalFor(lease: string, { state, holder }: Activity): string | undefi
 }
 
 /** Waits until it is clear whether one of ours is at work or, with `anyone`, any cloud controller. */
-export async function checkIdle(look: Look, anyone: boolean): Promise<Idleness> {
-  const { tenant, clock, timeout } = look;
+export async function checkIdle(context: CommandContext, anyone: boolean): Promise<Idleness> {
+  const { tenant, clock, timeout } = context;
   const { api, settings } = tenant;
   const result: Idleness = { refusals: [], warnings: [] };
-  const listed = await heldByUs(look).catch((error: unknown) => {
+  const listed = await heldByUs(context).catch((error: unknown) => {
     result.refusals.push(`cannot list Leases: ${messageOf(error)}`);
     return [];
   });
@@ -70,7 +73,11 @@ export async function checkIdle(look: Look, anyone: boolean): Promise<Idleness> 
   const watch = async (name: LeaseName): Promise<Current<Activity> | undefined> => {
     const lease = leaseName(name);
     try {
-      const activity = await within(look, (signal) => watchLease({ api, clock, signal }, name, watching), LONGEST_WAIT);
+      const activity = await within(
+        context,
+        (signal) => watchLease({ api, clock, signal }, name, watching),
+        LONGEST_WAIT,
+      );
       const refusal = refusalFor(lease, activity);
       if (refusal) result.refusals.push(refusal);
       return activity;

@@ -2,7 +2,7 @@ import { Client } from '../../../informers/api/client.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Nodes } from '../../controllers/node/nodes.ts';
 import { hasOptedOut, MAINTENANCE_CONDITION, type TenantNode } from '../../controllers/node/tenant-node.ts';
-import type { Look } from '../look.ts';
+import type { CommandContext } from '../context.ts';
 import { found, type Found } from './chore.ts';
 import { planNodeCleanup } from './node-plan.ts';
 import { untilWritten } from './retry.ts';
@@ -23,7 +23,10 @@ async function clean(name: string, nodes: Nodes, writer: Writer<TenantNode>, sig
  * What is ours on the Nodes, and by Node the labels among that. The records decide, and not the providerID: we may not
  * have been given the config under which a Node was served.
  */
-export function findOnNodes({ tenant, clock }: Look, nodes: Nodes): Found & { labels: Map<string, string[]> } {
+export function findOnNodes(
+  { tenant, clock }: CommandContext,
+  nodes: Nodes,
+): Found & { labels: Map<string, string[]> } {
   // Urgent, so that a retry is not taken for a fight.
   const writer = new Writer(nodes.cache, new Client({ api: tenant.api, clock, urgent: true }));
   const result = { ...found(), labels: new Map<string, string[]>() };

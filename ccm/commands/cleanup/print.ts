@@ -1,4 +1,4 @@
-import { counted, inBlocks, table } from '../report.ts';
+import { counted, inBlocks, table } from '../output.ts';
 import { strandedTable, type StrandedRow } from '../stranded.ts';
 import type { Kept, Subject } from './chore.ts';
 

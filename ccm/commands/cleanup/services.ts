@@ -15,41 +15,41 @@ import {
   type TenantService,
 } from '../../controllers/service/tenant-service.ts';
 import { within } from '../deadline.ts';
-import { faultOf, type Look } from '../look.ts';
+import { faultOf, type CommandContext } from '../context.ts';
 import { found, type Chore, type Found } from './chore.ts';
 import { untilWritten } from './retry.ts';
 
 const POLL_INTERVAL = 500;
 
-function readInfraService(look: Look, name: string): Promise<object | undefined> {
-  const { tenant, clock } = look;
+function readInfraService(context: CommandContext, name: string): Promise<object | undefined> {
+  const { tenant, clock } = context;
   const client = new Client({ api: tenant.infra.api, clock });
-  return within(look, (signal) => client.get<object>({ ...SERVICES, namespace: tenant.namespace }, name, signal));
+  return within(context, (signal) => client.get<object>({ ...SERVICES, namespace: tenant.namespace }, name, signal));
 }
 
 /** Removes an infra Service, and resolves once it is gone. `deleted` is called as soon as it is on its way. */
 async function removeInfraService(
-  look: Look,
+  context: CommandContext,
   { loadBalancers }: Services,
   { name, ended }: { name: string; ended: Current<{ uid: string }> },
   signal: AbortSignal,
   deleted?: () => Promise<void>,
 ): Promise<void> {
-  const { clock, timeout } = look;
+  const { clock, timeout } = context;
   let evidence: Evidence | undefined;
   await untilWritten(name, async () => (evidence = await loadBalancers.remove(ended, signal)));
   await deleted?.();
   // A command's caches have no watch, so only a live read shows that it has gone.
-  for (const until = clock.now() + timeout; !evidence && (await readInfraService(look, name));) {
+  for (const until = clock.now() + timeout; !evidence && (await readInfraService(context, name));) {
     if (clock.now() > until) throw new Error(`the infra Service ${name} is still being deleted; run this again later`);
     await sleep(clock, POLL_INTERVAL, signal);
   }
 }
 
 /** As when a Service ends: the infra Service goes first, and the finalizer last. */
-function choreFor(look: Look, services: Services, service: TenantService): Chore {
+function choreFor(context: CommandContext, services: Services, service: TenantService): Chore {
   const { cache, loadBalancers } = services;
-  const writer = new Writer(cache, new Client({ api: look.tenant.api, clock: look.clock, urgent: true }));
+  const writer = new Writer(cache, new Client({ api: context.tenant.api, clock: context.clock, urgent: true }));
   const name = loadBalancers.nameOf(service);
   const existing = loadBalancers.get(name);
   // The address of a Service that has since got another's class is that controller's.
@@ -69,7 +69,7 @@ function choreFor(look: Look, services: Services, service: TenantService): Chore
     ].filter((what) => typeof what === 'string'),
     async run(idle, signal) {
       const ended = basedOn([idle], { uid: service.uid });
-      await removeInfraService(look, services, { name, ended }, signal, async () => {
+      await removeInfraService(context, services, { name, ended }, signal, async () => {
         if (ourAddress) await edit((current) => writer.patch(current, NO_ADDRESS, signal, { status: true }));
       });
       await edit(async (current) => {
@@ -80,31 +80,35 @@ function choreFor(look: Look, services: Services, service: TenantService): Chore
   };
 }
 
-function orphanChore(look: Look, services: Services, name: string): Chore {
+function orphanChore(context: CommandContext, services: Services, name: string): Chore {
   // An infra Service is named `a` and then its tenant Service's UID, as much as fits.
   const uid = name.slice(1);
   return {
     kind: 'InfraService',
     name,
     remove: ['all of it; it has no tenant Service'],
-    run: (idle, signal) => removeInfraService(look, services, { name, ended: basedOn([idle], { uid }) }, signal),
+    run: (idle, signal) => removeInfraService(context, services, { name, ended: basedOn([idle], { uid }) }, signal),
   };
 }
 
 /** Those whose infra Service exists, though not as this cluster's. */
-async function mislabelled(look: Look, services: Services, unmatched: TenantService[]): Promise<Set<TenantService>> {
+async function mislabelled(
+  context: CommandContext,
+  services: Services,
+  unmatched: TenantService[],
+): Promise<Set<TenantService>> {
   const result = new Set<TenantService>();
   for (const service of unmatched) {
-    if (await readInfraService(look, services.loadBalancers.nameOf(service))) result.add(service);
+    if (await readInfraService(context, services.loadBalancers.nameOf(service))) result.add(service);
   }
   return result;
 }
 
 /** This cluster's infra Services, and our finalizers and addresses on the tenant's. */
-export async function findServices(look: Look, services: Services, nodes: Nodes): Promise<Found> {
+export async function findServices(context: CommandContext, services: Services, nodes: Nodes): Promise<Found> {
   const { cache, loadBalancers } = services;
-  const { namespace, settings } = look.tenant;
-  const refusals = [cache, loadBalancers.cache].flatMap((each) => faultOf(look, each) ?? []);
+  const { namespace, settings } = context.tenant;
+  const refusals = [cache, loadBalancers.cache].flatMap((each) => faultOf(context, each) ?? []);
   if (refusals.length > 0) return found({ refusals });
 
   const isMatched = (service: TenantService): boolean => loadBalancers.get(loadBalancers.nameOf(service)) !== undefined;
@@ -122,7 +126,7 @@ export async function findServices(look: Look, services: Services, nodes: Nodes)
 
   let others: Set<TenantService>;
   try {
-    others = await mislabelled(look, services, unmatched);
+    others = await mislabelled(context, services, unmatched);
   } catch (error) {
     return found({ refusals: [`cannot read an infra Service: ${messageOf(error)}`] });
   }
@@ -130,8 +134,8 @@ export async function findServices(look: Look, services: Services, nodes: Nodes)
   const otherLabel = "finalizer: its infra Service is not labelled as this cluster's; check --cluster-name";
   return found({
     chores: [
-      ...ours.filter((service) => !others.has(service)).map((service) => choreFor(look, services, service)),
-      ...orphans.filter(isOurName).map((name) => orphanChore(look, services, name)),
+      ...ours.filter((service) => !others.has(service)).map((service) => choreFor(context, services, service)),
+      ...orphans.filter(isOurName).map((name) => orphanChore(context, services, name)),
     ],
     kept: [
       ...[...others].map((service) => ({ kind: 'Service' as const, name: keyOf(service), why: otherLabel })),

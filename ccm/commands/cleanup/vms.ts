@@ -1,12 +1,12 @@
 import { messageOf } from '../../../informers/api/errors.ts';
 import { within } from '../deadline.ts';
-import type { Look } from '../look.ts';
+import type { CommandContext } from '../context.ts';
 import { found, type Chore, type Found } from './chore.ts';
 import { untilWritten } from './retry.ts';
 
 /** The affinities of `topology.keepZone`. Only VMs with this cluster's label are ever written. */
-export async function findOnVms(look: Look): Promise<Found> {
-  const { keptZones } = look.tenant.cloud;
+export async function findOnVms(context: CommandContext): Promise<Found> {
+  const { keptZones } = context.tenant.cloud;
   const choreFor = ({ name, zone }: { name: string; zone: string }): Chore => ({
     kind: 'VirtualMachine',
     name,
@@ -14,7 +14,7 @@ export async function findOnVms(look: Look): Promise<Found> {
     run: (_, signal) => untilWritten(name, () => keptZones.write(name, undefined, signal)),
   });
   try {
-    return found({ chores: (await within(look, (signal) => keptZones.list(signal))).map(choreFor) });
+    return found({ chores: (await within(context, (signal) => keptZones.list(signal))).map(choreFor) });
   } catch (error) {
     return found({ unknown: [`cannot list VMs on the infra cluster: ${messageOf(error)}`] });
   }

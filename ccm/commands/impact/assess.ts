@@ -7,12 +7,12 @@ import type { NodePolicy } from '../../controllers/node/policy.ts';
 import { impactOn, type Impact, type Question } from '../../controllers/zones/impact/impact.ts';
 import { zoneOf, type Guest, type Scene } from '../../controllers/zones/impact/scene.ts';
 import { OverLimit } from '../../controllers/zones/model/limits.ts';
-import { Work } from '../../controllers/zones/model/work.ts';
-import { movesUnder, relabelling } from '../../controllers/zones/moving.ts';
+import { Workloads } from '../../controllers/zones/model/work.ts';
+import { hostLabelsUnder, relabelling } from '../../controllers/zones/moving.ts';
 import { BUDGETS } from '../../controllers/zones/reads.ts';
 import { listed } from '../../controllers/zones/wording.ts';
-import { faultOf, fillCaches, missingVmisHint, sameServer, type Look } from '../look.ts';
-import { someOf } from '../report.ts';
+import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from '../context.ts';
+import { someOf } from '../output.ts';
 import { liveLayout, policyOf, Reading } from '../work.ts';
 
 function guestsOf(nodes: Nodes, machines: readonly PlacedMachine[], policy: NodePolicy): Guest[] {
@@ -41,7 +41,12 @@ function zonesOf(nodes: Nodes, hosts: readonly WholeHost[]): Map<string, string>
   return zones;
 }
 
-async function readScene({ tenant }: Look, nodes: Nodes, { host, zone }: Question, reading: Reading): Promise<Scene> {
+async function readScene(
+  { tenant }: CommandContext,
+  nodes: Nodes,
+  { host, zone }: Question,
+  reading: Reading,
+): Promise<Scene> {
   const placements = needed(tenant.cloud.placements, 'instances');
   const drains = host !== undefined || zone === undefined;
   const listHosts = (): Promise<WholeHost[]> => placements.hosts(reading.signal);
@@ -56,15 +61,24 @@ async function readScene({ tenant }: Look, nodes: Nodes, { host, zone }: Questio
   const evicts = guests.some(({ machine }) => machine.onDrain === 'waits' && (host ?? machine.host) === machine.host);
   const budgets = evicts ? await reading.list(BUDGETS.plural, () => reading.reads.budgets()) : [];
   const layout = liveLayout(nodes, seen);
-  const work = new Work(seen, layout.effort);
-  return { work, layout, moves: movesUnder(policy), budgets, guests, machines, hosts, zones: zonesOf(nodes, hosts) };
+  const workloads = new Workloads(seen, layout.effort);
+  return {
+    workloads,
+    layout,
+    isHostLabel: hostLabelsUnder(policy),
+    budgets,
+    guests,
+    machines,
+    hosts,
+    zones: zonesOf(nodes, hosts),
+  };
 }
 
 /** What would make "no harm" a guess. */
-function doubtsOf({ work, hosts, guests, zones }: Scene, { host, zone }: Question): string[] {
+function doubtsOf({ workloads, hosts, guests, zones }: Scene, { host, zone }: Question): string[] {
   const oversized = [
-    ...work.pods.flatMap((pod) => (pod.rules.oversized ? `Pod ${keyOf(pod)}` : [])),
-    ...work.volumes.flatMap((volume) => (volume.oversized ? `volume ${volume.name}` : [])),
+    ...workloads.pods.flatMap((pod) => (pod.rules.oversized ? `Pod ${keyOf(pod)}` : [])),
+    ...workloads.volumes.flatMap((volume) => (volume.oversized ? `volume ${volume.name}` : [])),
   ];
   const names = new Set(hosts.map(({ name }) => name));
   const asked = host === undefined ? guests.map(({ machine }) => machine.host) : [host];
@@ -96,14 +110,14 @@ function strays(nodes: Nodes, { host, zone }: Question): string[] {
 }
 
 /** Reads one tenant and its hosts, and judges. It changes nothing, and what stops it is told in `unknown`, not thrown. */
-export async function assess(look: Look, question: Question): Promise<Impact> {
-  const { tenant, clock } = look;
+export async function assess(context: CommandContext, question: Question): Promise<Impact> {
+  const { tenant, clock } = context;
   const cannotTell = (...unknown: string[]): Impact => ({ verdict: 'unknown', hosts: [], zones: [], unknown });
-  const nodes = tenant.parts.built(tenantNodes);
+  const nodes = tenant.sharedCaches.built(tenantNodes);
   if (!nodes) return cannotTell('no controller that follows Nodes is on; see instancesV2.enabled and --controllers');
   const start = clock.now();
-  await fillCaches(look);
-  const unread = [nodes.cache, nodes.instances.cache].flatMap((cache) => faultOf(look, cache) ?? []);
+  await fillCaches(context);
+  const unread = [nodes.cache, nodes.instances.cache].flatMap((cache) => faultOf(context, cache) ?? []);
   if (unread.length > 0) return cannotTell(...unread);
   const same = sameServer(tenant);
   const all = nodes.cache.values();
@@ -114,9 +128,9 @@ export async function assess(look: Look, question: Question): Promise<Impact> {
     return cannotTell(`no Node has a VMI in infra namespace "${tenant.namespace}"; ${hint}`);
   }
 
-  const reading = new Reading(look, start);
+  const reading = new Reading(context, start);
   try {
-    const scene = await readScene(look, nodes, question, reading);
+    const scene = await readScene(context, nodes, question, reading);
     return impactOn(scene, question, [...reading.faults, ...doubtsOf(scene, question), ...strays(nodes, question)]);
   } catch (error) {
     return cannotTell(...reading.faults, error instanceof OverLimit ? error.message : reading.causeOf(error));

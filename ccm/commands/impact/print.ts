@@ -3,7 +3,7 @@ import type { Harm, Verdict } from '../../controllers/zones/impact/harm.ts';
 import type { Impact, Question } from '../../controllers/zones/impact/impact.ts';
 import type { ZoneImpact } from '../../controllers/zones/impact/outage.ts';
 import { groupBy } from '../../controllers/zones/model/groups.ts';
-import { inBlocks, table } from '../report.ts';
+import { inBlocks, table } from '../output.ts';
 
 export const EXIT_STATUSES: Record<Verdict, number> = { none: 0, unknown: 1, possible: 2, unlikely: 3 };
 

@@ -2,7 +2,7 @@ import type { Observable } from 'rxjs';
 import type { Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { Attempt, Controller } from '../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import { counter, gauge, type SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
@@ -52,7 +52,7 @@ export class LifecycleController implements Controller {
     set(LIFECYCLE_METRICS.held, this.held.size);
   }
 
-  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+  async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
     const node = this.nodes.get(name);
     const plan = this.plan(node);
     if (node?.ready === false) this.unready.add(name);
@@ -61,13 +61,13 @@ export class LifecycleController implements Controller {
     if (plan.kind === 'hold') this.held.add(name);
     else this.held.delete(name);
     if (!node) {
-      attempt.clearWarnings();
+      ctx.clearWarnings();
       return done();
     }
-    attempt.warn(node, this.noticesFor(plan));
-    if (plan.kind === 'delete') return this.remove(node, attempt);
+    ctx.warn(node, this.noticesFor(plan));
+    if (plan.kind === 'delete') return this.remove(node, ctx);
     if (plan.kind === 'hold') return waitingFor('a Node with a VMI', RECHECK);
-    if (plan.kind === 'taints') await this.nodes.inTurn(name, () => this.taint(name, attempt));
+    if (plan.kind === 'taints') await this.nodes.inTurn(name, () => this.taint(name, ctx));
     return done();
   }
 
@@ -94,15 +94,15 @@ export class LifecycleController implements Controller {
     return [{ reason: 'DeletionHeld', message }];
   }
 
-  private async taint(name: string, attempt: Attempt): Promise<void> {
+  private async taint(name: string, ctx: ReconcileContext): Promise<void> {
     const node = this.nodes.get(name);
     const plan = this.plan(node);
     if (!node || plan.kind !== 'taints') return;
-    await this.writer.patch(node, { spec: { taints: plan.taints } }, attempt.signal);
-    attempt.did({ log: [node.ready ? 'Removed a taint' : 'Tainted Node', { node: name, taint: SHUTDOWN_TAINT }] });
+    await this.writer.patch(node, { spec: { taints: plan.taints } }, ctx.signal);
+    ctx.report({ log: [node.ready ? 'Removed a taint' : 'Tainted Node', { node: name, taint: SHUTDOWN_TAINT }] });
   }
 
-  private async remove(planned: TenantNode, attempt: Attempt): Promise<Outcome> {
+  private async remove(planned: TenantNode, ctx: ReconcileContext): Promise<Outcome> {
     const { name, uid } = planned;
     const providerID = this.nodes.providerIDOf(planned) ?? '';
     const { clock, settings } = this.context;
@@ -112,7 +112,7 @@ export class LifecycleController implements Controller {
     const left = since + settings.config.lifecycle.deletionGracePeriod - clock.now();
     if (left > 0) return waitingFor('the grace period', left);
 
-    const gone = await this.nodes.instances.confirmGone(providerID, attempt.signal);
+    const gone = await this.nodes.instances.confirmGone(providerID, ctx.signal);
     if (!gone) {
       this.goneSince.delete(name);
       return waitingFor('the caches to show the VM', RECHECK);
@@ -121,9 +121,9 @@ export class LifecycleController implements Controller {
     const isSame = node?.uid === uid && this.nodes.providerIDOf(node) === providerID;
     if (!isSame || this.plan(node).kind !== 'delete') return AWAITING_FRESH_CACHES;
     // Guarded by the version that was NotReady, so a Node that came back meanwhile stays.
-    if (await this.writer.remove(node, gone, attempt.signal)) {
+    if (await this.writer.remove(node, gone, ctx.signal)) {
       const message = 'The Node was deleted, because its VM no longer exists.';
-      attempt.did({ count: LIFECYCLE_METRICS.deletions, normal: { subject: node, reason: 'DeletingNode', message } });
+      ctx.report({ count: LIFECYCLE_METRICS.deletions, normal: { subject: node, reason: 'DeletingNode', message } });
     }
     return done();
   }

@@ -11,7 +11,7 @@ export const LIFECYCLE_CONTROLLER: ControllerDescriptor = {
   needsLease: true,
   workers: 'nodes',
   needs: () => ({
-    parts: [tenantNodes],
+    sharedCaches: [tenantNodes],
     cloud: { instances: true, machines: true },
     permissions: [{ ...NODES, verbs: [...EDIT, 'delete'] }, EVENT_PERMISSION],
   }),

@@ -4,7 +4,7 @@ import type { Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import { withoutStale } from '../../../providers/instances.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { Attempt, Controller } from '../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from '../node/nodes.ts';
@@ -47,30 +47,30 @@ export class MaintenanceController implements Controller {
     return (node !== undefined && isMarked(node)) || this.episodes.has(name);
   }
 
-  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
-    const progress = await this.nodes.inTurn(name, () => this.mark(name, attempt));
+  async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
+    const progress = await this.nodes.inTurn(name, () => this.mark(name, ctx));
     if (progress?.reason !== 'Drained') return this.drains.has(name) ? waitingFor('Pods', EVICTION_RETRY) : done();
-    return this.policy.deleteVMIAfterDrain ? this.restart(name, attempt) : done();
+    return this.policy.deleteVMIAfterDrain ? this.restart(name, ctx) : done();
   }
 
   /** Brings the Node's taint, cordon and condition up to date, and returns the condition if it was just established. */
-  private async mark(name: string, attempt: Attempt): Promise<Condition | undefined> {
+  private async mark(name: string, ctx: ReconcileContext): Promise<Condition | undefined> {
     let node = this.nodes.get(name);
     const plan = this.plan(name, node);
     if (plan?.condition !== 'drain') {
       this.drains.get(name)?.stop();
       this.drains.delete(name);
-      attempt.clearWarnings();
+      ctx.clearWarnings();
     }
     if (!node || !plan) return undefined;
     // The cordon comes first, so that no evicted Pod's successor lands here.
-    if (plan.patch) node = await this.writer.patch(node, plan.patch, attempt.signal);
+    if (plan.patch) node = await this.writer.patch(node, plan.patch, ctx.signal);
 
     const condition = plan.condition === 'drain' ? (this.drainOf(name).advance() ?? 'keep') : plan.condition;
     if (condition === 'keep') return undefined;
     const wanted =
       condition === 'none' ? undefined : { ...condition, message: condition.message + (plan.advice ?? '') };
-    await this.setCondition(node, wanted, attempt);
+    await this.setCondition(node, wanted, ctx);
     return wanted;
   }
 
@@ -90,7 +90,7 @@ export class MaintenanceController implements Controller {
     return drain;
   }
 
-  private async setCondition(node: TenantNode, wanted: Condition | undefined, attempt: Attempt): Promise<void> {
+  private async setCondition(node: TenantNode, wanted: Condition | undefined, ctx: ReconcileContext): Promise<void> {
     const before = node.maintenance;
     if (before?.reason === wanted?.reason && before?.message === wanted?.message) return;
     const now = new Date(this.context.api.serverTime()).toISOString();
@@ -100,10 +100,10 @@ export class MaintenanceController implements Controller {
     // A strategic patch merges conditions by type, and so leaves the kubelet's alone.
     const conditions = [{ type: MAINTENANCE_CONDITION, ...fields }];
     const options = { status: true, strategic: true, meaning: wanted ?? 'none' };
-    await this.writer.patch(node, { status: { conditions } }, attempt.signal, options);
+    await this.writer.patch(node, { status: { conditions } }, ctx.signal, options);
 
     const tell = (type: 'normal' | 'warning', notice: Notice): void =>
-      attempt.did({ [type]: { subject: node, ...notice } });
+      ctx.report({ [type]: { subject: node, ...notice } });
     if (!wanted) {
       tell('normal', { reason: 'HostMaintenanceEnded', message: 'The Node is no longer in host maintenance.' });
       return;
@@ -114,7 +114,7 @@ export class MaintenanceController implements Controller {
     if (isOutcome) tell(reason === 'Drained' ? 'normal' : 'warning', wanted);
   }
 
-  private async restart(name: string, attempt: Attempt): Promise<Outcome> {
+  private async restart(name: string, ctx: ReconcileContext): Promise<Outcome> {
     const { nodes } = this;
     const [node, drained] = [nodes.current(name), this.drains.get(name)?.drained()];
     const lookup = node && nodes.instances.lookup(node);
@@ -123,10 +123,10 @@ export class MaintenanceController implements Controller {
     const other = nodes.sharing(lookup.instance).find(({ maintenance }) => maintenance?.reason !== 'Drained');
     const { done: deleted, refusal } = other
       ? { done: false, refusal: `the Node ${other.name} names it too, and is not drained` }
-      : await nodes.instances.restartElsewhere(lookup.instance, basedOn([node, drained], {}), attempt.signal);
-    attempt.warn(node, refusal ? [{ reason: 'VMIKept', message: `The VMI is not deleted: ${refusal}.` }] : []);
+      : await nodes.instances.restartElsewhere(lookup.instance, basedOn([node, drained], {}), ctx.signal);
+    ctx.warn(node, refusal ? [{ reason: 'VMIKept', message: `The VMI is not deleted: ${refusal}.` }] : []);
     const message = 'The VMI was deleted, to start on another host.';
-    if (deleted) attempt.did({ normal: { subject: node, reason: 'VMIDeleted', message } });
+    if (deleted) ctx.report({ normal: { subject: node, reason: 'VMIDeleted', message } });
     return refusal ? waitingFor(refusal, REFUSAL_RECHECK) : done();
   }
 }

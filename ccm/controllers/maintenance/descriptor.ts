@@ -24,7 +24,7 @@ export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
       { ...PODS, subresource: 'eviction', verbs: ['create'] },
     ];
     return {
-      parts: [tenantNodes],
+      sharedCaches: [tenantNodes],
       cloud: {
         instances: true,
         restarts: action === 'drain' && deleteVMIAfterDrain,
@@ -40,7 +40,7 @@ export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
     };
   },
   metrics: [IN_MAINTENANCE, BLOCKED],
-  oddities({ config: { maintenance }, clusterName }) {
+  configWarnings({ config: { maintenance }, clusterName }) {
     if (!maintenance.deleteVMIAfterDrain) return [];
     const lacking = [maintenance.action !== 'drain' && 'action: drain', !clusterName && '--cluster-name'];
     return lacking.flatMap((what) => (what ? `maintenance.deleteVMIAfterDrain does nothing without ${what}` : []));

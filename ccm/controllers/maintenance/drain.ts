@@ -102,7 +102,7 @@ export class Drain {
   }
 
   private async evict(pod: Current<Pod>): Promise<void> {
-    const { client, clock, did, log } = this.context;
+    const { client, clock, report, log } = this.context;
     const { name, namespace, uid } = pod;
     try {
       // No grace period is given, so the Pod's own applies.
@@ -119,7 +119,7 @@ export class Drain {
         signal: this.end.signal,
       });
       if (!this.latecomers.has(uid)) this.refusals.delete(uid);
-      did({ log: ['Evicted Pod', { pod: keyOf(pod) }] });
+      report({ log: ['Evicted Pod', { pod: keyOf(pod) }] });
     } catch (error) {
       if (error instanceof ApiError && !isAbsent(error, name) && error.code !== 409) {
         if (!this.refusals.has(uid)) log.warn('Cannot evict a Pod yet', { pod: keyOf(pod), cause: error.message });

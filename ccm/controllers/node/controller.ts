@@ -1,7 +1,7 @@
 import { map, type Observable } from 'rxjs';
 import type { Changed } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
-import type { Attempt, Controller } from '../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import type { Terms } from '../../runtime/election.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
@@ -38,18 +38,18 @@ export class NodeController implements Controller {
     return this.waiting.get(name) !== undefined;
   }
 
-  reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+  reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
     return this.nodes.inTurn(name, async () => {
       const node = this.nodes.cache.get(name);
       const wait = this.waiting.get(name);
       if (!wait) this.nodes.matches.forget(name);
       if (!node || !this.nodes.isManaged(node)) {
         this.resyncer.forget(name);
-        if (node && this.terms.value && this.nodes.wouldMatch(node)) attempt.warn(node, [FOREIGN_PROVIDER_ID]);
-        else attempt.clearWarnings();
+        if (node && this.terms.value && this.nodes.wouldMatch(node)) ctx.warn(node, [FOREIGN_PROVIDER_ID]);
+        else ctx.clearWarnings();
         return done();
       }
-      return wait ? this.initialiser.initialise(node, wait, attempt) : this.resyncer.resync(node, attempt);
+      return wait ? this.initialiser.initialise(node, wait, ctx) : this.resyncer.resync(node, ctx);
     });
   }
 

@@ -22,13 +22,13 @@ export const NODE_CONTROLLER: ControllerDescriptor = {
       spec: config.host.taints.length > 0,
     };
     return {
-      parts: [tenantNodes],
+      sharedCaches: [tenantNodes],
       cloud: { instances: true, hosts: policy.needsHost ? hosts : undefined },
       permissions: [{ ...NODES, verbs: EDIT }, { ...NODES, subresource: 'status', verbs: ['patch'] }, EVENT_PERMISSION],
     };
   },
   metrics: Object.values(NODE_METRICS),
-  oddities({ config: { host } }) {
+  configWarnings({ config: { host } }) {
     const blocked = [...host.labels, ...host.taints].filter((key) => neverCrosses(key)).join(', ');
     return blocked ? [`host.labels or host.taints lists keys that are never copied: ${blocked}`] : [];
   },

@@ -1,7 +1,7 @@
 import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Labels } from '../../../providers/terms.ts';
-import type { Attempt } from '../../runtime/controller.ts';
+import type { ReconcileContext } from '../../runtime/controller.ts';
 import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from './nodes.ts';
@@ -37,12 +37,12 @@ export class Initialiser {
     this.writer = new Writer(this.nodes.cache, context.urgentClient);
   }
 
-  async initialise(node: TenantNode, wait: Wait, attempt: Attempt): Promise<Outcome> {
+  async initialise(node: TenantNode, wait: Wait, ctx: ReconcileContext): Promise<Outcome> {
     const { clock, settings, terms } = this.context;
     const plan = this.plan(node, wait);
     const term = terms.value;
     wait.reason = plan.kind === 'wait' ? plan.reason : wait.writeFault === undefined ? undefined : 'WriteFailed';
-    const announceAt = term ? this.announce(node, wait, attempt) : Infinity;
+    const announceAt = term ? this.announce(node, wait, ctx) : Infinity;
     const nextOf = (at: number): number | undefined =>
       Math.min(announceAt, at) === Infinity ? undefined : Math.min(announceAt, at) - clock.now();
     if (plan.kind === 'wait') return waitingFor(plan.reason, nextOf(this.hostDeadline(wait)));
@@ -50,7 +50,7 @@ export class Initialiser {
     if (writeAt > clock.now()) return waitingFor('the leader', nextOf(writeAt));
 
     // Where a standby may write too, the end of a term is no reason to begin a slow write again.
-    const signal = settings.standbyDelay || !term ? attempt.signal : term;
+    const signal = settings.standbyDelay || !term ? ctx.signal : term;
     let labels: Labels;
     try {
       ({ labels } = await this.write(node, plan, wait, signal));
@@ -63,7 +63,7 @@ export class Initialiser {
     }
     const seconds = (clock.now() - wait.since) / 1000;
     const place = { zone: labels[ZONE[0]], region: labels[REGION[0]] };
-    attempt.did({
+    ctx.report({
       remember: () => this.waiting.cleared(seconds),
       log: [
         'Initialized Node',
@@ -90,7 +90,7 @@ export class Initialiser {
   }
 
   /** Says why a Node waits, when that is due, and returns when it next will be. */
-  private announce(node: TenantNode, wait: Wait, attempt: Attempt): number {
+  private announce(node: TenantNode, wait: Wait, ctx: ReconcileContext): number {
     const { reason, announced, seenAt, writeFault } = wait;
     if (!reason) return Infinity;
     const { cache, scope } = this.nodes.instances;
@@ -102,8 +102,8 @@ export class Initialiser {
     cache.renewIfQuiet(ANNOUNCE_AFTER);
     const where = reason === 'VMINotFound' ? ` Searched: ${scope}.` : '';
     const answer = reason === 'WriteFailed' && writeFault ? ` The answer was ${writeFault}` : '';
-    attempt.clearWarnings();
-    attempt.warn(node, [{ reason, message: this.adviceFor(reason, node) + where + answer }]);
+    ctx.clearWarnings();
+    ctx.warn(node, [{ reason, message: this.adviceFor(reason, node) + where + answer }]);
     return now + ANNOUNCE_AGAIN;
   }
 

@@ -4,7 +4,7 @@ import type { Current } from '../../../informers/cache/freshness.ts';
 import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import type { Instance, Instances } from '../../../providers/instances.ts';
-import { needed, type Part, type TenantContext } from '../descriptor.ts';
+import { needed, type SharedCache, type TenantContext } from '../descriptor.ts';
 import { Matches } from './matches.ts';
 import { labelsInUse, nodePolicy, type NodePolicy } from './policy.ts';
 import { hasOptedOut, isUninitialized, trimNode, type TenantNode } from './tenant-node.ts';
@@ -98,4 +98,4 @@ export class Nodes {
   }
 }
 
-export const tenantNodes: Part<Nodes> = (context) => new Nodes(context);
+export const tenantNodes: SharedCache<Nodes> = (context) => new Nodes(context);

@@ -2,8 +2,8 @@ import { hasCode } from '../../../informers/api/errors.ts';
 import { Contested } from '../../../informers/cache/contests.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { Attempt } from '../../runtime/controller.ts';
-import type { Deed } from '../../runtime/effects.ts';
+import type { ReconcileContext } from '../../runtime/controller.ts';
+import type { Report } from '../../runtime/effects.ts';
 import type { Terms } from '../../runtime/election.ts';
 import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
@@ -50,11 +50,11 @@ export class Resyncer {
     set(NODE_METRICS.drift, this.drifted.size);
   }
 
-  async resync(node: TenantNode, attempt: Attempt): Promise<Outcome> {
+  async resync(node: TenantNode, ctx: ReconcileContext): Promise<Outcome> {
     const plan = planNode(node, this.nodes.instances.lookup(node), this.nodes.policy);
     const term = this.terms.value;
     if (plan.kind === 'wait') {
-      if (term) attempt.warn(node, [{ reason: plan.reason, message: WAIT_REASONS[plan.reason] }]);
+      if (term) ctx.warn(node, [{ reason: plan.reason, message: WAIT_REASONS[plan.reason] }]);
       return waitingFor(plan.reason);
     }
     // While a Node's place is unknown, so is whether it has drifted: the last verdict stands.
@@ -66,15 +66,15 @@ export class Resyncer {
     const notices = [...standingNotices(plan), ...(declined ? [ADDRESSES_PUT_BACK] : [])];
     const toWrite = declined ? { ...plan, addresses: undefined } : plan;
     try {
-      return await this.write(node, toWrite, { ...attempt, signal: term }, notices);
+      return await this.write(node, toWrite, { ...ctx, signal: term }, notices);
     } finally {
-      if (!term.aborted && (notices.length > 0 || !plan.unknown)) attempt.warn(node, notices);
+      if (!term.aborted && (notices.length > 0 || !plan.unknown)) ctx.warn(node, notices);
     }
   }
 
   /** Adds a notice for each write that is held back because something keeps undoing it. */
-  private async write(node: TenantNode, plan: SyncPlan, attempt: Attempt, notices: Notice[]): Promise<Outcome> {
-    const { signal } = attempt;
+  private async write(node: TenantNode, plan: SyncPlan, ctx: ReconcileContext, notices: Notice[]): Promise<Outcome> {
+    const { signal } = ctx;
     const { patch, changes } = plan;
     let { addresses } = plan;
     let current = node;
@@ -89,7 +89,7 @@ export class Resyncer {
         // An address must not hold back the zone. The patch wakes the Node, which then retries it.
       } else if (!patch || hasCode(error, 409)) throw error;
     }
-    if (addresses && !plan.ours) attempt.did({ remember: () => this.offers.set(node.name, offerOf(node, plan)) });
+    if (addresses && !plan.ours) ctx.report({ remember: () => this.offers.set(node.name, offerOf(node, plan)) });
     try {
       const meaning = changes.length > 0 ? changes.map(({ key, wanted }) => [key, wanted]) : patch;
       if (patch) await this.writer.patch(current, patch, signal, { meaning });
@@ -101,12 +101,12 @@ export class Resyncer {
       if (givingUp) await this.writer.patch(current, givingUp, signal);
       return done(error.retryAfter);
     }
-    if (addresses ?? patch) attempt.did(updated(node, { ...plan, addresses }));
+    if (addresses ?? patch) ctx.report(updated(node, { ...plan, addresses }));
     return done(again);
   }
 }
 
-function updated(node: TenantNode, { addresses, changes, ours }: SyncPlan): Deed {
+function updated(node: TenantNode, { addresses, changes, ours }: SyncPlan): Report {
   const moved = topologyChange(changes, ours);
   const fields = {
     node: node.name,

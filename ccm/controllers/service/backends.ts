@@ -5,7 +5,7 @@ import { isFresh, wakeUps, type Changed, type View } from '../../../informers/ca
 import type { Backend } from '../../../providers/load-balancers.ts';
 import { bestOf, type Readiness } from '../../../providers/readiness.ts';
 import { ENDPOINT_SLICES } from '../../../providers/service-api.ts';
-import type { Part, TenantContext } from '../descriptor.ts';
+import type { SharedCache, TenantContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from '../node/nodes.ts';
 import { tenantServices, type Services } from './services.ts';
 import { isExcluded, SteadyNodes } from './steady-nodes.ts';
@@ -100,4 +100,4 @@ export class Backends {
   }
 }
 
-export const tenantBackends: Part<Backends> = (context) => new Backends(context);
+export const tenantBackends: SharedCache<Backends> = (context) => new Backends(context);

@@ -3,7 +3,7 @@ import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
 import { isFresh, wakeUps, type Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
-import type { Attempt, Controller } from '../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { infraFault } from './faults.ts';
@@ -57,7 +57,7 @@ export class ServiceController implements Controller {
     return this.services.keys();
   }
 
-  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+  async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
     const { cache, loadBalancers } = this.services;
     const fresh = cache.fresh();
     if (!fresh || !isFresh(loadBalancers.cache)) return AWAITING_FRESH_CACHES;
@@ -68,21 +68,21 @@ export class ServiceController implements Controller {
     }
     if (!service?.wanted) this.serving.forget(name);
     const outcome = await (service?.wanted
-      ? this.serving.serve(name, service, attempt)
+      ? this.serving.serve(name, service, ctx)
       : service
-        ? this.retire(name, service, attempt)
-        : this.sweep(name, fresh, attempt));
+        ? this.retire(name, service, ctx)
+        : this.sweep(name, fresh, ctx));
     this.quotaLine.note(name, outcome);
     return outcome;
   }
 
   /** For a Service that is being deleted, or is no longer a LoadBalancer of ours. */
-  private async retire(name: string, service: Current<TenantService>, attempt: Attempt): Promise<Outcome> {
+  private async retire(name: string, service: Current<TenantService>, ctx: ReconcileContext): Promise<Outcome> {
     const { loadBalancers } = this.services;
-    const { signal } = attempt;
+    const { signal } = ctx;
     const existing = loadBalancers.get(name);
     const disowned = isDisowned(service, existing);
-    attempt.warn(service, disowned ? [disownedNotice(name)] : []);
+    ctx.warn(service, disowned ? [disownedNotice(name)] : []);
     if (disowned) return done();
     if (service.otherClass && existing && hasFinalizer(service)) this.formerlyOurs.add(name);
     const ourFinalizer = hasFinalizer(service) && (!service.otherClass || this.formerlyOurs.has(name));
@@ -101,20 +101,20 @@ export class ServiceController implements Controller {
     const finalizers = service.finalizers.filter((finalizer) => finalizer !== FINALIZER);
     await this.writer.patch(current, { metadata: { finalizers } }, signal);
     this.formerlyOurs.delete(name);
-    attempt.did({ normal: { subject: service, reason: 'DeletedLoadBalancer', message: 'The load balancer is gone.' } });
+    ctx.report({ normal: { subject: service, reason: 'DeletedLoadBalancer', message: 'The load balancer is gone.' } });
     return done();
   }
 
   /** For a load balancer with no Service. It goes if we saw that Service end, and is otherwise only reported. */
-  private async sweep(name: string, fresh: Evidence, attempt: Attempt): Promise<Outcome> {
+  private async sweep(name: string, fresh: Evidence, ctx: ReconcileContext): Promise<Outcome> {
     const { endings, loadBalancers } = this.services;
-    attempt.clearWarnings();
+    ctx.clearWarnings();
     this.formerlyOurs.delete(name);
     if (!loadBalancers.get(name)) return done();
     const ended = endings.of(name, fresh);
     if (ended) {
-      if (!(await loadBalancers.remove(ended, attempt.signal))) return waitingFor('the infra Service to go');
-      attempt.did({ log: ['Removed the infra Service of a deleted Service', { service: name }] });
+      if (!(await loadBalancers.remove(ended, ctx.signal))) return waitingFor('the infra Service to go');
+      ctx.report({ log: ['Removed the infra Service of a deleted Service', { service: name }] });
       return done();
     }
     const left = this.patience.left(name, 'orphan', ORPHAN_PATIENCE);

@@ -24,7 +24,7 @@ export const SERVICE_CONTROLLER: ControllerDescriptor = {
   needsLease: true,
   workers: 'services',
   needs: () => ({
-    parts: [tenantServices],
+    sharedCaches: [tenantServices],
     cloud: { readLoadBalancers: true, loadBalancers: true },
     permissions: [
       { ...SERVICES, verbs: [...FOLLOW, 'patch'] },
@@ -54,7 +54,7 @@ export const ENDPOINTS_CONTROLLER: ControllerDescriptor = {
   needsLease: true,
   workers: 'services',
   needs: () => ({
-    parts: [tenantBackends],
+    sharedCaches: [tenantBackends],
     cloud: { instances: true, readLoadBalancers: true, endpoints: true },
     permissions: [NODES, SERVICES, ENDPOINT_SLICES].map((resource) => ({ ...resource, verbs: FOLLOW })),
   }),

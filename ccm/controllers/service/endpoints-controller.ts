@@ -4,7 +4,7 @@ import { basedOn } from '../../../informers/cache/freshness.ts';
 import type { Changed } from '../../../informers/cache/view.ts';
 import type { Endpoints, EndpointsState } from '../../../providers/load-balancers.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { Attempt, Controller } from '../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, faulted, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import { needed, type ControllerContext } from '../descriptor.ts';
 import { NO_BACKENDS, tenantBackends, type Backends } from './backends.ts';
@@ -42,21 +42,21 @@ export class EndpointsController implements Controller {
     return this.endpoints.names();
   }
 
-  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+  async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
     const { endpoints } = this;
     const fresh = this.backends.fresh();
     const service = this.backends.services.claimant(name);
     try {
       if (!fresh) {
-        const state = service && (await endpoints.follow(name, attempt.signal));
+        const state = service && (await endpoints.follow(name, ctx.signal));
         return waitingFor('a cache is not fresh', state?.expiresIn);
       }
       // A quota bounds the load balancers, and nothing the Services that wait for one.
       const backends = service && (this.backends.services.loadBalancers.get(name) ? this.backends.of(service) : []);
-      const state = await endpoints.sync(name, basedOn([fresh], { backends }), attempt.signal);
+      const state = await endpoints.sync(name, basedOn([fresh], { backends }), ctx.signal);
       if (!state) return AWAITING_FRESH_CACHES;
       const excluded = backends?.some(({ node, standIn }) => !standIn && endpoints.excludes(node)) === true;
-      const again = Math.min(this.warn(name, service, state, excluded, attempt), state.expiresIn ?? Infinity);
+      const again = Math.min(this.warn(name, service, state, excluded, ctx), state.expiresIn ?? Infinity);
       return done(again < Infinity ? again : undefined);
     } catch (error) {
       // A slice that is not found has only gone with its Service.
@@ -70,7 +70,7 @@ export class EndpointsController implements Controller {
     service: TenantService | undefined,
     { leadsNowhere }: EndpointsState,
     excluded: boolean,
-    attempt: Attempt,
+    ctx: ReconcileContext,
   ): number {
     const notices = excluded ? [EXCLUDED] : [];
     let left = 0;
@@ -79,8 +79,8 @@ export class EndpointsController implements Controller {
       left = this.patience.left(name, cause, cause === 'vms' ? NO_VM_PATIENCE : this.noPodPatience);
       if (left === 0) notices.push(NO_BACKENDS[cause]);
     } else this.patience.forget(name);
-    if (service?.wanted) attempt.warn(service, notices);
-    else attempt.clearWarnings();
+    if (service?.wanted) ctx.warn(service, notices);
+    else ctx.clearWarnings();
     return left || Infinity;
   }
 }

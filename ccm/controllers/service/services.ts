@@ -2,7 +2,7 @@ import type { V1Service } from '@kubernetes/client-node';
 import { isFilled, type Source } from '../../../informers/cache/view.ts';
 import type { LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
-import { needed, type Part, type TenantContext } from '../descriptor.ts';
+import { needed, type SharedCache, type TenantContext } from '../descriptor.ts';
 import { Endings } from './endings.ts';
 import { tooLargeNotice } from './limits.ts';
 import { claimsLoadBalancer, disownedNotice, isDisowned, trimService, type TenantService } from './tenant-service.ts';
@@ -89,4 +89,4 @@ export class Services {
   }
 }
 
-export const tenantServices: Part<Services> = (context) => new Services(context);
+export const tenantServices: SharedCache<Services> = (context) => new Services(context);

@@ -4,7 +4,7 @@ import { Contested } from '../../../informers/cache/contests.ts';
 import { basedOn, type Current } from '../../../informers/cache/freshness.ts';
 import type { Writer } from '../../../informers/cache/writer.ts';
 import { sleep } from '../../../informers/clock.ts';
-import type { Attempt } from '../../runtime/controller.ts';
+import type { ReconcileContext } from '../../runtime/controller.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { contestedNotice, infraFault } from './faults.ts';
@@ -38,9 +38,9 @@ export class Serving {
     this.ceded.delete(name);
   }
 
-  async serve(name: string, service: Current<TenantService>, attempt: Attempt): Promise<Outcome> {
+  async serve(name: string, service: Current<TenantService>, ctx: ReconcileContext): Promise<Outcome> {
     const { cloud, settings } = this.context;
-    const { signal } = attempt;
+    const { signal } = ctx;
     const state = this.services.stateOf(service);
     const plan = planTenantService(
       service,
@@ -76,11 +76,11 @@ export class Serving {
       // Before the load balancer's own write, so that an edit which the infra cluster refuses holds back no address.
       if (ingress && this.ceded.has(name)) notices.push(contestedNotice(STATUS));
       else if (ingress) {
-        const written = await unlessContested(STATUS, this.publish(finalized ?? service, ingress, attempt));
+        const written = await unlessContested(STATUS, this.publish(finalized ?? service, ingress, ctx));
         if (!written && ingress.length === 0) this.ceded.add(name);
       }
     } finally {
-      attempt.warn(service, notices);
+      ctx.warn(service, notices);
     }
     if (!plan.ensure || !service.request) return done(again);
     try {
@@ -96,13 +96,13 @@ export class Serving {
   private async publish(
     service: TenantService,
     ingress: readonly V1LoadBalancerIngress[],
-    attempt: Attempt,
+    ctx: ReconcileContext,
   ): Promise<TenantService> {
     const patch = { status: { loadBalancer: { ingress } } };
-    const written = await this.writer.patch(service, patch, attempt.signal, { status: true });
+    const written = await this.writer.patch(service, patch, ctx.signal, { status: true });
     const addresses = ingress.map(({ ip, hostname }) => ip ?? hostname).join(', ');
     const message = `The load balancer is at ${addresses}.`;
-    if (addresses) attempt.did({ normal: { subject: service, reason: 'EnsuredLoadBalancer', message } });
+    if (addresses) ctx.report({ normal: { subject: service, reason: 'EnsuredLoadBalancer', message } });
     return written;
   }
 

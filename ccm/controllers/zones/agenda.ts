@@ -3,7 +3,7 @@ import type { Change } from '../../../informers/cache/store.ts';
 import { pickKeys } from '../../../providers/names.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { isUninitialized, type TenantNode } from '../node/tenant-node.ts';
-import type { Moves } from './model/node-rule.ts';
+import type { IsHostLabel } from './model/node-rule.ts';
 
 /** Forgetting one only means that Pods left on it are not looked at if it returns. */
 const REMEMBERED_NODES = 1000;
@@ -21,7 +21,7 @@ export class Agenda {
   readonly moved = new Map<string, number>();
   /** The labels that they had when spread was last judged. */
   readonly formerLabels = new Map<string, Labels>();
-  private readonly moves: Moves;
+  private readonly isHostLabel: IsHostLabel;
   private readonly gone = new Set<string>();
   private count = 0;
   private departures = 0;
@@ -29,8 +29,8 @@ export class Agenda {
   private histories = 1;
   private historiesCovered = 0;
 
-  constructor(moves: Moves) {
-    this.moves = moves;
+  constructor(isHostLabel: IsHostLabel) {
+    this.isHostLabel = isHostLabel;
   }
 
   /** Whether a Node has gone, which may have been the last that a volume fitted. */
@@ -71,7 +71,8 @@ export class Agenda {
       return true;
     }
     if (!before || isUninitialized(before)) return false;
-    if (isDeepStrictEqual(pickKeys(before.labels, this.moves), pickKeys(after.labels, this.moves))) return false;
+    if (isDeepStrictEqual(pickKeys(before.labels, this.isHostLabel), pickKeys(after.labels, this.isHostLabel)))
+      return false;
     this.moved.set(name, ++this.count);
     if (!this.formerLabels.has(name)) this.formerLabels.set(name, before.labels);
     return true;

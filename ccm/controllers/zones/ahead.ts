@@ -2,7 +2,7 @@ import type { MapPatch } from '../../../informers/cache/writer.ts';
 import { withoutStale, type Host, type Instance } from '../../../providers/instances.ts';
 import type { Placements } from '../../../providers/placement.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { Attempt } from '../../runtime/controller.ts';
+import type { ReconcileContext } from '../../runtime/controller.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { Nodes } from '../node/nodes.ts';
 import { isUninitialized, type TenantNode } from '../node/tenant-node.ts';
@@ -11,8 +11,8 @@ import { remembered } from './model/groups.ts';
 import type { Place } from './model/layout.ts';
 import { Effort } from './model/limits.ts';
 import { strandedBy } from './model/stranded.ts';
-import { Work } from './model/work.ts';
-import { layoutOf, movesUnder, relabelled, relabelling } from './moving.ts';
+import { Workloads } from './model/work.ts';
+import { layoutOf, hostLabelsUnder, relabelled, relabelling } from './moving.ts';
 import { changeAhead } from './notices.ts';
 import type { Pace } from './pace.ts';
 
@@ -38,20 +38,20 @@ export class Ahead {
   }
 
   /** One at a time: a tenant can have any number of Nodes claim a VM that is migrating. */
-  reconcile(name: string, attempt: Attempt): Promise<Outcome> {
-    const outcome = this.turn.then(() => this.pace.run(() => this.look(name, attempt)));
+  reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
+    const outcome = this.turn.then(() => this.pace.run(() => this.look(name, ctx)));
     this.turn = outcome.catch(() => undefined);
     return outcome;
   }
 
-  private async look(name: string, attempt: Attempt): Promise<Outcome> {
+  private async look(name: string, ctx: ReconcileContext): Promise<Outcome> {
     if (!this.concerns(name)) return done();
     const migration = this.migration(name);
-    attempt.clearWarnings();
+    ctx.clearWarnings();
     this.judged.delete(name);
     if (!migration) return done();
-    const notice = await this.foresee(name, attempt.signal);
-    if (notice) attempt.warn(migration.node, [notice]);
+    const notice = await this.foresee(name, ctx.signal);
+    if (notice) ctx.warn(migration.node, [notice]);
     this.judged.set(name, migration.target);
     return done();
   }
@@ -95,14 +95,18 @@ export class Ahead {
       this.looks.near([name]),
       Promise.all(others.map(async (node) => [node.name, await this.labelsAhead(node.name, read)] as const)),
     ]);
-    const [moves, effort] = [movesUnder(this.nodes.policy), new Effort(MOST_COMPARISONS)];
-    const before = layoutOf(nodes, seen.labels ?? new Map(), moves, effort);
+    const [isHostLabel, effort] = [hostLabelsUnder(this.nodes.policy), new Effort(MOST_COMPARISONS)];
+    const before = layoutOf(nodes, seen.labels ?? new Map(), isHostLabel, effort);
     const changes = new Map<string, Place>();
     for (const [node, patch] of [[name, own] as const, ...patches]) {
       const place = before.get(node);
       if (place && patch) changes.set(node, relabelled(place, patch));
     }
-    const found = strandedBy({ before, after: before.with(changes), nodes: [name] }, new Work(seen, effort), moves);
+    const found = strandedBy(
+      { before, after: before.with(changes), nodes: [name] },
+      new Workloads(seen, effort),
+      isHostLabel,
+    );
     const place = changes.get(name);
     return place && changeAhead(found, place);
   }

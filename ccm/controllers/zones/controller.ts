@@ -5,8 +5,8 @@ import { isFresh, type Changed } from '../../../informers/cache/view.ts';
 import { onAbort } from '../../../informers/clock.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import type { Attempt, Controller } from '../../runtime/controller.ts';
-import { AWAITING_FRESH_CACHES, done, type Happening, type Outcome } from '../../runtime/outcome.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
+import { AWAITING_FRESH_CACHES, done, type ObjectEvent, type Outcome } from '../../runtime/outcome.ts';
 import { gauge, type SetGauge } from '../../telemetry/meter.ts';
 import { needed, type ControllerContext } from '../descriptor.ts';
 import { PODS } from '../maintenance/pods.ts';
@@ -35,7 +35,7 @@ const MOST_WARNED = 200;
 // The queue's keys: three kinds of work, a Node that may be migrating, and a Pod or claim that is warned of.
 const [NEAR, SURVEY, JUDGE] = ['near', 'survey', 'judge'];
 const AHEAD = 'ahead/';
-const keyOfWarning = ({ subject }: Happening): string => `${subject.kind ?? ''}/${keyOf(subject)}`;
+const keyOfWarning = ({ subject }: ObjectEvent): string => `${subject.kind ?? ''}/${keyOf(subject)}`;
 
 /** Tells a tenant what the moves of its VMs strand. It writes nothing but Events. */
 export class ZoneController implements Controller {
@@ -48,7 +48,7 @@ export class ZoneController implements Controller {
   private readonly findings: Findings;
   private readonly ahead: Ahead;
   private readonly paces: Map<string, Pace>;
-  private warnings = new Map<string, Happening>();
+  private warnings = new Map<string, ObjectEvent>();
   /** Whether the last survey, or anything since, was over a limit. */
   private overLimit = false;
 
@@ -84,13 +84,13 @@ export class ZoneController implements Controller {
     return !key.startsWith(AHEAD) || this.ahead.concerns(key.slice(AHEAD.length));
   }
 
-  async reconcile(key: string, attempt: Attempt): Promise<Outcome> {
-    if (key.startsWith(AHEAD)) return this.withinLimits(() => this.ahead.reconcile(key.slice(AHEAD.length), attempt));
+  async reconcile(key: string, ctx: ReconcileContext): Promise<Outcome> {
+    if (key.startsWith(AHEAD)) return this.withinLimits(() => this.ahead.reconcile(key.slice(AHEAD.length), ctx));
     const pace = this.paces.get(key);
-    if (!pace) return this.warn(key, attempt);
+    if (!pace) return this.warn(key, ctx);
     if (!isFresh(this.nodes.cache)) return AWAITING_FRESH_CACHES;
     return pace.run(async () => {
-      await this.withinLimits(() => this.work(key, attempt));
+      await this.withinLimits(() => this.workloads(key, ctx));
       this.publish();
       // The survey comes second, so that its pages do not delay the first Warnings.
       if (key !== JUDGE && this.findings.surveyIsDue) this.woken.next([SURVEY]);
@@ -106,23 +106,23 @@ export class ZoneController implements Controller {
     set(ZONE_METRICS.volumes, this.findings.found.volumes.length);
   }
 
-  private async work(key: string, attempt: Attempt): Promise<Outcome> {
+  private async workloads(key: string, ctx: ReconcileContext): Promise<Outcome> {
     const { findings } = this;
     if (key === JUDGE) findings.judge();
     else if (key === NEAR && findings.nearIsDue) await findings.lookNear();
     else if (key === SURVEY && findings.surveyIsDue) {
       const lost = await findings.survey();
       this.overLimit = false;
-      for (const each of lost.slice(0, MOST_WARNED)) attempt.did({ warning: spreadLost(each) });
+      for (const each of lost.slice(0, MOST_WARNED)) ctx.report({ warning: spreadLost(each) });
     }
     // Not before the first survey is over, so that one line covers all that it was refused.
     if (findings.agenda.surveyed) this.rights.tell();
     return done();
   }
 
-  private async withinLimits(work: () => Promise<Outcome>): Promise<Outcome> {
+  private async withinLimits(workloads: () => Promise<Outcome>): Promise<Outcome> {
     try {
-      return await work();
+      return await workloads();
     } catch (error) {
       if (!(error instanceof OverLimit)) throw error;
       if (!this.overLimit) this.context.log.warn('Too much to look for stranded work', { cause: error.message });
@@ -141,10 +141,10 @@ export class ZoneController implements Controller {
     this.stranding.publish({ found, partial, isPending: (node) => !agenda.surveyed || agenda.moved.has(node) });
   }
 
-  private warn(key: string, attempt: Attempt): Outcome {
+  private warn(key: string, ctx: ReconcileContext): Outcome {
     const warning = this.warnings.get(key);
-    if (warning) attempt.warn(warning.subject, [warning]);
-    else attempt.clearWarnings();
+    if (warning) ctx.warn(warning.subject, [warning]);
+    else ctx.clearWarnings();
     return done();
   }
 }

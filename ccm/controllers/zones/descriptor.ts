@@ -15,7 +15,7 @@ export const ZONE_CONTROLLER: ControllerDescriptor = {
   needsLease: true,
   workers: 'nodes',
   needs: (config) => ({
-    parts: [tenantNodes, tenantStranding],
+    sharedCaches: [tenantNodes, tenantStranding],
     // To foresee a Node's labels it needs what the node controller needs to set them.
     cloud: NODE_CONTROLLER.needs(config).cloud,
     permissions: [

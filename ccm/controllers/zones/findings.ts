@@ -4,10 +4,10 @@ import { FEW_NODES, MOST_COMPARISONS, type Looks, type Seen } from './looks.ts';
 import type { Place } from './model/layout.ts';
 import { Effort, OverLimit } from './model/limits.ts';
 import { SpreadRules, type LostSpread } from './model/lost-spread.ts';
-import type { Moves } from './model/node-rule.ts';
+import type { IsHostLabel } from './model/node-rule.ts';
 import type { Stranded } from './model/stranded.ts';
-import { Work } from './model/work.ts';
-import { layoutOf, movesUnder, placeOf } from './moving.ts';
+import { Workloads } from './model/work.ts';
+import { layoutOf, hostLabelsUnder, placeOf } from './moving.ts';
 import type { Suspects } from './suspects.ts';
 
 /** The Node of a Pod that has none. */
@@ -32,14 +32,14 @@ export class Findings {
   private readonly nodes: Nodes;
   private readonly looks: Looks;
   private readonly suspects: Suspects;
-  private readonly moves: Moves;
+  private readonly isHostLabel: IsHostLabel;
 
   constructor(nodes: Nodes, looks: Looks, suspects: Suspects) {
     this.nodes = nodes;
     this.looks = looks;
     this.suspects = suspects;
-    this.moves = movesUnder(nodes.policy);
-    this.agenda = new Agenda(this.moves);
+    this.isHostLabel = hostLabelsUnder(nodes.policy);
+    this.agenda = new Agenda(this.isHostLabel);
   }
 
   /** For more Nodes than a few, one list of all Pods is the cheaper. */
@@ -53,7 +53,7 @@ export class Findings {
   }
 
   judge(seen?: Seen): void {
-    this.found = this.suspects.judge(this.nodes.cache.values(), this.moves, seen);
+    this.found = this.suspects.judge(this.nodes.cache.values(), this.isHostLabel, seen);
   }
 
   /** The Nodes that have moved, so that what is stranded there is told without waiting for a survey; and any successors. */
@@ -75,11 +75,13 @@ export class Findings {
 
   /** All Pods. Resolves with those whose spread was broken by the moves since the last survey. */
   survey(): Promise<LostSpread[]> {
-    const { agenda, looks, nodes, moves } = this;
+    const { agenda, looks, nodes, isHostLabel } = this;
     const items = agenda.items();
     const forSpread = agenda.formerLabels.size > 0;
     const look = async (): Promise<LostSpread[]> => {
-      const seen = await (forSpread ? looks.everything() : looks.suspects((name) => nodes.cache.get(name), moves));
+      const seen = await (forSpread
+        ? looks.everything()
+        : looks.suspects((name) => nodes.cache.get(name), isHostLabel));
       this.judge(seen);
       return forSpread ? this.lostSpread(seen) : [];
     };
@@ -90,17 +92,17 @@ export class Findings {
   }
 
   private lostSpread(seen: Seen): LostSpread[] {
-    const { moves } = this;
+    const { isHostLabel } = this;
     const { labels: live } = seen;
     if (!live) return [];
     const effort = new Effort(MOST_COMPARISONS);
-    const after = layoutOf(this.nodes.cache.values(), live, moves, effort);
+    const after = layoutOf(this.nodes.cache.values(), live, isHostLabel, effort);
     const former = new Map<string, Place>();
     for (const [name, labels] of this.agenda.formerLabels) {
       const node = this.nodes.cache.get(name);
-      if (node) former.set(name, placeOf({ ...node, labels }, live.get(name), moves));
+      if (node) former.set(name, placeOf({ ...node, labels }, live.get(name), isHostLabel));
     }
     const move = { before: after.with(former), after, nodes: [...former.keys()] };
-    return new SpreadRules(new Work(seen, effort), moves, effort).brokenBy(move);
+    return new SpreadRules(new Workloads(seen, effort), isHostLabel, effort).brokenBy(move);
   }
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Sink } from '../../../informers/cache/follower.ts';
+import type { Sink } from '../../../informers/cache/reflector.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
 
 export interface KeepingOptions<T> {

@@ -1,5 +1,5 @@
 import { PODS } from '../maintenance/pods.ts';
-import type { Moves } from './model/node-rule.ts';
+import type { IsHostLabel } from './model/node-rule.ts';
 import type { Pod } from './model/pod.ts';
 import type { Labelled } from './model/selector.ts';
 import { suspectTest } from './model/suspect.ts';
@@ -44,10 +44,10 @@ export class Looks {
   }
 
   /** The volumes, and of all Pods only those that may be stranded. */
-  suspects(nodeOf: (name: string) => Labelled | undefined, moves: Moves): Promise<Seen> {
+  suspects(nodeOf: (name: string) => Labelled | undefined, isHostLabel: IsHostLabel): Promise<Seen> {
     return this.room.within(async (reads) => {
       const volumes = await this.rights.list(VOLUMES, () => reads.volumes());
-      const pods = await this.rights.list(PODS, () => reads.pods({ only: suspectTest(volumes, nodeOf, moves) }));
+      const pods = await this.rights.list(PODS, () => reads.pods({ only: suspectTest(volumes, nodeOf, isHostLabel) }));
       return { volumes, pods, labels: volumes.length + pods.length > 0 ? await reads.nodeLabels() : undefined };
     });
   }

@@ -9,12 +9,12 @@ import { LABELS_RECORD, readList } from '../node/records.ts';
 import type { TenantNode } from '../node/tenant-node.ts';
 import { Layout, type Place } from './model/layout.ts';
 import type { Effort } from './model/limits.ts';
-import type { Moves } from './model/node-rule.ts';
+import type { IsHostLabel } from './model/node-rule.ts';
 import type { LabelsByNode } from './reads.ts';
 
 // Which of a Node's labels follow its VM, and what they would be on another host.
 
-export function movesUnder({ copiesLabel, exposeName }: NodePolicy): Moves {
+export function hostLabelsUnder({ copiesLabel, exposeName }: NodePolicy): IsHostLabel {
   return (key) => TOPOLOGY_LABELS.includes(key) || copiesLabel(key) || (exposeName && key === HOST_NAME_LABEL);
 }
 
@@ -36,14 +36,19 @@ export function recordedPolicy({ policy, cache, instances }: Nodes): NodePolicy 
 }
 
 /** A Node with the labels that the cache lacks taken from a live read. Those that move are the cache's, however old that is. */
-export function placeOf(node: TenantNode, live: Labels | undefined, moves: Moves): Place {
-  const others = pickKeys(live, (key) => node.tooLarge === true || !moves(key));
+export function placeOf(node: TenantNode, live: Labels | undefined, isHostLabel: IsHostLabel): Place {
+  const others = pickKeys(live, (key) => node.tooLarge === true || !isHostLabel(key));
   return { name: node.name, taints: node.taints, labels: { ...others, ...node.labels } };
 }
 
-export function layoutOf(nodes: readonly TenantNode[], live: LabelsByNode, moves: Moves, effort: Effort): Layout {
+export function layoutOf(
+  nodes: readonly TenantNode[],
+  live: LabelsByNode,
+  isHostLabel: IsHostLabel,
+  effort: Effort,
+): Layout {
   return new Layout(
-    nodes.map((node) => placeOf(node, live.get(node.name), moves)),
+    nodes.map((node) => placeOf(node, live.get(node.name), isHostLabel)),
     effort,
   );
 }
@@ -58,7 +63,7 @@ export function relabelling(
   const moved = { ...instance, host: host.name };
   const plan = planNode(node, { state: 'found', instance: moved, host: { state: 'known', host } }, policy);
   const patch = plan.kind === 'wait' ? undefined : (plan.patch?.metadata?.labels as MapPatch | undefined);
-  return pickKeys(patch, movesUnder(policy));
+  return pickKeys(patch, hostLabelsUnder(policy));
 }
 
 export function relabelled(place: Place, patch: MapPatch): Place {

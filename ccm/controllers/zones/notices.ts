@@ -1,6 +1,6 @@
 import { keyOf } from '../../../informers/cache/store.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { Happening } from '../../runtime/outcome.ts';
+import type { ObjectEvent } from '../../runtime/outcome.ts';
 import type { Subject } from '../../runtime/recorder.ts';
 import type { Place } from './model/layout.ts';
 import type { LostSpread } from './model/lost-spread.ts';
@@ -20,7 +20,7 @@ const wayOut = ({ name, workload }: Pod): string =>
     ? `Delete Pod ${name} and create it again, so that it starts on a Node that fits.`
     : `Delete Pod ${name}, so that it starts on a Node that fits.`;
 
-function podMismatch({ pod, node, unmet, hasHome }: StrandedPod): Happening {
+function podMismatch({ pod, node, unmet, hasHome }: StrandedPod): ObjectEvent {
   const needs = `The Pod needs ${needsInWords(unmet)}`;
   const cause = node
     ? `${needs}, but its Node ${node.name} has ${hasInWords(node, unmet)}, so it ends at the kubelet's next restart.`
@@ -29,7 +29,7 @@ function podMismatch({ pod, node, unmet, hasHome }: StrandedPod): Happening {
   return { subject: subjectOfPod(pod), reason: 'ZoneMismatch', message };
 }
 
-function volumeMismatch({ volume, users: [user], unmet, hasHome }: StrandedVolume): Happening {
+function volumeMismatch({ volume, users: [user], unmet, hasHome }: StrandedVolume): ObjectEvent {
   const needs = `Volume ${volume.name} needs ${needsInWords(unmet)}`;
   const cause = user
     ? `${needs}, but Node ${user.node.name} has ${hasInWords(user.node, unmet)}, so Pod ${user.pod.name} cannot start there again.`
@@ -39,12 +39,12 @@ function volumeMismatch({ volume, users: [user], unmet, hasHome }: StrandedVolum
 }
 
 /** Volumes first, since they are the worse. A Pod that is going is left out: its successor will be told. */
-export function mismatches({ pods, volumes }: Stranded, most: number): Happening[] {
+export function mismatches({ pods, volumes }: Stranded, most: number): ObjectEvent[] {
   const staying = pods.filter(({ pod }) => !pod.terminating);
   return [...volumes.slice(0, most).map(volumeMismatch), ...staying.slice(0, most).map(podMismatch)];
 }
 
-export function spreadLost(lost: LostSpread): Happening {
+export function spreadLost(lost: LostSpread): ObjectEvent {
   const cause = `Node ${lost.pod.node} has moved, and the Pod now ${spreadInWords(lost)}.`;
   const message = `${cause} Delete the Pod to have it placed again, or leave that to the descheduler.`;
   return { subject: subjectOfPod(lost.pod), reason: 'SpreadLost', message };

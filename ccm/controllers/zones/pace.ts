@@ -17,12 +17,12 @@ export class Pace {
   }
 
   /** Does the work, or asks to be called again when it is due. */
-  async run(work: () => Outcome | Promise<Outcome>): Promise<Outcome> {
+  async run(workloads: () => Outcome | Promise<Outcome>): Promise<Outcome> {
     const start = this.clock.now();
     const wait = this.evenAt - start - BURST / SHARE;
     if (wait > 0) return waitingFor('looks have taken much of the time', wait);
     try {
-      return await work();
+      return await workloads();
     } finally {
       this.evenAt = Math.max(this.evenAt, start) + (this.clock.now() - start) / SHARE;
     }

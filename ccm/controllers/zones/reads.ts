@@ -7,7 +7,7 @@ import type { Labels } from '../../../providers/terms.ts';
 import { fields, labelsIn, text } from '../../../providers/untrusted.ts';
 import { PODS } from '../maintenance/pods.ts';
 import { NODES } from '../node/nodes.ts';
-import { readBudget, type Budget } from './model/budget.ts';
+import { readBudget, type DisruptionBudget } from './model/budget.ts';
 import { OverLimit, Shapes } from './model/limits.ts';
 import { readPod, type Pod } from './model/pod.ts';
 import type { Labelled } from './model/selector.ts';
@@ -76,7 +76,7 @@ export class Reads {
     return this.labelled(NAMESPACES);
   }
 
-  budgets(): Promise<Budget[]> {
+  budgets(): Promise<DisruptionBudget[]> {
     return this.list({ resource: BUDGETS }, (raw) => this.held(readBudget(raw)));
   }
 

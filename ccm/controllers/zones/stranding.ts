@@ -1,6 +1,6 @@
 import { Subject as Emitter, type Observable } from 'rxjs';
 import type { Changed } from '../../../informers/cache/view.ts';
-import type { Part } from '../descriptor.ts';
+import type { SharedCache } from '../descriptor.ts';
 import { ZONE } from '../node/policy.ts';
 import { holds, type Requirement } from './model/selector.ts';
 import type { Stranded } from './model/stranded.ts';
@@ -45,4 +45,4 @@ export class Stranding {
   }
 }
 
-export const tenantStranding: Part<Stranding> = () => new Stranding();
+export const tenantStranding: SharedCache<Stranding> = () => new Stranding();

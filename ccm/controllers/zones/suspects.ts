@@ -1,4 +1,4 @@
-import { Follower, type Sink } from '../../../informers/cache/follower.ts';
+import { Reflector, type Sink } from '../../../informers/cache/reflector.ts';
 import type { Query } from '../../../informers/cache/query.ts';
 import { identify, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
@@ -13,12 +13,12 @@ import type { Departed } from './departed.ts';
 import { keeping } from './keeping.ts';
 import { FEW_NODES, MOST_COMPARISONS, PAGE_SIZE, type Seen } from './looks.ts';
 import { Effort, Shapes } from './model/limits.ts';
-import type { Moves } from './model/node-rule.ts';
+import type { IsHostLabel } from './model/node-rule.ts';
 import type { Pod } from './model/pod.ts';
 import type { Labelled } from './model/selector.ts';
 import { findStranded, type Stranded } from './model/stranded.ts';
 import { readVolume, type Volume } from './model/volume.ts';
-import { Work } from './model/work.ts';
+import { Workloads } from './model/work.ts';
 import { layoutOf } from './moving.ts';
 import { podQuery, readLabelled, VOLUMES } from './reads.ts';
 
@@ -47,15 +47,15 @@ export class Suspects {
 
   /** About the memory that the Pods and volumes take. */
   bytes(): number {
-    const parts = new Set<unknown>();
+    const sharedCaches = new Set<unknown>();
     for (const { labels, rules, ...own } of [...this.pods.values(), ...this.departed.pods])
-      parts.add(labels).add(rules).add(own);
-    for (const { rule, ...own } of this.volumes.values()) parts.add(rule).add(own);
-    return [...parts].reduce((sum: number, part) => sum + JSON.stringify(part).length * 3, 0);
+      sharedCaches.add(labels).add(rules).add(own);
+    for (const { rule, ...own } of this.volumes.values()) sharedCaches.add(rule).add(own);
+    return [...sharedCaches].reduce((sum: number, part) => sum + JSON.stringify(part).length * 3, 0);
   }
 
   /** What is stranded, among what is held and what a look has just seen. The rest is forgotten. */
-  judge(nodes: readonly TenantNode[], moves: Moves, seen?: Seen): Stranded {
+  judge(nodes: readonly TenantNode[], isHostLabel: IsHostLabel, seen?: Seen): Stranded {
     const { departed } = this;
     const effort = new Effort(MOST_COMPARISONS);
     const byUid = (pods: Iterable<Pod>): Map<string, Pod> => new Map([...pods].map((pod) => [pod.uid, pod]));
@@ -64,8 +64,8 @@ export class Suspects {
     const volumes = [...byName([...this.volumes.values(), ...(seen?.volumes ?? [])]).values()];
     // While they are watched, the labels that are held are newer than those of a look.
     const labels = this.watching ? this.labels : new Map(seen?.labels);
-    const layout = layoutOf(pods.length + volumes.length > 0 ? nodes : [], labels, moves, effort);
-    const found = findStranded(new Work({ pods, volumes }, effort), layout, moves);
+    const layout = layoutOf(pods.length + volumes.length > 0 ? nodes : [], labels, isHostLabel, effort);
+    const found = findStranded(new Workloads({ pods, volumes }, effort), layout, isHostLabel);
 
     const placed = [...found.pods, ...found.volumes.flatMap(({ users }) => users)].map(({ pod }) => pod);
     const before = { pods: this.pods, volumes: this.volumes };
@@ -100,7 +100,7 @@ export class Suspects {
     const follow = (query: Query, sink: Sink<RawObject>): void => {
       const { api, clock, log } = this.context;
       const options = { ...query, pageSize: PAGE_SIZE, optional: true, api, clock, log };
-      inBackground(end.signal, new Follower(options, sink).run(end.signal, false));
+      inBackground(end.signal, new Reflector(options, sink).run(end.signal, false));
     };
     const nodes = new Set([...this.pods.values()].map(({ node }) => node));
     for (const node of nodes.size > FEW_NODES ? [undefined] : nodes) follow(podQuery(node), this.podSink(node));

@@ -10,7 +10,7 @@ import { HOSTS } from '../instances/hosts.ts';
 import { isForeign, isLabelled, nameIn } from '../instances/match.ts';
 import { trimVm, trimVmi, type Vm, type Vmi } from '../instances/vmi.ts';
 import { seal, unseal } from './seal.ts';
-import { follow, mayRun, type Trail } from './trail.ts';
+import { follow, mayRun, type LastHosts } from './last-hosts.ts';
 
 export interface DowntimesOptions {
   vms: View<Vm>;
@@ -32,7 +32,7 @@ function vouches(host: V1Node | undefined, readyBy: number): boolean {
 /** Follows where each of our VMs last ran. It does so on a standby too, which then knows it when it takes over. */
 export class KubeVirtDowntimes implements Downtimes {
   private readonly options: DowntimesOptions;
-  private readonly trails = new Map<string, Trail>();
+  private readonly lastHostsByVm = new Map<string, LastHosts>();
 
   constructor(options: DowntimesOptions) {
     const { vms, vmis, clusterName, time, signal } = options;
@@ -40,37 +40,38 @@ export class KubeVirtDowntimes implements Downtimes {
     subscribeUntil(signal, vmis.changes, (change) => {
       const name = (change.after ?? change.before)?.name ?? '';
       const followed = change.via === 'watch' && isLabelled(vms.get(name), clusterName);
-      this.keep(name, followed ? follow(this.trails.get(name), change, time()) : undefined);
+      this.keep(name, followed ? follow(this.lastHostsByVm.get(name), change, time()) : undefined);
     });
     subscribeUntil(signal, vms.changes, ({ before, after }) => {
-      if (before && before.uid !== after?.uid) this.trails.delete(before.name);
+      if (before && before.uid !== after?.uid) this.lastHostsByVm.delete(before.name);
     });
     // Across a gap in the watch, a whole VMI may have come and gone.
-    subscribeUntil(signal, vmis.freshnesses, () => this.trails.clear());
+    subscribeUntil(signal, vmis.freshnesses, () => this.lastHostsByVm.clear());
   }
 
-  of(providerID: string, keepsake: string | undefined): Downtime {
+  of(providerID: string, sealedRecord: string | undefined): Downtime {
     const { vms, vmis, clusterName, time } = this.options;
     if (!isFresh(vms) || !isFresh(vmis)) return { state: 'unknown' };
     const name = nameIn(providerID) ?? '';
     const [vm, vmi] = [vms.get(name), vmis.get(name)];
     if (!vm || vm.deleting || isForeign(vm, clusterName) || mayRun(vmi)) return { state: 'none' };
     if (!isLabelled(vm, clusterName)) return { state: 'doubtful', doubt: 'unlabelled' };
-    const known = this.trails.get(name) ?? (keepsake === undefined ? undefined : unseal(keepsake, { vm, vmi }));
-    const trail = follow(known, { after: vmi }, time());
-    this.keep(name, trail);
-    if (trail?.since === undefined) return { state: 'doubtful', doubt: 'host-unknown' };
-    return { state: 'down', since: trail.since, keepsake: seal(trail, { vm, vmi }) };
+    const known =
+      this.lastHostsByVm.get(name) ?? (sealedRecord === undefined ? undefined : unseal(sealedRecord, { vm, vmi }));
+    const lastHosts = follow(known, { after: vmi }, time());
+    this.keep(name, lastHosts);
+    if (lastHosts?.since === undefined) return { state: 'doubtful', doubt: 'host-unknown' };
+    return { state: 'down', since: lastHosts.since, sealedRecord: seal(lastHosts, { vm, vmi }) };
   }
 
   async confirm(providerID: string, settled: number, signal: AbortSignal): Promise<Verdict> {
     const { vms, vmis, client, clusterName, time } = this.options;
     const name = nameIn(providerID) ?? '';
-    const [trail, cachedVm, cachedVmi] = [this.trails.get(name), vms.get(name), vmis.get(name)];
-    if (!trail) return { state: 'changed' };
+    const [lastHosts, cachedVm, cachedVmi] = [this.lastHostsByVm.get(name), vms.get(name), vmis.get(name)];
+    if (!lastHosts) return { state: 'changed' };
     // Hosts first: while one is silent, that is the only request.
     const hosts = [];
-    for (const host of trail.hosts) {
+    for (const host of lastHosts.hosts) {
       const read = await readLive<V1Node>(client, HOSTS, host, signal).catch((error: unknown) => {
         if (!hasCode(error, 403)) throw error;
       });
@@ -92,8 +93,8 @@ export class KubeVirtDowntimes implements Downtimes {
       : { state: 'changed' };
   }
 
-  private keep(name: string, trail: Trail | undefined): void {
-    if (trail) this.trails.set(name, trail);
-    else this.trails.delete(name);
+  private keep(name: string, lastHosts: LastHosts | undefined): void {
+    if (lastHosts) this.lastHostsByVm.set(name, lastHosts);
+    else this.lastHostsByVm.delete(name);
   }
 }

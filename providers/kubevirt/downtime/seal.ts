@@ -3,7 +3,7 @@
 // names nor make up a trail. The seal covers the VM's version, so it is void once anything has happened to the VM.
 import { createCipheriv, createDecipheriv, createHmac } from 'node:crypto';
 import type { Stored } from '../../../informers/cache/store.ts';
-import type { Trail } from './trail.ts';
+import type { LastHosts } from './last-hosts.ts';
 
 const CIPHER = 'aes-256-gcm';
 const [IV, TAG] = [12, 16];
@@ -20,7 +20,7 @@ const derive = ({ vm, vmi }: Moment, purpose: string): Buffer =>
     .digest();
 
 /** The same trail at the same moment gives the same text, so that it is not written again. */
-export function seal({ hosts, since }: Trail, moment: Moment): string {
+export function seal({ hosts, since }: LastHosts, moment: Moment): string {
   const plain = JSON.stringify({ hosts, since });
   const iv = derive(moment, `iv ${plain}`).subarray(0, IV);
   const cipher = createCipheriv(CIPHER, derive(moment, 'key'), iv);
@@ -28,12 +28,14 @@ export function seal({ hosts, since }: Trail, moment: Moment): string {
 }
 
 /** Nothing unless we sealed it, at this very moment. */
-export function unseal(sealed: string, moment: Moment): Trail | undefined {
+export function unseal(sealed: string, moment: Moment): LastHosts | undefined {
   const bytes = Buffer.from(sealed, 'base64url');
   try {
     const decipher = createDecipheriv(CIPHER, derive(moment, 'key'), bytes.subarray(0, IV), { authTagLength: TAG });
     decipher.setAuthTag(bytes.subarray(-TAG));
-    return JSON.parse(Buffer.concat([decipher.update(bytes.subarray(IV, -TAG)), decipher.final()]).toString()) as Trail;
+    return JSON.parse(
+      Buffer.concat([decipher.update(bytes.subarray(IV, -TAG)), decipher.final()]).toString(),
+    ) as LastHosts;
   } catch {
     return undefined;
   }

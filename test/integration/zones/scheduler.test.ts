@@ -83,7 +83,7 @@ describe('the model of what fits where', () => {
       const [shapes, effort] = [new Shapes(), new Effort(Infinity)];
       const pods = [...watch.items.values()].flatMap((pod) => readPod(pod, shapes) ?? []);
       const labelled = ({ metadata }) => ({ name: metadata.name, labels: metadata.labels });
-      const work = new Work(
+      const workloads = new Work(
         {
           pods,
           volumes: (await volumes.list()).flatMap((volume) => readVolume(volume, shapes) ?? []),
@@ -97,7 +97,7 @@ describe('the model of what fits where', () => {
       expect(probes).to.have.length(SIZE.probes);
       for (const pod of probes) {
         const { spec, status } = watch.items.get(`${pod.namespace}/${pod.name}`)!;
-        const ours = nodesFor(pod, work, layout).map(({ name }) => name);
+        const ours = nodesFor(pod, workloads, layout).map(({ name }) => name);
         expect(ours.sort(), JSON.stringify({ spec, status })).to.deep.equal(scheduler.feasible.get(pod.name) ?? []);
       }
       // Agreeing that nothing fits anywhere would prove little.

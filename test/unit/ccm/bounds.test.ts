@@ -20,7 +20,7 @@ describe('what a tenant can make us hold and do', () => {
     const { tenant, start, served, tainted } = setUp();
     tenant.put('nodes', aNode({ taints: [TAINT], labels: many(4000), annotations: many(4000) }));
     await start();
-    const kept = served.parts.built(tenantNodes).get('w1');
+    const kept = served.sharedCaches.built(tenantNodes).get('w1');
     expect([tainted('w1'), JSON.stringify(kept).length < 1000]).to.eql([false, true]);
   });
 

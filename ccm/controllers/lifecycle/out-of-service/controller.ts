@@ -2,7 +2,7 @@ import type { Observable } from 'rxjs';
 import type { Changed } from '../../../../informers/cache/view.ts';
 import { Writer } from '../../../../informers/cache/writer.ts';
 import type { HostDoubt } from '../../../../providers/downtimes.ts';
-import type { Attempt, Controller } from '../../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
 import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
 import { needed, type ControllerContext } from '../../descriptor.ts';
@@ -76,9 +76,9 @@ export class OutOfServiceController implements Controller {
     if (this.after > 0) set(OUT_OF_SERVICE_METRICS.held, this.held.size);
   }
 
-  reconcile(name: string, attempt: Attempt): Promise<Outcome> {
+  reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
     // The live reads are part of the turn, so that no other write comes between them and the taint.
-    return this.nodes.inTurn(name, () => this.act(name, attempt));
+    return this.nodes.inTurn(name, () => this.act(name, ctx));
   }
 
   private plan(node: TenantNode): OutOfServicePlan {
@@ -92,65 +92,65 @@ export class OutOfServiceController implements Controller {
     });
   }
 
-  private async act(name: string, attempt: Attempt): Promise<Outcome> {
+  private async act(name: string, ctx: ReconcileContext): Promise<Outcome> {
     if (!this.nodes.cache.fresh()) return AWAITING_FRESH_CACHES;
     const node = this.nodes.current(name);
     const plan = node && this.plan(node);
-    if (node && plan?.kind === 'taint') return this.taint(node, attempt);
+    if (node && plan?.kind === 'taint') return this.taint(node, ctx);
     if (node && plan?.kind === 'hold') {
-      return this.hold(node, plan.doubt, attempt, plan.doubt === 'kubelet-reports' ? RECHECK : undefined);
+      return this.hold(node, plan.doubt, ctx, plan.doubt === 'kubelet-reports' ? RECHECK : undefined);
     }
     if (node && plan?.kind === 'record') {
-      const metadata = { annotations: { [LAST_HOST_RECORD]: plan.keepsake } };
-      await this.writer.patch(node, { metadata }, attempt.signal);
+      const metadata = { annotations: { [LAST_HOST_RECORD]: plan.sealedRecord } };
+      await this.writer.patch(node, { metadata }, ctx.signal);
       return done();
     }
-    this.release(name, attempt);
+    this.release(name, ctx);
     if (!node || node.ready) this.taintedAt.delete(name);
     if (node && plan?.kind === 'lift') {
       // Each one ends another downtime, so a row of them is no contest.
-      await this.writer.patch(node, liftPatch(node), attempt.signal, { meaning: node.annotations });
-      if (ownTaint(node)) attempt.did({ log: ['Removed a taint', { node: name, taint: OUT_OF_SERVICE_TAINT }] });
+      await this.writer.patch(node, liftPatch(node), ctx.signal, { meaning: node.annotations });
+      if (ownTaint(node)) ctx.report({ log: ['Removed a taint', { node: name, taint: OUT_OF_SERVICE_TAINT }] });
     }
     return plan?.kind === 'wait' ? waitingFor('the VM to have been down for long enough', RECHECK) : done();
   }
 
-  private async taint(node: TenantNode, attempt: Attempt): Promise<Outcome> {
+  private async taint(node: TenantNode, ctx: ReconcileContext): Promise<Outcome> {
     const { cloud, clock, log } = this.context;
     const early = (this.taintedAt.get(node.name) ?? -Infinity) + RETAINT - clock.now();
     if (early > 0) return waitingFor('a pause, since our taint was removed', early);
     const last = this.hostDoubts.get(node.name);
-    if (last && clock.now() < last.until) return this.hold(node, last.doubt, attempt, RECHECK);
+    if (last && clock.now() < last.until) return this.hold(node, last.doubt, ctx, RECHECK);
     const downtimes = needed(cloud.downtimes, 'downtimes');
-    const verdict = await downtimes.confirm(node.providerID ?? '', this.after, attempt.signal);
+    const verdict = await downtimes.confirm(node.providerID ?? '', this.after, ctx.signal);
     if (verdict.state === 'changed') return waitingFor('the caches to show the VM', RECHECK);
     if (verdict.state === 'doubtful') {
       const { doubt, host } = verdict;
       if (doubt !== last?.doubt) log.warn(HOST_LINES[doubt], { node: node.name, host });
       const pause = doubt === 'host-silent' ? Math.min(HOST_RECHECK, this.after) : RIGHT_RECHECK;
       this.hostDoubts.set(node.name, { doubt, until: clock.now() + pause });
-      return this.hold(node, doubt, attempt, RECHECK);
+      return this.hold(node, doubt, ctx, RECHECK);
     }
     // Guarded by the version that was NotReady, so a kubelet that has reported since calls it off.
-    await this.writer.patch(node, taintPatch(node, verdict.evidence, cloud.time()), attempt.signal);
-    this.release(node.name, attempt);
+    await this.writer.patch(node, taintPatch(node, verdict.evidence, cloud.time()), ctx.signal);
+    this.release(node.name, ctx);
     this.taintedAt.set(node.name, clock.now());
     const message =
       'The VM is down, so the Node is marked as out of service, and Kubernetes frees its Pods and volumes.';
-    attempt.did({ count: OUT_OF_SERVICE_METRICS.taints, warning: { subject: node, reason: 'OutOfService', message } });
+    ctx.report({ count: OUT_OF_SERVICE_METRICS.taints, warning: { subject: node, reason: 'OutOfService', message } });
     return done();
   }
 
-  private hold(node: TenantNode, doubt: Hold, attempt: Attempt, again?: number): Outcome {
+  private hold(node: TenantNode, doubt: Hold, ctx: ReconcileContext, again?: number): Outcome {
     const message = `The VM looks down, but the Node is not marked as out of service, because ${DOUBTS[doubt]}.`;
     this.held.add(node.name);
-    attempt.warn(node, [{ reason: 'OutOfServiceHeld', message }]);
+    ctx.warn(node, [{ reason: 'OutOfServiceHeld', message }]);
     return waitingFor(doubt, again);
   }
 
-  private release(name: string, attempt: Attempt): void {
+  private release(name: string, ctx: ReconcileContext): void {
     this.held.delete(name);
     this.hostDoubts.delete(name);
-    attempt.clearWarnings();
+    ctx.clearWarnings();
   }
 }

@@ -13,12 +13,12 @@ export const OUT_OF_SERVICE_CONTROLLER: ControllerDescriptor = {
   needsLease: true,
   workers: 'nodes',
   needs: ({ lifecycle }) => ({
-    parts: [tenantNodes],
+    sharedCaches: [tenantNodes],
     cloud: { instances: true, machines: true, downtimes: lifecycle.outOfServiceAfter > 0 },
     permissions: [{ ...NODES, verbs: EDIT }, EVENT_PERMISSION],
   }),
   metrics: Object.values(OUT_OF_SERVICE_METRICS),
-  oddities: ({ config, clusterName }) =>
+  configWarnings: ({ config, clusterName }) =>
     config.lifecycle.outOfServiceAfter > 0 && !clusterName
       ? ['lifecycle.outOfServiceAfter does nothing without --cluster-name']
       : [],

@@ -11,7 +11,7 @@ export type OutOfServicePlan =
   | { kind: 'none' }
   /** Take away our taint, if it is there, and our records. */
   | { kind: 'lift' }
-  | { kind: 'record'; keepsake: string }
+  | { kind: 'record'; sealedRecord: string }
   /** The VM is down, but not for long enough, or the Node still reads Ready. */
   | { kind: 'wait' }
   | { kind: 'hold'; doubt: Hold }
@@ -40,8 +40,8 @@ export function planOutOfService(node: TenantNode, { after, now, downtime, looku
   if (downtime.state === 'unknown') return { kind: 'none' };
   if (downtime.state === 'doubtful' && !node.ready) return { kind: 'hold', doubt: downtime.doubt };
   if (downtime.state !== 'down') return nothing;
-  const { keepsake, since } = downtime;
-  if (node.annotations[LAST_HOST_RECORD] !== keepsake) return { kind: 'record', keepsake };
+  const { sealedRecord, since } = downtime;
+  if (node.annotations[LAST_HOST_RECORD] !== sealedRecord) return { kind: 'record', sealedRecord };
   if (node.ready || now - since < after) return { kind: 'wait' };
   return node.complains ? { kind: 'hold', doubt: 'kubelet-reports' } : { kind: 'taint' };
 }

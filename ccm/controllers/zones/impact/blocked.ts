@@ -1,4 +1,4 @@
-import type { Budget } from '../model/budget.ts';
+import type { DisruptionBudget } from '../model/budget.ts';
 import { nodesFor } from '../model/fit.ts';
 import { groupBy, remembered } from '../model/groups.ts';
 import type { Pod } from '../model/pod.ts';
@@ -9,7 +9,11 @@ import type { Scene } from './scene.ts';
 
 // The disruption budgets that would hold up the drain of some Nodes, and so of their host.
 
-function whyBlocked(budget: Budget, pods: readonly Pod[], hasNodeLeft: (pod: Pod) => boolean): string | undefined {
+function whyBlocked(
+  budget: DisruptionBudget,
+  pods: readonly Pod[],
+  hasNodeLeft: (pod: Pod) => boolean,
+): string | undefined {
   const held = pods.filter(({ ready }) => ready || !budget.freesUnready);
   if (held.length <= budget.allowed) return undefined;
   if (budget.allowed === 0) return `budget ${budget.name} allows no eviction`;
@@ -18,21 +22,21 @@ function whyBlocked(budget: Budget, pods: readonly Pod[], hasNodeLeft: (pod: Pod
   return stuck.length >= budget.allowed ? `budget ${budget.name} waits for Pods that fit no other Node` : undefined;
 }
 
-export function blockedByBudgets(drained: ReadonlySet<string>, { work, layout, budgets }: Scene): Trouble[] {
+export function blockedByBudgets(drained: ReadonlySet<string>, { workloads, layout, budgets }: Scene): Trouble[] {
   if (drained.size === 0) return [];
-  const leaving = groupBy(replicasOn(drained, work), ({ namespace }) => namespace);
+  const leaving = groupBy(replicasOn(drained, workloads), ({ namespace }) => namespace);
   const rest = layout.with(new Map([...drained].map((name) => [name, undefined])));
   const troubles: Trouble[] = [];
   const blocks = ({ workload: subject, name: pod, node }: Pod, why: string, advice: string): void => {
     troubles.push({ kind: 'blocks the drain', subject, pod, nodes: [node], why, advice });
   };
 
-  const firstBudget = new Map<Pod, Budget>();
+  const firstBudget = new Map<Pod, DisruptionBudget>();
   for (const budget of budgets) {
     const near = leaving.get(budget.namespace) ?? [];
     layout.effort.spend(1 + near.length * stepsOf(budget.selector));
     const pods = near.filter((pod) => matches(budget.selector, pod));
-    const why = whyBlocked(budget, pods, (pod) => nodesFor(pod, work, rest).length > 0);
+    const why = whyBlocked(budget, pods, (pod) => nodesFor(pod, workloads, rest).length > 0);
     for (const pod of pods) {
       const first = remembered(firstBudget, pod, () => budget);
       // The Eviction API refuses a Pod that has two budgets.

@@ -1,10 +1,10 @@
 import type { OnDrain, WholeHost } from '../../../../providers/placement.ts';
 import { SpreadRules } from '../model/lost-spread.ts';
-import type { Work } from '../model/work.ts';
+import type { Workloads } from '../model/work.ts';
 import { listed } from '../wording.ts';
 import { blockedByBudgets } from './blocked.ts';
 import { harmsOf, inOrder, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
-import { Lander, type Landings } from './landings.ts';
+import { HostFilter, type Landings } from './landings.ts';
 import { boundTo, replicasInWords, whollyOn } from './loss.ts';
 import { keysInUse, landingsOf, outcomesOf, type Landing } from './outcomes.ts';
 import { zoneOf, type Guest, type Scene } from './scene.ts';
@@ -50,8 +50,8 @@ function blockingVm({ machine, node }: Guest): Trouble {
 }
 
 /** What stops with its VM, since nobody drains the Node first. */
-function cutOff(nodes: ReadonlySet<string>, work: Work): Trouble[] {
-  return whollyOn(nodes, work).flatMap((last) => {
+function cutOff(nodes: ReadonlySet<string>, workloads: Workloads): Trouble[] {
+  return whollyOn(nodes, workloads).flatMap((last) => {
     const { pods } = last;
     const where = listed(pods.map(({ node }) => node));
     const [why, advice] = [`${replicasInWords(last)} on ${where}`, `drain Node ${where} first`];
@@ -64,16 +64,16 @@ function cutOff(nodes: ReadonlySet<string>, work: Work): Trouble[] {
 /** What draining each host would do. */
 export class Drains {
   private readonly scene: Scene;
-  private readonly lander: Lander;
+  private readonly hostFilter: HostFilter;
   private readonly spread: SpreadRules;
   private readonly keys: string[];
 
   constructor(scene: Scene) {
-    const { work, moves, layout, machines, hosts } = scene;
+    const { workloads, isHostLabel, layout, machines, hosts } = scene;
     this.scene = scene;
-    this.lander = new Lander(machines, hosts, layout.effort);
-    this.spread = new SpreadRules(work, moves, layout.effort);
-    this.keys = keysInUse(work, moves);
+    this.hostFilter = new HostFilter(machines, hosts, layout.effort);
+    this.spread = new SpreadRules(workloads, isHostLabel, layout.effort);
+    this.keys = keysInUse(workloads, isHostLabel);
   }
 
   of(host: WholeHost): HostImpact {
@@ -83,7 +83,7 @@ export class Drains {
       .filter(({ machine }) => machine.host === host.name)
       .sort((a, b) => inOrder(a.node, b.node))
       .map((guest) => {
-        const landings = this.lander.landings(guest.machine);
+        const landings = this.hostFilter.landings(guest.machine);
         const now = scene.layout.get(guest.node);
         const places = now ? landingsOf(guest, now, landings, { keys, zone }) : [];
         return { guest, vm: vmImpact(guest, landings), places };
@@ -97,7 +97,7 @@ export class Drains {
     const troubles = [
       ...guests.flatMap(({ guest, vm }) => (vm.onDrain === 'blocks' ? blockingVm(guest) : [])),
       ...blockedByBudgets(drained, scene),
-      ...cutOff(stopped, scene.work),
+      ...cutOff(stopped, scene.workloads),
       ...boundTo(gone, scene, 'Nodes that stay down', { volume: comeBack, pod: comeBack }),
     ];
 

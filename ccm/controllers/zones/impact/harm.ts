@@ -1,7 +1,7 @@
 import { groupBy } from '../model/groups.ts';
 import type { Workload } from '../model/pod.ts';
 import type { Volume } from '../model/volume.ts';
-import type { Work } from '../model/work.ts';
+import type { Workloads } from '../model/work.ts';
 
 /** Worst first. */
 export const HARM_KINDS = ['volume stranded', 'Pod stranded', 'goes down', 'blocks the drain', 'spread lost'] as const;
@@ -84,8 +84,8 @@ export function harmsOf(troubles: readonly Trouble[], advise: (worst: Trouble, n
 }
 
 /** Whose volume it is: each workload that uses it, or else its claim's. */
-export function ownersOf(volume: Volume, work: Work): { subject: Workload; pod?: string; claim: string }[] {
+export function ownersOf(volume: Volume, workloads: Workloads): { subject: Workload; pod?: string; claim: string }[] {
   const { namespace, name: claim } = volume.claim;
-  const users = work.usersOf(volume).map(({ workload, name }) => ({ subject: workload, pod: name, claim }));
+  const users = workloads.usersOf(volume).map(({ workload, name }) => ({ subject: workload, pod: name, claim }));
   return users.length > 0 ? users : [{ subject: { kind: 'PersistentVolumeClaim', namespace, name: claim }, claim }];
 }

@@ -5,7 +5,7 @@ import { Layout } from '../model/layout.ts';
 import { Shapes, type Effort } from '../model/limits.ts';
 import { readRules, type Pod } from '../model/pod.ts';
 import { matches, readNodeTerms } from '../model/selector.ts';
-import { Work } from '../model/work.ts';
+import { Workloads } from '../model/work.ts';
 import { zoneOf } from './scene.ts';
 
 // The hosts that a VM could go to. Room, CPU models and the VM's disks may rule out some; none of those is seen here.
@@ -26,7 +26,7 @@ function scoring({ scheduling }: PlacedMachine): (host: WholeHost) => number {
 }
 
 /** Places VMs on hosts by the model that places Pods on Nodes: KubeVirt has the scheduler place a Pod for each. */
-export class Lander {
+export class HostFilter {
   private readonly hosts: ReadonlyMap<string, WholeHost>;
   private readonly layout: Layout;
   private readonly pods: Map<PlacedMachine, Pod>;
@@ -61,7 +61,7 @@ export class Lander {
     const alone = all.every((pod) => pod === own || pod.node !== own.node);
     const pods = all.filter((pod) => pod.node !== own.node || (pod === own && machine.onDrain === 'migrates'));
     const pod = alone ? own : { ...own, rules: { ...own.rules, spreads: [] } };
-    const hosts = nodesFor(pod, new Work({ pods, volumes: [] }, this.layout.effort), this.layout)
+    const hosts = nodesFor(pod, new Workloads({ pods, volumes: [] }, this.layout.effort), this.layout)
       .flatMap(({ name }) => this.hosts.get(name) ?? [])
       .filter(({ name, open }) => open && name !== machine.host);
 

@@ -3,15 +3,15 @@ import { groupBy } from '../model/groups.ts';
 import { Layout } from '../model/layout.ts';
 import type { NodeRule } from '../model/node-rule.ts';
 import { belongsToNode, type Pod } from '../model/pod.ts';
-import type { Work } from '../model/work.ts';
+import type { Workloads } from '../model/work.ts';
 import { ownersOf, type Trouble } from './harm.ts';
 import type { Scene } from './scene.ts';
 
 // What goes with some Nodes, for a while or for good.
 
 /** The Pods that would have to start again if their Node went. */
-export const replicasOn = (nodes: Iterable<string>, work: Work): Pod[] =>
-  [...nodes].flatMap((node) => work.podsOn(node)).filter((pod) => !pod.terminating && !belongsToNode(pod));
+export const replicasOn = (nodes: Iterable<string>, workloads: Workloads): Pod[] =>
+  [...nodes].flatMap((node) => workloads.podsOn(node)).filter((pod) => !pod.terminating && !belongsToNode(pod));
 
 /** The replicas that a workload cannot do without. */
 export interface LastReplicas {
@@ -21,10 +21,10 @@ export interface LastReplicas {
 }
 
 /** Each workload that has all of its replicas on these Nodes, or all that are Ready. */
-export function whollyOn(nodes: ReadonlySet<string>, work: Work): LastReplicas[] {
-  const groups = groupBy(replicasOn(nodes, work), ({ workload }) => workload);
+export function whollyOn(nodes: ReadonlySet<string>, workloads: Workloads): LastReplicas[] {
+  const groups = groupBy(replicasOn(nodes, workloads), ({ workload }) => workload);
   return [...groups].flatMap(([workload, here]): LastReplicas[] => {
-    const all = work.replicasOf(workload);
+    const all = workloads.replicasOf(workload);
     if (here.length === all.length) return [{ pods: here, othersUnready: false }];
     const pods = here.filter(({ ready }) => ready);
     const survives = all.some(({ ready, node }) => ready && !nodes.has(node));
@@ -40,7 +40,7 @@ export function replicasInWords({ pods: { length }, othersUnready }: LastReplica
 /** The volumes, and the Pods of these Nodes, that fit no other Node. `where` ends "fits only ...". */
 export function boundTo(
   nodes: ReadonlySet<string>,
-  { work, layout }: Scene,
+  { workloads, layout }: Scene,
   where: string,
   advice: { volume: string; pod: string },
 ): Trouble[] {
@@ -49,11 +49,11 @@ export function boundTo(
   const [those, rest] = [new Layout(lost, layout.effort), layout.with(new Map([...nodes].map((n) => [n, undefined])))];
   const onlyThere = (rule: NodeRule): boolean => those.hasNodeFor(rule) && !rest.hasNodeFor(rule);
 
-  const volumes = [...work.volumesByRule].flatMap(([rule, all]) => {
+  const volumes = [...workloads.volumesByRule].flatMap(([rule, all]) => {
     if (!onlyThere(rule)) return [];
     const fitting = lost.filter((node) => layout.allows(rule, node)).map(({ name }) => name);
     return all.flatMap((volume) =>
-      ownersOf(volume, work).map((owner): Trouble => {
+      ownersOf(volume, workloads).map((owner): Trouble => {
         const why = `${owner.claim} fits only ${where}`;
         return { kind: 'volume stranded', ...owner, nodes: fitting, why, homeless: true, advice: advice.volume };
       }),
@@ -61,10 +61,10 @@ export function boundTo(
   });
   // Another Node may fit each rule, and still not take the Pod: it is tainted, or fits only some of them.
   const isTurnedAway = (pod: Pod): boolean =>
-    !hasHomeIn(rest, pod, work) &&
-    hasHomeIn(those, pod, work) &&
-    !work.volumesOf(pod).some(({ rule }) => onlyThere(rule));
-  const pods = replicasOn(nodes, work)
+    !hasHomeIn(rest, pod, workloads) &&
+    hasHomeIn(those, pod, workloads) &&
+    !workloads.volumesOf(pod).some(({ rule }) => onlyThere(rule));
+  const pods = replicasOn(nodes, workloads)
     .filter((pod) => onlyThere(pod.rules.node) || isTurnedAway(pod))
     .map(({ workload: subject, name: pod, node }): Trouble => {
       const why = `${pod} fits only ${where}`;

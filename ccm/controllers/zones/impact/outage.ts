@@ -21,7 +21,7 @@ export function zoneImpact(name: string, scene: Scene): ZoneImpact {
     volume: 'keep a replica or a backup in another zone',
     pod: 'let it run in another zone too',
   });
-  const down = whollyOn(nodes, scene.work).flatMap((last) =>
+  const down = whollyOn(nodes, scene.workloads).flatMap((last) =>
     last.pods.map(({ workload: subject, name: pod, node }): Trouble => {
       const advice = adviceFor(last);
       return { kind: 'goes down', subject, pod, nodes: [node], why: `${replicasInWords(last)} there`, advice };

@@ -1,9 +1,9 @@
 import type { WholeHost } from '../../../../providers/placement.ts';
 import { remembered } from '../model/groups.ts';
 import type { Place } from '../model/layout.ts';
-import type { Moves } from '../model/node-rule.ts';
+import type { IsHostLabel } from '../model/node-rule.ts';
 import { valueAt } from '../model/selector.ts';
-import type { Work } from '../model/work.ts';
+import type { Workloads } from '../model/work.ts';
 import { relabelled } from '../moving.ts';
 import type { Landings } from './landings.ts';
 import { zoneOf, type Guest } from './scene.ts';
@@ -22,15 +22,15 @@ export interface Landing {
 }
 
 /** The labels that some Pod or volume is placed by. */
-export function keysInUse(work: Work, moves: Moves): string[] {
+export function keysInUse(workloads: Workloads, isHostLabel: IsHostLabel): string[] {
   const keys = new Set<string>();
-  const rules = new Set(work.volumesByRule.keys());
-  for (const { node, spreads, antiAffinities } of new Set(work.pods.map((pod) => pod.rules))) {
+  const rules = new Set(workloads.volumesByRule.keys());
+  for (const { node, spreads, antiAffinities } of new Set(workloads.pods.map((pod) => pod.rules))) {
     rules.add(node);
     for (const { key } of [...spreads, ...antiAffinities]) keys.add(key);
   }
   for (const { clauses } of rules) for (const { key } of clauses.flat(2)) keys.add(key);
-  return [...keys].filter(moves);
+  return [...keys].filter(isHostLabel);
 }
 
 export function landingsOf(

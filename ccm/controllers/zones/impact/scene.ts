@@ -2,10 +2,10 @@ import type { MapPatch } from '../../../../informers/cache/writer.ts';
 import type { PlacedMachine, WholeHost } from '../../../../providers/placement.ts';
 import type { Labels } from '../../../../providers/terms.ts';
 import { ZONE } from '../../node/policy.ts';
-import type { Budget } from '../model/budget.ts';
+import type { DisruptionBudget } from '../model/budget.ts';
 import type { Layout } from '../model/layout.ts';
-import type { Moves } from '../model/node-rule.ts';
-import type { Work } from '../model/work.ts';
+import type { IsHostLabel } from '../model/node-rule.ts';
+import type { Workloads } from '../model/work.ts';
 
 /** A Node, and the VM behind it. */
 export interface Guest {
@@ -17,11 +17,11 @@ export interface Guest {
 
 /** All that `impact` has read. What follows from it is pure. */
 export interface Scene {
-  work: Work;
+  workloads: Workloads;
   /** The tenant's Nodes as they are. */
   layout: Layout;
-  moves: Moves;
-  budgets: readonly Budget[];
+  isHostLabel: IsHostLabel;
+  budgets: readonly DisruptionBudget[];
   guests: readonly Guest[];
   /** The tenant's or not: they may shun each other. */
   machines: readonly PlacedMachine[];

@@ -18,11 +18,11 @@ interface Start {
 
 /** What one way of landing strands or breaks. */
 export function troublesOf(outcome: readonly Landing[], { scene, spread, before, drained }: Start): Trouble[] {
-  const { work, moves } = scene;
+  const { workloads, isHostLabel } = scene;
   const places = outcome.map(({ place }) => place);
   const after = before.with(new Map(places.map((place) => [place.name, place])));
   const move = { before, after, nodes: places.map(({ name }) => name) };
-  const { pods, volumes } = strandedBy(move, work, moves);
+  const { pods, volumes } = strandedBy(move, workloads, isHostLabel);
   const stays = ({ pod }: { pod: Pod }): boolean => !drained.has(pod.node);
   const about = ({ workload, name, node }: Pod): Pick<Trouble, 'subject' | 'pod' | 'nodes'> => ({
     subject: workload,
@@ -41,7 +41,7 @@ export function troublesOf(outcome: readonly Landing[], { scene, spread, before,
       const was = before.get(name);
       return was !== undefined && before.allows(volume.rule, was);
     });
-    return ownersOf(volume, work).map((owner) => ({ ...common, ...owner, nodes }));
+    return ownersOf(volume, workloads).map((owner) => ({ ...common, ...owner, nodes }));
   };
   const ofPod = (found: StrandedPod): Trouble => {
     return { kind: 'Pod stranded', ...about(found.pod), why: why(found.pod.name, found), homeless: !found.hasHome };

@@ -2,7 +2,7 @@ import { map, NEVER, type Observable } from 'rxjs';
 import { isFresh, type Changed } from '../../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../../informers/merge.ts';
 import type { KeptMachine, KeptZones, ZonePreference } from '../../../../providers/kept-zones.ts';
-import type { Attempt, Controller } from '../../../runtime/controller.ts';
+import type { ReconcileContext, Controller } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
 import { gauge, type SetGauge } from '../../../telemetry/meter.ts';
 import type { ControllerContext } from '../../descriptor.ts';
@@ -70,22 +70,22 @@ export class KeepZoneController implements Controller {
     if (this.prefers || this.contested.size > 0) set(CONTESTED_VMS, this.contested.size);
   }
 
-  async reconcile(name: string, attempt: Attempt): Promise<Outcome> {
-    if (name === ALL) return this.releaseAll(attempt);
+  async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
+    if (name === ALL) return this.releaseAll(ctx);
     const machine = this.machines.get(name);
     if (machine === 'unknown') return AWAITING_FRESH_CACHES;
     this.away.delete(name);
     if (!machine?.ours) {
       this.undoings.forget(name);
-      return this.settled(name, attempt);
+      return this.settled(name, ctx);
     }
-    if (!this.prefers) return this.make(machine, undefined, attempt);
+    if (!this.prefers) return this.make(machine, undefined, ctx);
     // A machine that is on no host keeps what it has, and so starts again in its zone.
     const lookup = machine.placed && this.nodes.instances.host(machine.placed.host);
     if (lookup?.state !== 'known' || lookup.stale) return waitingFor('its host');
     const wanted = wantedPreference(machine, lookup.host, (zone) => this.isMissed(machine, zone));
     if (wanted?.zone !== zoneOfHost(lookup.host)?.zone) this.away.add(name);
-    return this.make(machine, wanted, attempt);
+    return this.make(machine, wanted, ctx);
   }
 
   private nodesOf({ name, placed }: KeptMachine): TenantNode[] {
@@ -108,15 +108,19 @@ export class KeepZoneController implements Controller {
     return nodes.some(({ name, labels }) => ZONE.some((key) => labels[key] === zone) || isNeeded(name));
   }
 
-  private async make(machine: KeptMachine, wanted: ZonePreference | undefined, attempt: Attempt): Promise<Outcome> {
+  private async make(
+    machine: KeptMachine,
+    wanted: ZonePreference | undefined,
+    ctx: ReconcileContext,
+  ): Promise<Outcome> {
     const { name, uid } = machine;
-    if (isAsWanted(machine, wanted)) return this.settled(name, attempt);
+    if (isAsWanted(machine, wanted)) return this.settled(name, ctx);
     if (!this.undoings.mayWrite(name, uid, wanted?.zone)) {
       if (!this.contested.has(name))
         this.context.log.warn("Something keeps undoing a VM's zone affinity", { vm: name });
       this.contested.add(name);
       const [node] = this.nodesOf(machine);
-      if (node) attempt.warn(node, [UNDONE]);
+      if (node) ctx.warn(node, [UNDONE]);
       return done();
     }
     if (!(await this.mayPatch())) {
@@ -124,32 +128,32 @@ export class KeepZoneController implements Controller {
       this.toldOfRight = true;
       return waitingFor('the right to patch VMs', RIGHT_RECHECK);
     }
-    await this.write(name, wanted, attempt, () => this.undoings.wrote(name, uid, wanted?.zone));
+    await this.write(name, wanted, ctx, () => this.undoings.wrote(name, uid, wanted?.zone));
     return done();
   }
 
-  private settled(name: string, attempt: Attempt): Outcome {
+  private settled(name: string, ctx: ReconcileContext): Outcome {
     this.contested.delete(name);
-    attempt.clearWarnings();
+    ctx.clearWarnings();
     return done();
   }
 
   /** Roles that cannot patch VMs may not be able to list them either. */
-  private async releaseAll(attempt: Attempt): Promise<Outcome> {
+  private async releaseAll(ctx: ReconcileContext): Promise<Outcome> {
     if (this.context.settings.clusterName === undefined || !(await this.mayPatch())) return done();
-    for (const { name } of await this.machines.list(attempt.signal)) await this.write(name, undefined, attempt);
+    for (const { name } of await this.machines.list(ctx.signal)) await this.write(name, undefined, ctx);
     return done();
   }
 
   private async write(
     vm: string,
     wanted: ZonePreference | undefined,
-    attempt: Attempt,
+    ctx: ReconcileContext,
     remember?: () => void,
   ): Promise<void> {
-    if (!(await this.machines.write(vm, wanted, attempt.signal))) return;
+    if (!(await this.machines.write(vm, wanted, ctx.signal))) return;
     const message = wanted ? 'Set the zone that a VM prefers' : "Removed a VM's zone affinity";
-    attempt.did({ log: [message, { vm, zone: wanted?.zone }], remember });
+    ctx.report({ log: [message, { vm, zone: wanted?.zone }], remember });
   }
 
   /** One question stands for all machines, where each would otherwise be refused again and again. */

@@ -18,7 +18,7 @@ export const KEEP_ZONE_CONTROLLER: ControllerDescriptor = {
   needsLease: true,
   workers: 'nodes',
   needs: ({ topology }) => ({
-    parts: [tenantNodes, tenantStranding],
+    sharedCaches: [tenantNodes, tenantStranding],
     cloud: {
       instances: true,
       ...(topology.keepZone === 'prefer' && { machines: true, keepsZones: true, hosts: ZONES }),
@@ -26,7 +26,7 @@ export const KEEP_ZONE_CONTROLLER: ControllerDescriptor = {
     permissions: [{ ...NODES, verbs: FOLLOW }, EVENT_PERMISSION],
   }),
   metrics: [CONTESTED_VMS],
-  oddities: ({ config, clusterName }) =>
+  configWarnings: ({ config, clusterName }) =>
     config.topology.keepZone === 'prefer' && !clusterName
       ? ['topology.keepZone does nothing without --cluster-name']
       : [],

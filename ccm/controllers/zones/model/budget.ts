@@ -2,7 +2,7 @@ import { fields, text, whole } from '../../../../providers/untrusted.ts';
 import { readLabelSelector, type Term } from './selector.ts';
 
 /** What we keep of a PodDisruptionBudget. */
-export interface Budget {
+export interface DisruptionBudget {
   namespace: string;
   name: string;
   selector: Term;
@@ -13,7 +13,7 @@ export interface Budget {
 }
 
 /** Nothing for one that selects no Pod. */
-export function readBudget(raw: unknown): Budget | undefined {
+export function readBudget(raw: unknown): DisruptionBudget | undefined {
   const object = fields(raw);
   const [metadata, spec, status] = [fields(object.metadata), fields(object.spec), fields(object.status)];
   const selector = readLabelSelector(spec.selector);

@@ -3,7 +3,7 @@ import type { Layout, Place } from './layout.ts';
 import type { NodeRule } from './node-rule.ts';
 import type { Pod, Spread } from './pod.ts';
 import { matches, stepsOf, valueAt } from './selector.ts';
-import type { Work } from './work.ts';
+import type { Workloads } from './work.ts';
 
 // Where kube-scheduler would let a Pod go, leaving aside room, ports and Pod affinity.
 
@@ -15,9 +15,9 @@ export interface Tally {
   most: number;
 }
 
-export function tally(spread: Spread, work: Work, layout: Layout): Tally {
+export function tally(spread: Spread, workloads: Workloads, layout: Layout): Tally {
   const domains = layout.domains(spread);
-  const pods = work.countedBy(spread);
+  const pods = workloads.countedBy(spread);
   const counts = new Map<string, number>();
   layout.effort.spend(pods.length);
   for (const { node } of pods) {
@@ -30,8 +30,8 @@ export function tally(spread: Spread, work: Work, layout: Layout): Tally {
   return { counts, least: someEmpty ? 0 : least, most };
 }
 
-function spreadTest(spread: Spread, pod: Pod, work: Work, layout: Layout): (node: Place) => boolean {
-  const { counts, least } = tally(spread, work, layout);
+function spreadTest(spread: Spread, pod: Pod, workloads: Workloads, layout: Layout): (node: Place) => boolean {
+  const { counts, least } = tally(spread, workloads, layout);
   const itself = spread.selector && matches(spread.selector, pod) ? 1 : 0;
   return (node) => {
     const domain = valueAt(node, spread.key);
@@ -40,38 +40,38 @@ function spreadTest(spread: Spread, pod: Pod, work: Work, layout: Layout): (node
 }
 
 /** By topology key, the domains that anti-affinity closes to a Pod: its own, and that of the Pods already there. */
-function closedDomains(pod: Pod, work: Work, layout: Layout): [string, Set<string>][] {
+function closedDomains(pod: Pod, workloads: Workloads, layout: Layout): [string, Set<string>][] {
   const closed = new Map<string, string[]>();
   const close = (key: string, other: Pod): void => {
     const node = layout.get(other.node);
     const domain = node && valueAt(node, key);
     if (domain !== undefined) append(closed, key, domain);
   };
-  for (const term of pod.rules.antiAffinities) for (const other of work.shunnedBy(term)) close(term.key, other);
-  layout.effort.spend(work.pods.length);
-  for (const other of work.pods) {
+  for (const term of pod.rules.antiAffinities) for (const other of workloads.shunnedBy(term)) close(term.key, other);
+  layout.effort.spend(workloads.pods.length);
+  for (const other of workloads.pods) {
     for (const term of other.rules.antiAffinities) {
       layout.effort.spend(stepsOf(term.selector));
-      if (matches(term.selector, pod) && work.reaches(term, pod.namespace)) close(term.key, other);
+      if (matches(term.selector, pod) && workloads.reaches(term, pod.namespace)) close(term.key, other);
     }
   }
   return [...closed].map(([key, domains]) => [key, new Set(domains)]);
 }
 
-const nodeRulesOf = (pod: Pod, work: Work): NodeRule[] => [
+const nodeRulesOf = (pod: Pod, workloads: Workloads): NodeRule[] => [
   pod.rules.node,
-  ...work.volumesOf(pod).map(({ rule }) => rule),
+  ...workloads.volumesOf(pod).map(({ rule }) => rule),
 ];
 
 /** Whether some Node takes the Pod with all of its volumes, leaving other Pods aside. */
-export const hasHomeIn = (layout: Layout, pod: Pod, work: Work): boolean =>
-  layout.hasNodeForAll(nodeRulesOf(pod, work), pod.rules.tolerations);
+export const hasHomeIn = (layout: Layout, pod: Pod, workloads: Workloads): boolean =>
+  layout.hasNodeForAll(nodeRulesOf(pod, workloads), pod.rules.tolerations);
 
-/** The Nodes for a Pod that is not yet among the scheduled ones of `work`. */
-export function nodesFor(pod: Pod, work: Work, layout: Layout): Place[] {
-  const rules = nodeRulesOf(pod, work);
-  const spreads = pod.rules.spreads.map((spread) => spreadTest(spread, pod, work, layout));
-  const closed = closedDomains(pod, work, layout);
+/** The Nodes for a Pod that is not yet among the scheduled ones of `workloads`. */
+export function nodesFor(pod: Pod, workloads: Workloads, layout: Layout): Place[] {
+  const rules = nodeRulesOf(pod, workloads);
+  const spreads = pod.rules.spreads.map((spread) => spreadTest(spread, pod, workloads, layout));
+  const closed = closedDomains(pod, workloads, layout);
   const isClosed = (node: Place): boolean =>
     closed.some(([key, domains]) => {
       const domain = valueAt(node, key);

@@ -2,11 +2,11 @@ import { tally } from './fit.ts';
 import { append, groupBy } from './groups.ts';
 import type { Layout } from './layout.ts';
 import type { Effort } from './limits.ts';
-import type { Moves } from './node-rule.ts';
+import type { IsHostLabel } from './node-rule.ts';
 import type { AntiAffinity, Pod, Spread } from './pod.ts';
 import { valueAt } from './selector.ts';
 import { canStrand, type Move } from './stranded.ts';
-import type { Work } from './work.ts';
+import type { Workloads } from './work.ts';
 
 // Whose spread constraint or anti-affinity a move breaks.
 
@@ -23,38 +23,38 @@ function domainOf(pod: Pod, key: string, layout: Layout): string | undefined {
 }
 
 function ownersOf<R extends { key: string }>(
-  work: Work,
+  workloads: Workloads,
   rulesOf: (pod: Pod) => readonly R[],
-  moves: Moves,
+  isHostLabel: IsHostLabel,
   effort: Effort,
 ): Map<R, Pod[]> {
   const owners = new Map<R, Pod[]>();
-  for (const pod of work.pods) {
+  for (const pod of workloads.pods) {
     if (!pod.node || !canStrand(pod)) continue;
     effort.spend(rulesOf(pod).length);
-    for (const rule of rulesOf(pod)) if (moves(rule.key)) append(owners, rule, pod);
+    for (const rule of rulesOf(pod)) if (isHostLabel(rule.key)) append(owners, rule, pod);
   }
   return owners;
 }
 
 /** The spread constraints and anti-affinities over labels that move, by the Nodes whose Pods they concern. */
 export class SpreadRules {
-  private readonly work: Work;
+  private readonly workloads: Workloads;
   private readonly spreadOwners: Map<Spread, Pod[]>;
   private readonly termOwners: Map<AntiAffinity, Pod[]>;
   private readonly spreadsByNode = new Map<string, Spread[]>();
   private readonly termsByNode = new Map<string, AntiAffinity[]>();
 
-  constructor(work: Work, moves: Moves, effort: Effort) {
-    this.work = work;
-    this.spreadOwners = ownersOf(work, ({ rules }) => rules.spreads, moves, effort);
-    this.termOwners = ownersOf(work, ({ rules }) => rules.antiAffinities, moves, effort);
+  constructor(workloads: Workloads, isHostLabel: IsHostLabel, effort: Effort) {
+    this.workloads = workloads;
+    this.spreadOwners = ownersOf(workloads, ({ rules }) => rules.spreads, isHostLabel, effort);
+    this.termOwners = ownersOf(workloads, ({ rules }) => rules.antiAffinities, isHostLabel, effort);
     const nodesOf = (...lists: (readonly Pod[])[]): Set<string> => new Set(lists.flat().map(({ node }) => node));
     for (const [spread, owners] of this.spreadOwners) {
-      for (const node of nodesOf(owners, work.countedBy(spread))) append(this.spreadsByNode, node, spread);
+      for (const node of nodesOf(owners, workloads.countedBy(spread))) append(this.spreadsByNode, node, spread);
     }
     for (const [term, owners] of this.termOwners) {
-      for (const node of nodesOf(owners, work.shunnedBy(term))) append(this.termsByNode, node, term);
+      for (const node of nodesOf(owners, workloads.shunnedBy(term))) append(this.termsByNode, node, term);
     }
   }
 
@@ -83,9 +83,9 @@ export class SpreadRules {
     const unlabelled = this.movers(this.spreadOwners.get(spread) ?? [], key, move, moved)
       .filter((pod) => domainOf(pod, key, move.after) === undefined)
       .map((pod): LostSpread => ({ kind: 'unlabelled', pod, key }));
-    const movers = this.movers(this.work.countedBy(spread), key, move, moved);
+    const movers = this.movers(this.workloads.countedBy(spread), key, move, moved);
     if (movers.length === 0) return unlabelled;
-    const [was, is] = [tally(spread, this.work, move.before), tally(spread, this.work, move.after)];
+    const [was, is] = [tally(spread, this.workloads, move.before), tally(spread, this.workloads, move.after)];
     const skew = is.most - is.least;
     // A scale-down can leave a skew too, and that is not the move's doing.
     if (skew <= maxSkew || skew <= was.most - was.least) return unlabelled;
@@ -111,7 +111,7 @@ export class SpreadRules {
         return other ? [{ kind: 'together', pod, key, other, domain }] : [];
       });
     };
-    const [owners, shunned] = [this.termOwners.get(term) ?? [], this.work.shunnedBy(term)];
+    const [owners, shunned] = [this.termOwners.get(term) ?? [], this.workloads.shunnedBy(term)];
     return [...meetings(shunned, owners), ...meetings(owners, shunned)];
   }
 }

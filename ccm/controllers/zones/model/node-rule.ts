@@ -8,7 +8,7 @@ export interface NodeRule {
 }
 
 /** Tells the labels that follow a VM from host to host from all others. */
-export type Moves = (key: string) => boolean;
+export type IsHostLabel = (key: string) => boolean;
 
 export function nodeRule(clauses: NodeRule['clauses']): NodeRule {
   return { clauses, steps: clauses.flat().reduce((sum, term) => sum + stepsOf(term), 1) };
@@ -19,20 +19,24 @@ export function allows({ clauses }: NodeRule, node: Labelled): boolean {
   return true;
 }
 
-export const mentions = ({ clauses }: NodeRule, moves: Moves): boolean =>
-  clauses.some((terms) => terms.some((term) => term.some(({ key }) => moves(key))));
+export const mentions = ({ clauses }: NodeRule, isHostLabel: IsHostLabel): boolean =>
+  clauses.some((terms) => terms.some((term) => term.some(({ key }) => isHostLabel(key))));
 
 /**
  * The requirements that keep a rule from a Node, if all of them are on labels that move. Nothing if the rule fits, or
  * if it would not fit wherever the VM ran.
  */
-export function unmetByMove({ clauses }: NodeRule, node: Labelled, moves: Moves): Requirement[] | undefined {
+export function unmetByMove(
+  { clauses }: NodeRule,
+  node: Labelled,
+  isHostLabel: IsHostLabel,
+): Requirement[] | undefined {
   const unmet: Requirement[] = [];
   for (const terms of clauses) {
     if (terms.some((term) => matches(term, node))) continue;
     const nearest = terms
       .map((term) => term.filter((requirement) => !holds(requirement, node)))
-      .find((failed) => failed.every(({ key }) => moves(key)));
+      .find((failed) => failed.every(({ key }) => isHostLabel(key)));
     if (!nearest) return undefined;
     unmet.push(...nearest);
   }

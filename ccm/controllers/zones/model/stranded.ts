@@ -2,11 +2,11 @@ import { OWN_PREFIX } from '../../../../providers/names.ts';
 import { hasHomeIn } from './fit.ts';
 import { remembered } from './groups.ts';
 import { Layout, type Place } from './layout.ts';
-import { mentions, unmetByMove, type Moves, type NodeRule } from './node-rule.ts';
+import { mentions, unmetByMove, type IsHostLabel, type NodeRule } from './node-rule.ts';
 import { belongsToNode, type Pod, type Rules } from './pod.ts';
 import type { Requirement } from './selector.ts';
 import type { Volume } from './volume.ts';
-import type { Work } from './work.ts';
+import type { Workloads } from './work.ts';
 
 // What no longer fits where it is, because of labels that follow a VM.
 
@@ -38,26 +38,26 @@ export interface Stranded {
 /** A Pod on its way out needs no help, and a DaemonSet removes its own Pod from a Node that no longer fits. */
 export const canStrand = (pod: Pod): boolean => !pod.terminating && pod.workload.kind !== 'DaemonSet';
 
-function unmetOn(rule: NodeRule, node: Place, layout: Layout, moves: Moves): Requirement[] | undefined {
+function unmetOn(rule: NodeRule, node: Place, layout: Layout, isHostLabel: IsHostLabel): Requirement[] | undefined {
   if (rule.clauses.length === 0 || layout.allows(rule, node)) return undefined;
   layout.effort.spend(rule.steps * 4);
-  return unmetByMove(rule, node, moves);
+  return unmetByMove(rule, node, isHostLabel);
 }
 
 /** What is stranded on these Nodes. */
-function strandedOn(nodes: readonly Place[], work: Work, layout: Layout, moves: Moves): Stranded {
+function strandedOn(nodes: readonly Place[], workloads: Workloads, layout: Layout, isHostLabel: IsHostLabel): Stranded {
   const pods: StrandedPod[] = [];
   const volumes = new Map<Volume, StrandedVolume>();
   for (const node of nodes) {
-    for (const pod of work.podsOn(node.name).filter(canStrand)) {
-      const own = unmetOn(pod.rules.node, node, layout, moves);
-      if (own) pods.push({ pod, node, unmet: own, hasHome: hasHomeIn(layout, pod, work) });
-      for (const volume of work.volumesOf(pod)) {
-        const unmet = unmetOn(volume.rule, node, layout, moves);
+    for (const pod of workloads.podsOn(node.name).filter(canStrand)) {
+      const own = unmetOn(pod.rules.node, node, layout, isHostLabel);
+      if (own) pods.push({ pod, node, unmet: own, hasHome: hasHomeIn(layout, pod, workloads) });
+      for (const volume of workloads.volumesOf(pod)) {
+        const unmet = unmetOn(volume.rule, node, layout, isHostLabel);
         if (!unmet) continue;
         const found = remembered(volumes, volume, (): StrandedVolume => ({ volume, users: [], unmet, hasHome: true }));
         found.users.push({ pod, node });
-        found.hasHome &&= hasHomeIn(layout, pod, work);
+        found.hasHome &&= hasHomeIn(layout, pod, workloads);
       }
     }
   }
@@ -68,15 +68,15 @@ function strandedOn(nodes: readonly Place[], work: Work, layout: Layout, moves: 
 function withHomeless(
   found: Stranded,
   near: (rule: NodeRule) => readonly Place[],
-  { work, layout, moves }: { work: Work; layout: Layout; moves: Moves },
+  { workloads, layout, isHostLabel }: { workloads: Workloads; layout: Layout; isHostLabel: IsHostLabel },
 ): Stranded {
   const inUse = new Set(found.volumes.map(({ volume }) => volume));
-  for (const [rule, volumes] of work.volumesByRule) {
+  for (const [rule, volumes] of workloads.volumesByRule) {
     layout.effort.spend(rule.steps);
-    const nodes = mentions(rule, moves) ? near(rule) : [];
+    const nodes = mentions(rule, isHostLabel) ? near(rule) : [];
     if (nodes.length === 0 || layout.hasNodeFor(rule)) continue;
-    const nearest = nodes.find((node) => unmetOn(rule, node, layout, moves));
-    const unmet = nearest && unmetOn(rule, nearest, layout, moves);
+    const nearest = nodes.find((node) => unmetOn(rule, node, layout, isHostLabel));
+    const unmet = nearest && unmetOn(rule, nearest, layout, isHostLabel);
     if (!unmet) continue;
     for (const volume of volumes)
       if (!inUse.has(volume)) found.volumes.push({ volume, users: [], unmet, hasHome: false });
@@ -99,30 +99,36 @@ function needsNode(pod: Pod, layout: Layout): boolean {
 }
 
 /** What keeps a Pod's own rule from every Node, if one would take it with its VM elsewhere. */
-function unmetEverywhere({ node: rule, tolerations }: Rules, layout: Layout, moves: Moves): Requirement[] | undefined {
-  if (!mentions(rule, moves) || layout.hasNodeForAll([rule], tolerations)) return undefined;
+function unmetEverywhere(
+  { node: rule, tolerations }: Rules,
+  layout: Layout,
+  isHostLabel: IsHostLabel,
+): Requirement[] | undefined {
+  if (!mentions(rule, isHostLabel) || layout.hasNodeForAll([rule], tolerations)) return undefined;
   const nearest = layout.nodes.find(
-    (node) => layout.tolerates(tolerations, node) && unmetOn(rule, node, layout, moves),
+    (node) => layout.tolerates(tolerations, node) && unmetOn(rule, node, layout, isHostLabel),
   );
-  return nearest && unmetOn(rule, nearest, layout, moves);
+  return nearest && unmetOn(rule, nearest, layout, isHostLabel);
 }
 
 /** Adds the Pods that wait in vain, and their volumes if the Nodes that those fit do not take them, as a control plane's do not. */
-function withAwaited(found: Stranded, work: Work, now: Layout, moves: Moves): Stranded {
-  const waiting = work.pods.filter((pod) => needsNode(pod, now));
+function withAwaited(found: Stranded, workloads: Workloads, now: Layout, isHostLabel: IsHostLabel): Stranded {
+  const waiting = workloads.pods.filter((pod) => needsNode(pod, now));
   if (waiting.length === 0) return found;
   const layout = new Layout(now.nodes.map(withoutPassingTaints), now.effort);
   const unmetOf = new Map<Rules, Requirement[] | undefined>();
   const known = new Set(found.volumes.map(({ volume }) => volume));
   for (const pod of waiting) {
-    const own = remembered(unmetOf, pod.rules, () => unmetEverywhere(pod.rules, layout, moves));
+    const own = remembered(unmetOf, pod.rules, () => unmetEverywhere(pod.rules, layout, isHostLabel));
     if (own) found.pods.push({ pod, unmet: own, hasHome: false });
-    const volumes = work.volumesOf(pod).filter((volume) => !known.has(volume) && mentions(volume.rule, moves));
-    if (volumes.length === 0 || hasHomeIn(layout, pod, work)) continue;
+    const volumes = workloads
+      .volumesOf(pod)
+      .filter((volume) => !known.has(volume) && mentions(volume.rule, isHostLabel));
+    if (volumes.length === 0 || hasHomeIn(layout, pod, workloads)) continue;
     const { node: rule, tolerations } = pod.rules;
     const taker = layout.nodes.find((node) => layout.allows(rule, node) && layout.tolerates(tolerations, node));
     for (const volume of volumes) {
-      const unmet = taker && unmetOn(volume.rule, taker, layout, moves);
+      const unmet = taker && unmetOn(volume.rule, taker, layout, isHostLabel);
       if (!unmet) continue;
       known.add(volume);
       found.volumes.push({ volume, users: [], waiting: pod, unmet, hasHome: false });
@@ -132,13 +138,13 @@ function withAwaited(found: Stranded, work: Work, now: Layout, moves: Moves): St
 }
 
 /** All that is stranded now. */
-export function findStranded(work: Work, layout: Layout, moves: Moves): Stranded {
-  const placed = strandedOn(layout.nodes, work, layout, moves);
+export function findStranded(workloads: Workloads, layout: Layout, isHostLabel: IsHostLabel): Stranded {
+  const placed = strandedOn(layout.nodes, workloads, layout, isHostLabel);
   return withAwaited(
-    withHomeless(placed, () => layout.nodes, { work, layout, moves }),
-    work,
+    withHomeless(placed, () => layout.nodes, { workloads, layout, isHostLabel }),
+    workloads,
     layout,
-    moves,
+    isHostLabel,
   );
 }
 
@@ -150,17 +156,21 @@ export interface Move {
 }
 
 /** What a move strands that fitted before it. */
-export function strandedBy(move: Move, work: Work, moves: Moves): Stranded {
+export function strandedBy(move: Move, workloads: Workloads, isHostLabel: IsHostLabel): Stranded {
   const { before, after } = move;
   const moved = move.nodes.flatMap((name) => after.get(name) ?? []);
   const fitted = (rule: NodeRule, { name }: Place): boolean => {
     const was = before.get(name);
     return was !== undefined && before.allows(rule, was);
   };
-  const { pods, volumes } = strandedOn(moved, work, after, moves);
+  const { pods, volumes } = strandedOn(moved, workloads, after, isHostLabel);
   const found = {
     pods: pods.filter(({ pod, node }) => node && fitted(pod.rules.node, node)),
     volumes: volumes.filter(({ volume, users }) => users.some(({ node }) => fitted(volume.rule, node))),
   };
-  return withHomeless(found, (rule) => moved.filter((node) => fitted(rule, node)), { work, layout: after, moves });
+  return withHomeless(found, (rule) => moved.filter((node) => fitted(rule, node)), {
+    workloads,
+    layout: after,
+    isHostLabel,
+  });
 }

@@ -1,16 +1,16 @@
 import { fields, text } from '../../../../providers/untrusted.ts';
-import { mentions, type Moves, type NodeRule } from './node-rule.ts';
+import { mentions, type IsHostLabel, type NodeRule } from './node-rule.ts';
 import { claimsIn, readNodeRule } from './pod.ts';
 import { holds, type Labelled } from './selector.ts';
 import type { Volume } from './volume.ts';
 import { claimKey } from './work.ts';
 
 /** False if the rule cannot be unmet because of a label that moves, whatever other labels the Node has. */
-function mayBeUnmet({ clauses }: NodeRule, node: Labelled, moves: Moves): boolean {
+function mayBeUnmet({ clauses }: NodeRule, node: Labelled, isHostLabel: IsHostLabel): boolean {
   return clauses.some(
     (terms) =>
-      terms.some((term) => term.some((each) => moves(each.key) && !holds(each, node))) &&
-      !terms.some((term) => term.every((each) => moves(each.key) && holds(each, node))),
+      terms.some((term) => term.some((each) => isHostLabel(each.key) && !holds(each, node))) &&
+      !terms.some((term) => term.every((each) => isHostLabel(each.key) && holds(each, node))),
   );
 }
 
@@ -21,7 +21,7 @@ function mayBeUnmet({ clauses }: NodeRule, node: Labelled, moves: Moves): boolea
 export function suspectTest(
   volumes: readonly Volume[],
   nodeOf: (name: string) => Labelled | undefined,
-  moves: Moves,
+  isHostLabel: IsHostLabel,
 ): (raw: unknown) => boolean {
   const rules = new Map(volumes.map(({ claim, rule }) => [claimKey(claim), rule]));
   return (raw) => {
@@ -29,7 +29,7 @@ export function suspectTest(
     const [spec, namespace] = [fields(rawSpec), text(fields(metadata).namespace)];
     const node = nodeOf(text(spec.nodeName));
     const ofVolumes = claimsIn(spec).flatMap((name) => rules.get(claimKey({ namespace, name })) ?? []);
-    if (!node) return ofVolumes.length > 0 || mentions(readNodeRule(spec), moves);
-    return [readNodeRule(spec), ...ofVolumes].some((rule) => mayBeUnmet(rule, node, moves));
+    if (!node) return ofVolumes.length > 0 || mentions(readNodeRule(spec), isHostLabel);
+    return [readNodeRule(spec), ...ofVolumes].some((rule) => mayBeUnmet(rule, node, isHostLabel));
   };
 }

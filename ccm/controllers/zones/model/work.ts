@@ -16,7 +16,7 @@ export interface Contents {
 export const claimKey = ({ namespace, name }: { namespace: string; name: string }): string => `${namespace}/${name}`;
 
 /** A tenant's Pods and volumes, indexed. Nothing here depends on the Nodes' labels, so one serves many layouts. */
-export class Work {
+export class Workloads {
   readonly pods: readonly Pod[];
   readonly volumes: readonly Volume[];
   readonly volumesByRule: ReadonlyMap<NodeRule, readonly Volume[]>;

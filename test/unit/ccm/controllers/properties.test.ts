@@ -47,7 +47,7 @@ const instance = fc.record({
 });
 const known = fc
   .tuple(labels, instance, fc.record({ taints, cordoned: fc.boolean() }))
-  .map((parts) => placed(...parts));
+  .map((sharedCaches) => placed(...sharedCaches));
 const unknown = fc.constantFrom(
   MISSING,
   onHostThatIs('pending'),

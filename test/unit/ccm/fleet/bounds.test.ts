@@ -7,7 +7,7 @@ import { PageShare } from '../../../../ccm/fleet/pages.ts';
 import { tenantLog } from '../../../../ccm/fleet/tenant-log.ts';
 import type { Api, ApiRequest } from '../../../../informers/api/api.ts';
 import { ApiError } from '../../../../informers/api/errors.ts';
-import { Budget, Oversized } from '../../../../informers/cache/budget.ts';
+import { MemoryBudget, Oversized } from '../../../../informers/cache/memory-budget.ts';
 import { Informer } from '../../../../informers/cache/informer.ts';
 import { identify } from '../../../../informers/cache/store.ts';
 import { sleep } from '../../../../informers/clock.ts';
@@ -34,7 +34,7 @@ describe("a tenant's memory budget", () => {
     const context = testContext();
     const api = new FakeApi(context.clock);
     const told = { refused: new Set<string>(), exceeded: false };
-    const budget = new Budget({
+    const budget = new MemoryBudget({
       total: 100_000,
       largest: 20_000,
       refused: ({ name }) => told.refused.add(name),

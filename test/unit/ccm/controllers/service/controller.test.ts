@@ -285,7 +285,7 @@ describe('the memory of deleted Services', () => {
     balancer('s0');
     for (let index = 0; index < 1500; index++) tenant.delete('services', service(`s${index}`).metadata.name);
     await clock.tick();
-    const { endings } = served.parts.built(tenantServices);
+    const { endings } = served.sharedCaches.built(tenantServices);
     expect([0, 1, 400, 600, 1499].map((index) => endings.has(`as${index}`))).to.eql([true, false, false, true, true]);
   });
 });

@@ -135,7 +135,7 @@ describe('endpoints', () => {
     const { clock, node, backends, endpoints, served: tenant } = await served();
     for (let index = 0; index < 20_000; index++) backends(`other-${index}`, ['w2']);
     await clock.tick();
-    const { cache } = tenant.parts.built(tenantBackends);
+    const { cache } = tenant.sharedCaches.built(tenantBackends);
     let looks = 0;
     for (const method of ['by', 'values', 'keys', 'get']) {
       const read = cache[method];

@@ -25,7 +25,7 @@ describe('zone-controller', () => {
   const told = (reason: string) => t.events().filter((event) => event.reason === reason);
   const reads = () => t.tenant.requests.filter(({ path }) => /pods|persistentvolumes/.test(path));
   const watched = () => t.tenant.watches.filter(({ plural }) => /pods|volumes/.test(plural));
-  const needsZone = (node: string, zone: string) => t.served.parts.built(tenantStranding).needsZone(node, zone);
+  const needsZone = (node: string, zone: string) => t.served.sharedCaches.built(tenantStranding).needsZone(node, zone);
   const beginMigration = async (name: string, targetNode: string) => {
     t.infra.edit('virtualmachineinstances', name, { status: { migrationState: { targetNode } } });
     await t.clock.tick(100);

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { FairShare } from '../../../../../ccm/fleet/fair-share.ts';
-import { Budget } from '../../../../../informers/cache/budget.ts';
+import { MemoryBudget } from '../../../../../informers/cache/memory-budget.ts';
 import { sleep } from '../../../../../informers/clock.ts';
 import { requires, zonedTenant } from './builders.ts';
 
@@ -14,7 +14,12 @@ describe("a fleet tenant's looks for stranded work", () => {
   beforeEach(() => {
     [spare, exceeded] = [64 << 20, false];
     const memory = { spare: () => spare, inTurn: (signal, job) => turns.run('blue', signal, job) };
-    const budget = new Budget({ total: 1 << 20, largest: 1 << 20, refused() {}, exceeded: () => (exceeded = true) });
+    const budget = new MemoryBudget({
+      total: 1 << 20,
+      largest: 1 << 20,
+      refused() {},
+      exceeded: () => (exceeded = true),
+    });
     t = zonedTenant(['a1', 'b1'], {}, { memory, budget });
     turns = new FairShare({ slots: 1, each: 1, clock: t.clock });
     t.worker('w1', 'a1');

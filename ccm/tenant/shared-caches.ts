@@ -1,18 +1,18 @@
-import type { Budget } from '../../informers/cache/budget.ts';
+import type { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { Informer, type Startable } from '../../informers/cache/informer.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import type { Part, TenantContext } from '../controllers/descriptor.ts';
+import type { SharedCache, TenantContext } from '../controllers/descriptor.ts';
 
 /** The parts and caches that one tenant's controllers share. */
-export class Parts {
+export class SharedCaches {
   readonly context: TenantContext;
-  private readonly parts = new Map<Part<unknown>, unknown>();
+  private readonly sharedCaches = new Map<SharedCache<unknown>, unknown>();
   private readonly informers: Startable[] = [];
 
   constructor(
     base: Omit<TenantContext, 'watch' | 'watchUntil' | 'use'>,
-    wanted: readonly Part<unknown>[],
-    budget?: Budget,
+    wanted: readonly SharedCache<unknown>[],
+    budget?: MemoryBudget,
   ) {
     const { api, clock, log } = base;
     this.context = {
@@ -37,8 +37,8 @@ export class Parts {
   }
 
   /** A part, if a controller that is on needs it. */
-  built<T>(part: Part<T>): T | undefined {
-    return this.parts.get(part) as T | undefined;
+  built<T>(part: SharedCache<T>): T | undefined {
+    return this.sharedCaches.get(part) as T | undefined;
   }
 
   /** With `once`, the caches list and do not watch. */
@@ -46,8 +46,8 @@ export class Parts {
     for (const informer of this.informers) informer.start(this.context.signal, once);
   }
 
-  private use<T>(part: Part<T>): T {
-    if (!this.parts.has(part)) this.parts.set(part, part(this.context));
-    return this.parts.get(part) as T;
+  private use<T>(part: SharedCache<T>): T {
+    if (!this.sharedCaches.has(part)) this.sharedCaches.set(part, part(this.context));
+    return this.sharedCaches.get(part) as T;
   }
 }

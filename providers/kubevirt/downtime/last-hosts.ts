@@ -2,7 +2,7 @@ import type { Change } from '../../../informers/cache/store.ts';
 import type { Vmi } from '../instances/vmi.ts';
 
 /** Where a VM's guest may be, if it has not really stopped. */
-export interface Trail {
+export interface LastHosts {
   hosts: readonly string[];
   /** Since when the VM has had no VMI that may run. */
   since?: number;
@@ -23,7 +23,7 @@ export const mayRun = (vmi: Vmi | undefined): boolean =>
  * The hosts after one more state of a VMI, or nothing if they are not known. Only a guest that runs ends the doubt about
  * earlier hosts: a VMI may fail to start just because the last guest, on a host that is cut off, still holds its disk.
  */
-function hostsAfter(earlier: Trail['hosts'] | undefined, vmi: Vmi | undefined): Trail['hosts'] | undefined {
+function hostsAfter(earlier: LastHosts['hosts'] | undefined, vmi: Vmi | undefined): LastHosts['hosts'] | undefined {
   if (!vmi?.host) return earlier;
   const here = vmi.targetHost ? [vmi.host, vmi.targetHost] : [vmi.host];
   if (vmi.power === 'running') return here;
@@ -34,11 +34,11 @@ function hostsAfter(earlier: Trail['hosts'] | undefined, vmi: Vmi | undefined): 
 
 /** The trail after a change that the watch has brought. A running VMI needs none: it says itself where it is. */
 export function follow(
-  trail: Trail | undefined,
+  lastHosts: LastHosts | undefined,
   { before, last, after }: Pick<Change<Vmi>, 'before' | 'last' | 'after'>,
   now: number,
-): Trail | undefined {
-  const hosts = [before, last, after].reduce(hostsAfter, trail?.hosts);
+): LastHosts | undefined {
+  const hosts = [before, last, after].reduce(hostsAfter, lastHosts?.hosts);
   if (!hosts || after?.power === 'running') return undefined;
-  return { hosts, since: mayRun(after) ? undefined : (trail?.since ?? now) };
+  return { hosts, since: mayRun(after) ? undefined : (lastHosts?.since ?? now) };
 }

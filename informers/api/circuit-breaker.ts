@@ -41,8 +41,8 @@ function identityOf({ path, body }: Request): string {
  * Holds back a request until its Retry-After is over, and pauses a lane in which different requests get nothing but 429
  * or 5xx. A lane that works takes no memory.
  */
-export class Gates {
-  private readonly gates = new Map<string, Gate>();
+export class CircuitBreaker {
+  private readonly breaker = new Map<string, Gate>();
   private readonly held = new Map<string, Away>();
   private readonly clock: Clock;
   private readonly signal: AbortSignal;
@@ -54,26 +54,26 @@ export class Gates {
 
   /** Throws `Away` while the request is held back or its lane is paused. */
   pass(request: Request): void {
-    if (this.gates.size + this.held.size === 0) return;
+    if (this.breaker.size + this.held.size === 0) return;
     const lane = laneOf(request);
-    const closed = this.gates.get(lane)?.closed ?? this.held.get(`${lane} ${identityOf(request)}`);
+    const closed = this.breaker.get(lane)?.closed ?? this.held.get(`${lane} ${identityOf(request)}`);
     if (closed) throw closed;
   }
 
   served(request: Request): void {
-    if (this.gates.size === 0) return;
+    if (this.breaker.size === 0) return;
     const lane = laneOf(request);
     // Urgent requests pass a closed gate, and their success says nothing of the server's wish that the rest wait.
-    if (!this.gates.get(lane)?.closed) this.gates.delete(lane);
+    if (!this.breaker.get(lane)?.closed) this.breaker.delete(lane);
   }
 
   failed(request: Request, error: ApiError): void {
     const lane = laneOf(request);
     this.hold(`${lane} ${identityOf(request)}`, error);
-    const gate = this.gates.get(lane) ?? { failed: new Set(), closings: 0 };
-    this.gates.set(lane, gate);
-    const [oldest = ''] = this.gates.keys();
-    if (this.gates.size > MOST_LANES) this.gates.delete(oldest);
+    const gate = this.breaker.get(lane) ?? { failed: new Set(), closings: 0 };
+    this.breaker.set(lane, gate);
+    const [oldest = ''] = this.breaker.keys();
+    if (this.breaker.size > MOST_LANES) this.breaker.delete(oldest);
     if (gate.closed || gate.failed.add(identityOf(request)).size < FAILURES_TO_CLOSE) return;
 
     gate.failed.clear();

@@ -1,7 +1,7 @@
 import { printable } from '../telemetry/printable.ts';
 
 /** What a command has to say, for people and for programs. */
-export interface Report<Json = unknown> {
+export interface CommandOutput<Json = unknown> {
   lines: string[];
   json: Json;
   failed: boolean;

@@ -12,7 +12,7 @@ import { requestFor, type Query } from './query.ts';
 import { isNewer, type RawObject, type Via } from './store.ts';
 import { parseEvent, Unreadable } from './watch-event.ts';
 
-export interface FollowerOptions extends Query {
+export interface ReflectorOptions extends Query {
   api: Api;
   clock: Clock;
   log: Log;
@@ -62,9 +62,9 @@ class EndedEarly extends Error {}
 class Dead extends Error {}
 
 /** Keeps up with one collection, and knows at every moment whether it does. */
-export class Follower<R extends RawObject> {
+export class Reflector<R extends RawObject> {
   readonly freshnesses: Observable<Freshness>;
-  private readonly options: FollowerOptions;
+  private readonly options: ReflectorOptions;
   private readonly sink: Sink<R>;
   private readonly lister: Lister<R>;
   private readonly subject: BehaviorSubject<Freshness>;
@@ -78,7 +78,7 @@ export class Follower<R extends RawObject> {
   /** The cause last warned of, while the failures last. */
   private warned?: string;
 
-  constructor(options: FollowerOptions, sink: Sink<R>) {
+  constructor(options: ReflectorOptions, sink: Sink<R>) {
     this.options = options;
     this.sink = sink;
     this.lister = new Lister(options.api, options);

@@ -4,7 +4,7 @@ import type { CacheStatus } from '../../informers/cache/view.ts';
 import { childOf, sleep, type Clock } from '../../informers/clock.ts';
 import { CLUSTER_LABEL } from '../../providers/names.ts';
 import type { Settings } from '../config/settings.ts';
-import { odditiesOf } from '../controllers/all.ts';
+import { configWarningsOf } from '../controllers/all.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
 import { singleTenant } from '../tenant/single.ts';
@@ -12,7 +12,7 @@ import { TENANT_METRICS, type Tenant } from '../tenant/tenant.ts';
 import { timedOutAfter } from './deadline.ts';
 
 /** One look at a tenant and its infra side, through the controller's own caches. */
-export interface Look {
+export interface CommandContext {
   tenant: Tenant;
   /** What is odd about the config without being wrong. */
   warnings: readonly string[];
@@ -21,10 +21,10 @@ export interface Look {
 }
 
 /** Gives a command its look at the one tenant that the settings describe, and closes it afterwards. */
-export async function withLook<T>(
+export async function withContext<T>(
   settings: Settings,
   environment: Environment,
-  use: (look: Look) => Promise<T>,
+  use: (context: CommandContext) => Promise<T>,
 ): Promise<T> {
   const looking = childOf(new AbortController().signal);
   const { signal } = looking;
@@ -32,14 +32,14 @@ export async function withLook<T>(
     const meter = new Metrics({ version: manifest.version, metrics: TENANT_METRICS });
     const tenant = singleTenant(settings, { ...environment, meter, signal });
     tenant.infra.start(signal, true);
-    const warnings = [...settings.warnings, ...odditiesOf(settings.tenant)];
+    const warnings = [...settings.warnings, ...configWarningsOf(settings.tenant)];
     return await use({ tenant, warnings, timeout: settings.timeout, clock: environment.clock });
   } finally {
     looking.abort();
   }
 }
 
-type Patience = Pick<Look, 'timeout' | 'clock'>;
+type Patience = Pick<CommandContext, 'timeout' | 'clock'>;
 
 /** Waits until every cache has been filled or has failed once, and then for `more`; or until the time is up. */
 export async function settle(
@@ -63,10 +63,10 @@ export async function settle(
 }
 
 /** Lists each of the tenant's caches, and waits for those and the infra side's. */
-export function fillCaches(look: Look): Promise<void> {
-  const { tenant } = look;
-  tenant.parts.start(true);
-  return settle(look, tenant.caches, () => tenant.cloud.hostsRead());
+export function fillCaches(context: CommandContext): Promise<void> {
+  const { tenant } = context;
+  tenant.sharedCaches.start(true);
+  return settle(context, tenant.caches, () => tenant.cloud.hostsRead());
 }
 
 /** Why a cache is not filled, if it is not. */

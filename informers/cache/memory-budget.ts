@@ -4,7 +4,7 @@ import { keyOf, type Stored } from './store.ts';
 /** The object is not cached, and whoever set the budget has been told. */
 export class Oversized extends Error {}
 
-export interface BudgetOptions {
+export interface MemoryBudgetOptions {
   /** Bytes, for all objects together and for one. */
   total: number;
   largest: number;
@@ -42,11 +42,11 @@ function bytesOf(value: unknown): number {
 const sizeOf = (item: Stored | undefined): number => (item ? ENTRY + bytesOf(item) : 0);
 
 /** The memory that several caches may hold between them. */
-export class Budget {
-  private readonly options: BudgetOptions;
+export class MemoryBudget {
+  private readonly options: MemoryBudgetOptions;
   private held = 0;
 
-  constructor(options: BudgetOptions) {
+  constructor(options: MemoryBudgetOptions) {
     this.options = options;
   }
 
