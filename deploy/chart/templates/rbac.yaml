@@ -4,6 +4,9 @@
 - apiGroups: [kubevirt.io]
   resources: [virtualmachineinstances]
   verbs: [get, list, watch{{ if $on.deleteVMI }}, delete{{ end }}]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
 {{- end }}
 {{- if or $on.lifecycle $on.zones $on.deleteVMI }}
 - apiGroups: [kubevirt.io]

@@ -22,10 +22,10 @@
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
-  verbs: [list]
+  verbs: [list, watch]
 {{- end }}
 {{- if $on.drain }}
 - apiGroups: [""]

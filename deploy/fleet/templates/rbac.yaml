@@ -6,6 +6,9 @@
 - apiGroups: [kubevirt.io]
   resources: [virtualmachineinstances, virtualmachines]
   verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
 {{- if or .hosts .outOfService }}
 - apiGroups: [""]
   resources: [nodes]

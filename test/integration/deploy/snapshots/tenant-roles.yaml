@@ -43,12 +43,14 @@ rules:
       - namespaces
     verbs:
       - list
+      - watch
   - apiGroups:
       - policy
     resources:
       - poddisruptionbudgets
     verbs:
       - list
+      - watch
   - apiGroups:
       - ""
     resources:
