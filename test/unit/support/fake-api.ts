@@ -5,12 +5,26 @@ import { mergePatch } from './merge-patch.ts';
 
 const parse = (path: string) => {
   const url = new URL(path, 'https://fake');
-  const [, plural = '', name, subresource] =
-    /\/v1(?:\/namespaces\/[^/]+)?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?/.exec(url.pathname) ?? [];
-  return { plural, name, subresource, query: url.searchParams };
+  const [, namespace, plural = '', name, subresource] =
+    /\/v1(?:(?:alpha|beta)\d)?(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?/.exec(url.pathname) ?? [];
+  return { namespace, plural, name, subresource, query: url.searchParams };
 };
+type Scope = Pick<ReturnType<typeof parse>, 'namespace' | 'plural' | 'query'>;
 
-function isSelected(object, query: URLSearchParams) {
+const keyOf = (plural: string, { namespace, name }) => [plural, namespace, name].filter(Boolean).join('/');
+
+/** A real server holds a patch's UID to be an immutable field, and any other request's to be a precondition. */
+function checkPreconditions(method: string, sent, { metadata }) {
+  const given = (sent?.deleteOptions ?? sent)?.preconditions ?? (method === 'POST' ? {} : sent?.metadata) ?? {};
+  const { uid = metadata.uid, resourceVersion = metadata.resourceVersion } = given;
+  if (resourceVersion !== metadata.resourceVersion) throw new ApiError(409, { message: 'conflict' });
+  if (uid === metadata.uid) return;
+  if (method === 'PATCH') throw new ApiError(422, { message: 'metadata.uid: field is immutable' });
+  throw new ApiError(409, { message: 'Precondition failed: UID in precondition' });
+}
+
+function isSelected(object, { namespace, query }: Scope) {
+  if (namespace && (object.metadata.namespace ?? namespace) !== namespace) return false;
   const terms = (parameter: string) => query.get(parameter)?.split(',') ?? [];
   const holds = (term: string, read: (key: string) => unknown) => {
     const [, key, not, wanted] = /^([\w./-]+)(?:(!?)=([^=]*))?$/.exec(term) ?? [];
@@ -33,7 +47,7 @@ function withConditionsMerged(old, patch) {
 
 /**
  * Just enough of an API server for tests on a virtual clock, which a real one cannot share: versions, pages, selectors,
- * watches, bookmarks, merge patches, conflicts, outages and restores. It has one namespace, of any name.
+ * watches, bookmarks, merge patches, preconditions, outages and restores. An object with no namespace is in all of them.
  */
 export class FakeApi implements Api {
   server = 'https://fake';
@@ -45,7 +59,7 @@ export class FakeApi implements Api {
   readonly requests: { method: string; path: string }[] = [];
   /** May throw, or hang, in place of the server. */
   intercept: (request: { method: string; path: string }) => unknown = () => undefined;
-  watches: { plural: string; query: URLSearchParams; line(text: string): void; end(error?: unknown): void }[] = [];
+  watches: (Scope & { line(text: string): void; end(error?: unknown): void })[] = [];
   private version = 0;
   private objects = new Map();
   private history = [];
@@ -62,16 +76,21 @@ export class FakeApi implements Api {
     return this.requests.filter(({ path }) => !path.includes('watch='));
   }
 
+  /** By `name`, or by `namespace/name` where several namespaces have it. */
   get(plural: string, name: string) {
-    return this.objects.get(`${plural}/${name}`);
+    const exact = this.objects.get(`${plural}/${name}`);
+    if (exact) return exact;
+    const found = [...this.objects].filter(([key]) => key.startsWith(`${plural}/`) && key.endsWith(`/${name}`));
+    if (found.length > 1) throw new Error(`several namespaces have ${plural} ${name}`);
+    return found[0]?.[1];
   }
 
   put(plural: string, object) {
-    const { name } = object.metadata;
-    const old = this.get(plural, name);
+    const key = keyOf(plural, object.metadata);
+    const old = this.objects.get(key);
     const metadata = { uid: old?.metadata.uid ?? `uid-${this.version}`, ...object.metadata };
     const stored = { ...object, metadata: { ...metadata, resourceVersion: String(++this.version) } };
-    this.objects.set(`${plural}/${name}`, stored);
+    this.objects.set(key, stored);
     this.emit(plural, old, stored);
     return stored;
   }
@@ -82,8 +101,9 @@ export class FakeApi implements Api {
 
   delete(plural: string, name: string) {
     const old = this.get(plural, name);
-    this.objects.delete(`${plural}/${name}`);
-    if (old) this.emit(plural, mergePatch(old, { metadata: { resourceVersion: String(++this.version) } }), undefined);
+    if (!old) return;
+    this.objects.delete(keyOf(plural, old.metadata));
+    this.emit(plural, mergePatch(old, { metadata: { resourceVersion: String(++this.version) } }), undefined);
   }
 
   compact() {
@@ -125,28 +145,33 @@ export class FakeApi implements Api {
     const answer = await this.receive(method, path, signal);
     if (answer) return answer as T;
     const sent = body && JSON.parse(JSON.stringify(body));
-    const { plural, name, subresource, query } = parse(path);
+    const { name, subresource, ...scope } = parse(path);
+    const { namespace, plural } = scope;
+    const find = (name: string) =>
+      this.objects.get(keyOf(plural, { namespace, name })) ?? this.objects.get(`${plural}/${name}`);
     if (method === 'POST' && !subresource) {
-      if (this.get(plural, sent.metadata.name)) throw new ApiError(409, { message: 'already exists' });
-      return this.put(plural, sent);
+      if (find(sent.metadata.name)) throw new ApiError(409, { message: 'already exists' });
+      return this.put(plural, mergePatch(sent, { metadata: { uid: null } }));
     }
-    if (!name) return this.list(plural, query, longestAnswer) as T;
-    const old = this.get(plural, name);
+    if (!name) return this.list(scope, longestAnswer) as T;
+    const old = find(name);
     if (!old) throw new ApiError(404, { details: { name } });
     if (method === 'GET') return old;
-    const { resourceVersion = old.metadata.resourceVersion } = sent.metadata ?? sent.preconditions ?? {};
-    if (resourceVersion !== old.metadata.resourceVersion) throw new ApiError(409, { message: 'conflict' });
+    checkPreconditions(method, sent, old);
     if (method === 'DELETE' || subresource === 'eviction') {
-      this.delete(plural, name);
+      this.delete(plural, keyOf('', old.metadata));
       return old;
     }
     const patch = contentType?.includes('strategic') ? withConditionsMerged(old, sent) : sent;
-    return this.put(plural, method === 'PUT' ? sent : mergePatch(old, patch));
+    return this.put(
+      plural,
+      method === 'PUT' ? mergePatch(sent, { metadata: { namespace: old.metadata.namespace } }) : mergePatch(old, patch),
+    );
   }
 
   async watch({ path, signal, opened, line, seconds = this.watchSeconds }: WatchRequest): Promise<WatchEnd> {
     if (await this.receive('GET', path, signal)) return 'ended';
-    const { plural, query } = parse(path);
+    const { namespace, plural, query } = parse(path);
     const from = Number(query.get('resourceVersion'));
     opened();
     signal.throwIfAborted();
@@ -158,6 +183,7 @@ export class FakeApi implements Api {
         open.abort();
       };
       const watch = {
+        namespace,
         plural,
         query,
         end(error?: unknown) {
@@ -201,9 +227,10 @@ export class FakeApi implements Api {
     return this.intercept({ method, path });
   }
 
-  private list(plural: string, query: URLSearchParams, longest: number) {
+  private list(scope: Scope, longest: number) {
+    const { plural, query } = scope;
     const all = [...this.objects].flatMap(([key, object]) =>
-      key.startsWith(`${plural}/`) && isSelected(object, query) ? object : [],
+      key.startsWith(`${plural}/`) && isSelected(object, scope) ? object : [],
     );
     const [from, limit] = [Number(query.get('continue')), Number(query.get('limit') ?? Infinity)];
     const items = all.slice(from, from + limit);
@@ -220,7 +247,7 @@ export class FakeApi implements Api {
 
   private deliver(watch, { plural, version, before, after }) {
     if (watch.plural !== plural || version <= Number(watch.query.get('resourceVersion'))) return;
-    const [was, is] = [before, after].map((object) => object && isSelected(object, watch.query));
+    const [was, is] = [before, after].map((object) => object && isSelected(object, watch));
     const type = !is ? 'DELETED' : was ? 'MODIFIED' : 'ADDED';
     if (was || is) watch.line(JSON.stringify({ type, object: after ?? before }));
   }
