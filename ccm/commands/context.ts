@@ -66,7 +66,7 @@ export async function settle(
 export function fillCaches(context: CommandContext): Promise<void> {
   const { tenant } = context;
   tenant.sharedCaches.start(true);
-  return settle(context, tenant.caches, () => tenant.cloud.hostsRead());
+  return settle(context, [...tenant.caches, ...tenant.infra.optionalCaches], () => tenant.cloud.hostsRead());
 }
 
 /** Why a cache is not filled, if it is not. */

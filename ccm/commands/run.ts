@@ -44,7 +44,9 @@ export async function run(
     const connectTo = (name: string, source: CredentialSource): Api => connect(name, source, options);
     await serveTelemetry(settings.serving, { ...options, health, metrics, connect: connectTo });
 
-    metrics.onScrape(signal, (set) => measureApi(set, infra.api, infra.caches, clock.wall()));
+    metrics.onScrape(signal, (set) =>
+      measureApi(set, infra.api, [...infra.caches, ...infra.optionalCaches], clock.wall()),
+    );
     subscribeUntil(signal, onceReady(caches, health), () => log.info('Caches synced', { namespace: tenant.namespace }));
     infra.start(signal);
     await tenant.serve();

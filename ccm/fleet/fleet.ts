@@ -149,7 +149,7 @@ export class Fleet {
 
   private measure(set: SetGauge): void {
     const { infra, clock } = this.shared;
-    measureApi(set, infra.api, this.caches, clock.wall());
+    measureApi(set, infra.api, [...this.caches, ...infra.optionalCaches], clock.wall());
     for (const { cluster, state } of this.members.values()) {
       set(FLEET_METRICS.tenant, 1, { ...tenantLabels(cluster), profile: cluster.profile ?? '', state });
     }

@@ -55,6 +55,8 @@ function providerSettings(settings: TenantSettings): KubeVirtSettings {
 export class Infra {
   readonly api: Api;
   readonly caches: readonly CacheStatus[];
+  /** Those that readiness does not wait for. */
+  readonly optionalCaches: readonly CacheStatus[];
   private readonly options: InfraOptions;
   private readonly shared: InfraCaches;
 
@@ -71,6 +73,7 @@ export class Infra {
       log,
     });
     this.caches = this.shared.needed.map(({ status }) => status);
+    this.optionalCaches = this.shared.optional.map(({ status }) => status);
   }
 
   /** The one namespace that is watched, if there is only one. */
@@ -80,7 +83,7 @@ export class Infra {
 
   /** With `once`, the caches list and do not watch. */
   start(signal: AbortSignal, once = false): void {
-    for (const cache of this.shared.needed) cache.start(signal, once);
+    for (const cache of [...this.shared.needed, ...this.shared.optional]) cache.start(signal, once);
   }
 
   /** Resolves once a tenant whose machines have not been seen has none, or on abort. */

@@ -16,7 +16,7 @@ export interface ReflectorOptions extends Query {
   api: Api;
   clock: Clock;
   log: Log;
-  /** Its user has another way to read, so after a 403 it tries again only now and then. */
+  /** Its user can do without it, so after a 403 it tries again only now and then. */
   optional?: boolean;
 }
 
@@ -252,8 +252,7 @@ export class Reflector<R extends RawObject> {
     const cannotResume = step.do === 'list' || tooNew || hasCode(error, 410) || spoilt;
 
     if (denied && optional) {
-      if (before.state === 'fresh' || !before.denied)
-        log.info('No permission to watch; polling instead', this.fields());
+      if (before.state === 'fresh' || !before.denied) log.info('No permission to watch; doing without', this.fields());
       await this.awaitPermission(step, signal);
       return { do: 'list' };
     }

@@ -12,6 +12,8 @@ import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
 import { trimVm, trimVmi, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
+import { LAUNCHER_INDEXES, LAUNCHER_LABELS, PODS, trimLauncherPod } from './launcher-pod.ts';
+import type { LauncherIndex, LauncherPod } from './launcher-pod.ts';
 import { holdingsOf, trimInfraService, type InfraService } from './services/infra-service.ts';
 import { MANAGED_BY_LABEL, MANAGER, serviceNameOf, trimInfraSlice, type InfraSlice } from './services/infra-slice.ts';
 
@@ -32,11 +34,14 @@ export interface InfraCachesOptions {
 export interface InfraCaches {
   vmis: Informer<RawObject, Vmi, VmiIndex>;
   vms: Informer<RawObject, Vm>;
+  launchers: Informer<RawObject, LauncherPod, LauncherIndex>;
   hosts?: Informer<V1Node, StoredHost>;
   services: Informer<V1Service, InfraService, 'holds'>;
   slices: Informer<V1EndpointSlice, InfraSlice, 'service'>;
   /** The ones for the caller to start. The others stay `unknown`. */
   needed: readonly Startable[];
+  /** Started too, but the roles may not allow them, and neither readiness nor a join waits for them. */
+  optional: readonly Startable[];
 }
 
 export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions): InfraCaches {
@@ -64,6 +69,15 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     ...namespaced(VMS),
     trim: (raw: RawObject) => trimVm(raw),
     metadataOnly: !needs.keepsZones,
+  });
+  // Not by the cluster label, which a Pod lacks if its VMI got it later.
+  const launchers = new Informer({
+    ...namespaced(PODS),
+    labels: LAUNCHER_LABELS,
+    trim: (raw: RawObject) => trimLauncherPod(raw),
+    indexes: LAUNCHER_INDEXES,
+    pageSize: 100,
+    optional: true,
   });
   const services = new Informer({
     ...namespaced(SERVICES),
@@ -95,5 +109,14 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     needs.readLoadBalancers && services,
     needs.endpoints && slices,
   ];
-  return { vmis, vms, hosts, services, slices, needed: needed.filter((cache) => typeof cache === 'object') };
+  return {
+    vmis,
+    vms,
+    launchers,
+    hosts,
+    services,
+    slices,
+    needed: needed.filter((cache) => typeof cache === 'object'),
+    optional: needs.instances ? [launchers] : [],
+  };
 }

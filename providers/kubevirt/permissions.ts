@@ -3,6 +3,7 @@ import type { CloudNeeds } from '../cloud.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
 import { VMIS, VMS } from './instances/vmi.ts';
+import { PODS } from './launcher-pod.ts';
 
 const READ = ['get', 'list', 'watch'];
 const MANAGE = [...READ, 'create', 'patch', 'delete'];
@@ -15,6 +16,12 @@ export function permissionsFor(needs: CloudNeeds, namespace: string): Permission
   const optional = 'changes to hosts are seen within a minute, not at once';
   return [
     needs.instances && { ...vmis, verbs: needs.restarts ? [...READ, 'delete'] : READ },
+    needs.instances && {
+      ...PODS,
+      namespace,
+      verbs: ['list', 'watch'],
+      optional: "launcher Pods cannot vouch for a guest's address, or show that it still runs",
+    },
     (needs.machines || needs.restarts) && { ...vms, verbs: needs.machines ? READ : ['get'] },
     needs.keepsZones && { ...vms, verbs: ['patch'] },
     (needs.hosts !== undefined || needs.downtimes) && { ...HOSTS, verbs: ['get'] },

@@ -1,0 +1,56 @@
+import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
+import { usableAddresses } from '../address.ts';
+import { fields, list, someText, texts } from '../untrusted.ts';
+
+export const PODS = { group: '', version: 'v1', plural: 'pods' };
+export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
+export const VMI_UID_LABEL = 'kubevirt.io/created-by';
+const MIGRATION_UID_LABEL = 'kubevirt.io/migrationJobUID';
+const NETWORK_STATUS = 'k8s.v1.cni.cncf.io/network-status';
+
+/** The Pod in which a VMI's guest runs. A VMI has two while it migrates, and keeps those that have ended. */
+export interface LauncherPod extends Stored {
+  vmiName: string;
+  vmiUID: string;
+  /** Absent until it is scheduled. */
+  host?: string;
+  phase: string;
+  deleting: boolean;
+  /** By its status, and then by its `network-status` annotation. */
+  addresses: readonly string[];
+  /** The migration that it was made the target of. It stays when that is over. */
+  migrationUID?: string;
+}
+
+export type LauncherIndex = 'vmiUID';
+export const LAUNCHER_INDEXES: Indexes<LauncherPod, LauncherIndex> = { vmiUID: ({ vmiUID }) => [vmiUID] };
+
+/** Only its kubelet, or an operator's out-of-service taint, ends a Pod. One that is being deleted still runs. */
+export const hasEnded = ({ phase }: LauncherPod): boolean => phase === 'Succeeded' || phase === 'Failed';
+
+function attachedAddresses(networkStatus = '[]'): string[] {
+  try {
+    return list(JSON.parse(networkStatus)).flatMap((network) => texts(fields(network).ips));
+  } catch {
+    return [];
+  }
+}
+
+export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unknown }): LauncherPod {
+  const { labels, annotations, ownerReferences, deletionTimestamp } = raw.metadata ?? {};
+  const owner = ownerReferences?.find(({ kind }) => kind === 'VirtualMachineInstance');
+  const { phase, podIP, podIPs } = fields(raw.status);
+  const own = texts([podIP, ...list(podIPs).map((each) => fields(each).ip)]);
+  const migrationUID = labels?.[MIGRATION_UID_LABEL];
+  return {
+    ...identify(raw),
+    // A VMI that is deleted with `--cascade=orphan` leaves a Pod with no owner.
+    vmiName: owner?.name ?? annotations?.['kubevirt.io/domain'] ?? '',
+    vmiUID: owner?.uid ?? labels?.[VMI_UID_LABEL] ?? '',
+    host: someText(fields(raw.spec).nodeName),
+    phase: someText(phase) ?? 'Pending',
+    deleting: Boolean(deletionTimestamp),
+    addresses: usableAddresses([...own, ...attachedAddresses(annotations?.[NETWORK_STATUS])]),
+    ...(migrationUID && { migrationUID }),
+  };
+}
