@@ -17,6 +17,7 @@ export interface ClusterOptions {
   program: string;
   etcd: Etcd;
   dualStack: boolean;
+  defaultSeats?: boolean;
 }
 
 /** Fields to add to, or replace in, the three parts of a kubeconfig. */
@@ -67,8 +68,7 @@ export class Cluster {
       '--authorization-mode=RBAC',
       // Twenty times the default. On conda-forge's old etcd the server cannot size its collections, and after three
       // minutes prices each list as the largest. Such a list waits for every running request, and the rest wait for it.
-      '--max-requests-inflight=8000',
-      '--max-mutating-requests-inflight=4000',
+      ...(options.defaultSeats ? [] : ['--max-requests-inflight=8000', '--max-mutating-requests-inflight=4000']),
       '--service-account-issuer=https://lab.invalid',
       `--service-account-key-file=${signingKey}`,
       `--service-account-signing-key-file=${signingKey}`,

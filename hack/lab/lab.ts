@@ -16,6 +16,8 @@ export interface LabOptions {
   kubevirt?: boolean;
   /** Has etcd sync each write to disk, as in production. */
   durable?: boolean;
+  /** Leaves the servers' priority and fairness as it comes, which suits only a lab that lives under three minutes. */
+  defaultSeats?: boolean;
 }
 
 async function startCluster(sandbox: Sandbox, programs: Programs, name: string, options: LabOptions): Promise<Cluster> {
@@ -24,7 +26,13 @@ async function startCluster(sandbox: Sandbox, programs: Programs, name: string, 
   const version = side === 'tenant' && tenantVersion;
   const program = await programs.require(version ? `kube-apiserver-${version}` : 'kube-apiserver');
   const etcd = await Etcd.start(sandbox, await programs.require('etcd'), durable);
-  return Cluster.create(sandbox, { name, program, etcd, dualStack: dualStack.includes(side) });
+  return Cluster.create(sandbox, {
+    name,
+    program,
+    etcd,
+    dualStack: dualStack.includes(side),
+    defaultSeats: options.defaultSeats,
+  });
 }
 
 /** Two real API servers on loopback, each with a real etcd, and more tenants on demand. */
