@@ -12,7 +12,7 @@ import { checkRunning } from './checks/running.ts';
 import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
 import { timedOutAfter } from './deadline.ts';
-import { checkKeptZones } from './kept-zones.ts';
+import { checkKeptZones } from '../controllers/keep-zone/status.ts';
 import { faultOf, fillCaches, type CommandContext } from './context.ts';
 import { explainedRows } from './refusals.ts';
 import type { CommandOutput } from './output.ts';

@@ -3,7 +3,7 @@ import { tenantNodes } from '../controllers/node/nodes.ts';
 import { tenantServices } from '../controllers/service/services.ts';
 import { groupBy } from '../controllers/zones/model/groups.ts';
 import { listed } from '../controllers/zones/wording.ts';
-import { keptZoneLines, keptZoneRows, type KeptZoneRow } from './kept-zones.ts';
+import { keptZoneLines, keptZoneRows, type KeptZoneRow } from '../controllers/keep-zone/status.ts';
 import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from './context.ts';
 import { explainedRows, type ExplainedRow } from './refusals.ts';
 import { inBlocks, someOf, table, type CommandOutput } from './output.ts';

@@ -9,7 +9,7 @@ import { MAINTENANCE_CONTROLLER } from './maintenance/descriptor.ts';
 import { NODE_CONTROLLER } from './node/descriptor.ts';
 import { ENDPOINTS_CONTROLLER, SERVICE_CONTROLLER } from './service/descriptors.ts';
 import { ZONE_CONTROLLER } from './zones/descriptor.ts';
-import { KEEP_ZONE_CONTROLLER } from './zones/keep/descriptor.ts';
+import { KEEP_ZONE_CONTROLLER } from './keep-zone/descriptor.ts';
 
 export const CONTROLLERS: readonly ControllerDescriptor[] = [
   NODE_CONTROLLER,

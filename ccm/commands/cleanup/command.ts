@@ -20,7 +20,7 @@ import { checkIdle } from './idle.ts';
 import { findOnNodes } from './nodes.ts';
 import { cleanupLines, type Cleanup, type Item } from './print.ts';
 import { findServices } from './services.ts';
-import { findOnVms } from './vms.ts';
+import { findOnVms } from '../../controllers/keep-zone/cleanup.ts';
 
 const AT_ONCE = 16;
 const UNELECTED =

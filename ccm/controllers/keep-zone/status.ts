@@ -1,10 +1,10 @@
-import type { KeptMachine } from '../../providers/kept-zones.ts';
-import { tenantNodes } from '../controllers/node/nodes.ts';
-import { KEEP_ZONE_CONTROLLER } from '../controllers/zones/keep/descriptor.ts';
-import { keptZoneOf, zoneOfHost } from '../controllers/zones/keep/plan.ts';
-import type { Tenant } from '../tenant/tenant.ts';
-import { about, ok, warn, type Finding } from './checks/finding.ts';
-import { table } from './output.ts';
+import type { KeptMachine } from '../../../providers/kept-zones.ts';
+import { tenantNodes } from '../node/nodes.ts';
+import { KEEP_ZONE_CONTROLLER } from './descriptor.ts';
+import { keptZoneOf, zoneOfHost } from './plan.ts';
+import type { Tenant } from '../../tenant/tenant.ts';
+import { about, ok, warn, type Finding } from '../../commands/checks/finding.ts';
+import { table } from '../../commands/output.ts';
 
 /** Each way in which a VM is not simply kept in its zone: what is so, and what to do about it. */
 const TROUBLES = {

@@ -1,8 +1,8 @@
 import { messageOf } from '../../../informers/api/errors.ts';
-import { within } from '../deadline.ts';
-import type { CommandContext } from '../context.ts';
-import { found, type Chore, type Found } from './chore.ts';
-import { untilWritten } from './retry.ts';
+import { within } from '../../commands/deadline.ts';
+import type { CommandContext } from '../../commands/context.ts';
+import { found, type Chore, type Found } from '../../commands/cleanup/chore.ts';
+import { untilWritten } from '../../commands/cleanup/retry.ts';
 
 /** The affinities of `topology.keepZone`. Only VMs with this cluster's label are ever written. */
 export async function findOnVms(context: CommandContext): Promise<Found> {

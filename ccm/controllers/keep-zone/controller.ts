@@ -1,15 +1,15 @@
 import { map, NEVER, type Observable } from 'rxjs';
-import { isFresh, type Changed } from '../../../../informers/cache/view.ts';
-import { mergeLasting } from '../../../../informers/merge.ts';
-import type { KeptMachine, KeptZones, ZonePreference } from '../../../../providers/kept-zones.ts';
-import type { ReconcileContext, Controller } from '../../../runtime/controller.ts';
-import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
-import { gauge, type SetGauge } from '../../../telemetry/meter.ts';
-import type { ControllerContext } from '../../descriptor.ts';
-import { tenantNodes, type Nodes } from '../../node/nodes.ts';
-import { ZONE } from '../../node/policy.ts';
-import type { TenantNode } from '../../node/tenant-node.ts';
-import { tenantStranding, type Stranding } from '../stranding.ts';
+import { isFresh, type Changed } from '../../../informers/cache/view.ts';
+import { mergeLasting } from '../../../informers/merge.ts';
+import type { KeptMachine, KeptZones, ZonePreference } from '../../../providers/kept-zones.ts';
+import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
+import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
+import { gauge, type SetGauge } from '../../telemetry/meter.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { tenantNodes, type Nodes } from '../node/nodes.ts';
+import { ZONE } from '../node/policy.ts';
+import type { TenantNode } from '../node/tenant-node.ts';
+import { tenantStranding, type Stranding } from '../zones/stranding.ts';
 import { isAsWanted, keptZoneOf, wantedPreference, zoneOfHost } from './plan.ts';
 import { Undoings } from './undoings.ts';
 

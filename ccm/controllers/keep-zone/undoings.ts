@@ -1,4 +1,4 @@
-import type { Clock } from '../../../../informers/clock.ts';
+import type { Clock } from '../../../informers/clock.ts';
 
 const MOST_UNDONE = 3;
 /** Far longer than `Contests` waits, since a GitOps tool may come round only every few minutes or hours. */

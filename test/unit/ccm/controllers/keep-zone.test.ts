@@ -1,9 +1,9 @@
 import { expect } from 'chai';
-import { checkKeptZones, keptZoneLines, keptZoneRows } from '../../../../../ccm/commands/kept-zones.ts';
-import { KEPT_ZONE_RECORD, planPreference } from '../../../../../providers/kubevirt/kept-zones/affinity.ts';
-import { BETA_ZONE, CLUSTER, refuse, ZONE } from '../../../support/builders.ts';
-import { mergePatch } from '../../../support/merge-patch.ts';
-import { prefers, requires, uses, zonedTenant } from './builders.ts';
+import { checkKeptZones, keptZoneLines, keptZoneRows } from '../../../../ccm/controllers/keep-zone/status.ts';
+import { KEPT_ZONE_RECORD, planPreference } from '../../../../providers/kubevirt/kept-zones/affinity.ts';
+import { BETA_ZONE, CLUSTER, refuse, ZONE } from '../../support/builders.ts';
+import { mergePatch } from '../../support/merge-patch.ts';
+import { prefers, requires, uses, zonedTenant } from './zones/builders.ts';
 
 const [VMS, VMIS] = ['virtualmachines', 'virtualmachineinstances'];
 const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
