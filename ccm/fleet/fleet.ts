@@ -1,14 +1,13 @@
 import type { Api } from '../../informers/api/api.ts';
 import type { Informer } from '../../informers/cache/informer.ts';
-import { keyOf, type Change } from '../../informers/cache/store.ts';
+import { keyOf } from '../../informers/cache/store.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import { every, onAbort } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
-import { needsOf } from '../controllers/all.ts';
+import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects } from '../runtime/effects.ts';
-import { measureApi } from '../telemetry/api-metrics.ts';
 import type { SetGauge } from '../telemetry/meter.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
@@ -21,7 +20,7 @@ import { InfraShare } from './infra-share.ts';
 import { Member } from './member.ts';
 import { FLEET_METRICS, tenantLabels } from './metrics.ts';
 import { PageShare } from './pages.ts';
-import { planEnrolment, planRemoval, type Enrolment } from './plan.ts';
+import { planEnrolment, type Enrolment } from './plan.ts';
 import { Removals } from './removals.ts';
 import { independentLookup } from './resolver.ts';
 import type { Shared } from './session.ts';
@@ -34,7 +33,8 @@ export interface FleetOptions extends Environment {
   signal: AbortSignal;
 }
 
-const REMIND_INTERVAL = 60_000;
+/** Events expire, after an hour by default. */
+const REPEAT_INTERVAL = 1_800_000;
 /** Hundreds of handshakes and lists at once would miss their deadlines together, and renew their Leases in step. */
 const STARTS = { slots: Infinity, each: 1, rate: { qps: 100, burst: 1 } };
 const LARGE_LOOKS = { slots: 8, each: 2 };
@@ -43,12 +43,12 @@ export const ANY_TENANT = { name: 'any', namespace: 'any' };
 
 /** Which tenants exist. It starts and stops them as their Clusters say. */
 export class Fleet {
+  readonly infra: Infra;
   /** Those of the infra cluster; no tenant's is among them. */
   readonly caches: readonly CacheStatus[];
   private readonly shared: Shared;
   private readonly signal: AbortSignal;
   private readonly clusters: Informer<RawCluster, Cluster>;
-  private readonly removals: Removals;
   private readonly members = new Map<string, Member>();
   /** By Cluster, the end of a member that has been told to stop. */
   private readonly leaving = new Map<string, Promise<void>>();
@@ -82,37 +82,29 @@ export class Fleet {
     };
     this.signal = signal;
     this.clusters = clusterCache(api, options);
-    this.removals = new Removals(this.shared, this.clusters.status, signal);
+    this.infra = infra;
     this.caches = [this.clusters.status, ...infra.caches];
   }
 
   /** Runs until the signal aborts and every Lease is released. */
   async serve(): Promise<void> {
-    const { signal, members } = this;
-    const { infra, metrics, clock } = this.shared;
+    const { shared, signal, members } = this;
+    const { infra, recorders, metrics, clock } = shared;
     const clusters = this.clusters.view();
     metrics.onScrape(signal, (set) => this.measure(set));
-    every(clock, REMIND_INTERVAL, signal, () => members.forEach((member) => member.remind()));
-    infra.start(signal);
+    every(clock, REPEAT_INTERVAL, signal, () => members.forEach(({ events }) => events.standing.repeat()));
     this.clusters.start(signal);
 
     // Before that, every tenant would seem to have no VMs.
     await infra.machinesKnown(signal);
-    subscribeUntil(signal, clusters.changes, (change) => this.changed(change));
+    subscribeUntil(signal, clusters.changes, ({ key, after }) => {
+      this.place(key, after);
+      if (!after) recorders.forget(key);
+    });
+    runController(new Removals(shared, clusters), { ...shared, name: 'removal', workers: 8, meter: metrics, signal });
     for (const cluster of signal.aborted ? [] : clusters.values()) this.place(keyOf(cluster), cluster);
     await new Promise<void>((resolve) => onAbort(signal, resolve));
     await Promise.all([...this.leaving.values(), ...[...members.values()].map(({ ended }) => ended)]);
-  }
-
-  private changed(change: Change<Cluster>): void {
-    const { settings, recorders } = this.shared;
-    const { key, before, after } = change;
-    if (after) this.removals.cancel(key);
-    this.place(key, after);
-    if (!after) recorders.forget(key);
-    const profile = planRemoval(change, settings);
-    if (before && profile && needsOf(settings.forTenant(profile, before)).cloud.loadBalancers)
-      this.removals.add(before);
   }
 
   /** Gives a Cluster the member that its plan calls for. */
@@ -148,8 +140,6 @@ export class Fleet {
   }
 
   private measure(set: SetGauge): void {
-    const { infra, clock } = this.shared;
-    measureApi(set, infra.api, [...this.caches, ...infra.optionalCaches], clock.wall());
     for (const { cluster, state } of this.members.values()) {
       set(FLEET_METRICS.tenant, 1, { ...tenantLabels(cluster), profile: cluster.profile ?? '', state });
     }

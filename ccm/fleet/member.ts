@@ -47,7 +47,6 @@ export class Member {
   state: MemberState = 'Starting';
   private readonly shared: Shared;
   private readonly running: AbortController;
-  private fault?: Notice;
 
   constructor(shared: Shared, { cluster, enrolment, after, signal }: MemberOptions) {
     this.shared = shared;
@@ -65,15 +64,9 @@ export class Member {
     this.running.abort();
   }
 
-  /** Keeps the Event of a fault that lasts from expiring. */
-  remind(): void {
-    this.events.stand(this.fault);
-  }
-
   private enter(state: MemberState, fault?: Notice): void {
     if (this.running.signal.aborted) return;
     this.state = state;
-    this.fault = fault;
     this.events.stand(fault);
   }
 

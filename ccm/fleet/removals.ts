@@ -1,10 +1,13 @@
+import { map, type Observable } from 'rxjs';
 import { Client } from '../../informers/api/client.ts';
-import { keyOf } from '../../informers/cache/store.ts';
-import type { CacheStatus } from '../../informers/cache/view.ts';
+import type { Change } from '../../informers/cache/store.ts';
+import type { Changed, View } from '../../informers/cache/view.ts';
 import { readLive } from '../../informers/cache/writer.ts';
+import { needsOf } from '../controllers/all.ts';
+import type { Controller, ReconcileContext } from '../runtime/controller.ts';
 import { done, waitingFor, type Outcome } from '../runtime/outcome.ts';
-import { WorkQueue } from '../runtime/work-queue.ts';
 import type { Cluster } from './cluster.ts';
+import { planRemoval } from './plan.ts';
 import type { Shared } from './session.ts';
 
 /** Another replica may have been making one more as it learnt of the deletion. */
@@ -17,53 +20,30 @@ interface Removal {
 }
 
 /** Removes the load balancers of Clusters that were seen to be deleted. Every replica does; the deletes are guarded. */
-export class Removals {
+export class Removals implements Controller {
+  readonly wakeUps: Observable<Changed>;
   private readonly shared: Shared;
-  private readonly clusters: Pick<CacheStatus, 'resource'>;
-  private readonly signal: AbortSignal;
+  private readonly clusters: View<Cluster>;
   private readonly pending = new Map<string, Removal>();
-  private readonly queue: WorkQueue;
 
-  constructor(shared: Shared, clusters: Pick<CacheStatus, 'resource'>, signal: AbortSignal) {
-    const { clock, log } = shared;
-    const metrics = shared.metrics.queue('removal');
+  constructor(shared: Shared, clusters: View<Cluster>) {
     this.shared = shared;
     this.clusters = clusters;
-    this.signal = signal;
-    this.queue = new WorkQueue({
-      name: 'removal',
-      workers: 8,
-      reconcile: (key) => this.reconcile(key),
-      clock,
-      log,
-      metrics,
-      signal,
-    });
+    this.wakeUps = clusters.changes.pipe(map((change) => this.observe(change)));
   }
 
-  add(cluster: Cluster): void {
-    this.pending.set(keyOf(cluster), { cluster, removed: 0, foundNone: false });
-    this.queue.add(keyOf(cluster));
+  keys(): string[] {
+    return [...this.pending.keys()];
   }
 
-  /** A new Cluster of the same name takes over what is left. */
-  cancel(key: string): void {
-    this.pending.delete(key);
-  }
-
-  private async reconcile(key: string): Promise<Outcome> {
+  async reconcile(key: string, { signal }: ReconcileContext): Promise<Outcome> {
     const { infra, infraShare, effects, settings, clock } = this.shared;
-    const { signal } = this;
     const removal = this.pending.get(key);
     if (!removal) return done();
     const { cluster } = removal;
+    const { name, namespace } = cluster;
     const client = new Client({ api: effects.through(infraShare.for(key)), clock });
-    const read = await readLive(
-      client,
-      { ...this.clusters.resource, namespace: cluster.namespace },
-      cluster.name,
-      signal,
-    );
+    const read = await readLive(client, { ...this.clusters.resource, namespace }, name, signal);
     // The answer may be older than a new Cluster of this name.
     if (this.pending.get(key) !== removal) return done();
     if (read.found) return this.finish(key, removal);
@@ -74,6 +54,17 @@ export class Removals {
     removal.removed += removed;
     removal.foundNone = removed === 0;
     return done(removed === 0 ? SECOND_LOOK : 0);
+  }
+
+  private observe(change: Change<Cluster>): Changed {
+    const { settings } = this.shared;
+    const { key, before, after } = change;
+    // A new Cluster of the same name takes over what is left.
+    if (after) this.pending.delete(key);
+    const profile = planRemoval(change, settings);
+    if (!before || !profile || !needsOf(settings.forTenant(profile, before)).cloud.loadBalancers) return [];
+    this.pending.set(key, { cluster: before, removed: 0, foundNone: false });
+    return [key];
   }
 
   private finish(key: string, removal: Removal): Outcome {

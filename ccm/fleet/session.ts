@@ -37,7 +37,7 @@ export interface Shared extends Environment {
   starts: FairShare;
   recorders: ClusterRecorders;
   /** For writes on behalf of a tenant that is gone. */
-  effects: Pick<Effects, 'through'>;
+  effects: Effects;
 }
 
 export interface SessionOptions {

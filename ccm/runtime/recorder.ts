@@ -15,7 +15,7 @@ export interface Recorder {
 /** Warnings about a state that lasts. Each is recorded when it begins, so an unchanged state makes no request. */
 export class StandingWarnings {
   private readonly recorder: Recorder;
-  private readonly standing = new Map<string, string[]>();
+  private readonly standing = new Map<string, { subject: Subject; notices: readonly Notice[] }>();
 
   constructor(recorder: Recorder) {
     this.recorder = recorder;
@@ -23,10 +23,19 @@ export class StandingWarnings {
 
   set(subject: Subject, notices: readonly Notice[], key: string): void {
     const before = this.standing.get(key);
-    const idOf = ({ reason, message }: Notice): string => `${subject.uid} ${reason} ${message}`;
-    for (const notice of notices) if (!before?.includes(idOf(notice))) this.recorder.warning(subject, notice);
-    if (notices.length > 0) this.standing.set(key, notices.map(idOf));
+    const known = before?.subject.uid === subject.uid ? before.notices : [];
+    for (const notice of notices) {
+      const stood = known.some(({ reason, message }) => reason === notice.reason && message === notice.message);
+      if (!stood) this.recorder.warning(subject, notice);
+    }
+    if (notices.length > 0) this.standing.set(key, { subject, notices });
     else this.clear(key);
+  }
+
+  /** Records them all again, since Events expire. */
+  repeat(): void {
+    for (const { subject, notices } of this.standing.values())
+      for (const notice of notices) this.recorder.warning(subject, notice);
   }
 
   clear(key: string): void {

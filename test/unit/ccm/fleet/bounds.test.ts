@@ -179,7 +179,7 @@ describe("a tenant's log and Events", () => {
     expect(lines.at(-1)).to.include({ message: 'Later', cluster: 'a/b', linesLeftOut: 1000 });
   });
 
-  it('mention each reason once in a while, and repeat a standing fault before its Event expires', async () => {
+  it('mention each reason once in a while, and a standing fault when it begins', async () => {
     const { clock } = testContext();
     const recorded: string[] = [];
     const record = (_: unknown, { message }: { message: string }) => void recorded.push(message);
@@ -193,6 +193,6 @@ describe("a tenant's log and Events", () => {
       for (let n = 0; n < 10; n++) events.mention({ reason: 'VMINotFound', message: `node ${n}` });
       await clock.tick(60_000);
     }
-    expect(recorded.toSorted()).to.eql([...Array(12).fill('node 0'), 'standing', 'standing']);
+    expect(recorded.toSorted()).to.eql([...Array(12).fill('node 0'), 'standing']);
   });
 });

@@ -34,7 +34,9 @@ async function setUp() {
     forTenant: (profile, tenant) => profileSettings(flags, profile, tenant),
   } as FleetSettings;
   const metrics = new Metrics({ version: 'test', metrics: [] });
-  void new Fleet({ ...context, env: {}, settings, api, metrics }).serve();
+  const fleet = new Fleet({ ...context, env: {}, settings, api, metrics });
+  fleet.infra.start(signal);
+  void fleet.serve();
   await clock.tick(100);
   const label = (name: string, profile?: string) =>
     server.put('clusters', { metadata: { name, namespace: name, labels: profile && { [PROFILE_LABEL]: profile } } });
@@ -59,6 +61,15 @@ describe('a fleet', () => {
     server.delete('clusters', 'slow');
     await clock.tick(120_000);
     expect(sent('/slow/events')).to.equal(1);
+  });
+
+  it('repeats a standing fault before its Event expires', async () => {
+    const { clock, label, sent } = await setUp();
+    label('blue', 'typo');
+    await clock.tick(1_700_000);
+    expect(sent('/blue/events')).to.equal(1);
+    await clock.tick(200_000);
+    expect(sent('/blue/events')).to.be.above(1);
   });
 
   it('starts tenants 10 ms apart', async () => {

@@ -1,17 +1,25 @@
 import { expect } from 'chai';
-import { NEVER, throwError } from 'rxjs';
+import { NEVER, Subject, throwError } from 'rxjs';
+import { parseArguments } from '../../../../ccm/config/arguments.ts';
+import { profileSettings } from '../../../../ccm/config/fleet-settings.ts';
+import { parseFleetConfig } from '../../../../ccm/config/fleet.ts';
 import { profileSchema } from '../../../../ccm/config/profile.ts';
-import { trimCluster } from '../../../../ccm/fleet/cluster.ts';
+import { CONTROLLER_NAMES } from '../../../../ccm/controllers/all.ts';
+import { PROFILE_LABEL, trimCluster } from '../../../../ccm/fleet/cluster.ts';
 import { FairShare } from '../../../../ccm/fleet/fair-share.ts';
 import { Member } from '../../../../ccm/fleet/member.ts';
 import { Removals } from '../../../../ccm/fleet/removals.ts';
 import type { Shared } from '../../../../ccm/fleet/session.ts';
+import { runController } from '../../../../ccm/runtime/controller.ts';
 import { Metrics } from '../../../../ccm/telemetry/metrics.ts';
 import { sleep } from '../../../../informers/clock.ts';
 import { testContext } from '../../support/context.ts';
 import { FakeApi } from '../../support/fake-api.ts';
 
-const cluster = trimCluster({ metadata: { name: 'blue', namespace: 'team-a', uid: 'u' } });
+const cluster = trimCluster({
+  metadata: { name: 'blue', namespace: 'team-a', uid: 'u', labels: { [PROFILE_LABEL]: 'default' } },
+});
+const { flags } = parseArguments([], CONTROLLER_NAMES, () => undefined);
 
 /** As much of a fleet as comes before and after a session. */
 function setUp(infra: object) {
@@ -21,7 +29,7 @@ function setUp(infra: object) {
   const shared = {
     ...context,
     infra,
-    settings: {},
+    settings: { ...parseFleetConfig(''), forTenant: (profile, tenant) => profileSettings(flags, profile, tenant) },
     infraShare: { for: () => api },
     metrics: new Metrics({ version: 'test', metrics: [] }),
     starts: new FairShare({ slots: 1, each: 1, clock: context.clock }),
@@ -66,11 +74,13 @@ describe("a deleted Cluster's load balancers", () => {
         },
       });
       const resource = { group: 'cluster.x-k8s.io', version: 'v1', plural: 'clusters' };
-      const removals = new Removals(shared, { resource }, signal);
+      const changes = new Subject();
+      const removals = new Removals(shared, { resource, changes } as never);
+      runController(removals, { ...shared, name: 'removal', workers: 1, meter: shared.metrics, signal });
       api.intercept = () => sleep(clock, 100, signal);
-      removals.add(cluster);
+      changes.next({ key: 'team-a/blue', via: 'watch', before: cluster, last: cluster });
       await clock.tick(50);
-      if (remade) removals.cancel('team-a/blue');
+      if (remade) changes.next({ key: 'team-a/blue', via: 'watch', after: cluster });
       await clock.tick(100);
       expect([api.requests.length, removed]).to.eql([1, !remade]);
     });
