@@ -18,6 +18,8 @@ const LAYERS = [
   'ccm/fleet',
   'ccm/tenant',
   'ccm/controllers',
+  'ccm/state',
+  'ccm/scheduling',
   'ccm/config',
   'ccm/runtime',
   'ccm/telemetry',

@@ -1,12 +1,12 @@
 import { UsageError } from '../config/usage-error.ts';
-import { tenantNodes } from '../controllers/node/nodes.ts';
-import { tenantServices } from '../controllers/service/services.ts';
-import { groupBy } from '../controllers/zones/model/groups.ts';
-import { listed } from '../controllers/zones/wording.ts';
 import { keptZoneLines, keptZoneRows, type KeptZoneRow } from '../controllers/keep-zone/status.ts';
+import { tenantServices } from '../controllers/service/services.ts';
+import { groupBy } from '../scheduling/groups.ts';
+import { listed } from '../scheduling/wording.ts';
+import { tenantNodes } from '../state/nodes.ts';
 import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from './context.ts';
-import { explainedRows, type ExplainedRow } from './refusals.ts';
 import { inBlocks, someOf, table, type CommandOutput } from './output.ts';
+import { explainedRows, type ExplainedRow } from './refusals.ts';
 import { strandedByNode, strandedLines, surveyStranded, type StrandedRow } from './stranded.ts';
 import { serviceRows, type ServiceRow } from './survey.ts';
 

@@ -1,20 +1,19 @@
 import { keyOf } from '../../informers/cache/store.ts';
 import { pickKeys } from '../../providers/names.ts';
-import { tenantNodes, type Nodes } from '../controllers/node/nodes.ts';
-import { inOrder } from '../controllers/zones/impact/harm.ts';
-import { append } from '../controllers/zones/model/groups.ts';
-import type { Place } from '../controllers/zones/model/layout.ts';
+import { tenantNodes, type Nodes } from '../state/nodes.ts';
+import { append } from '../scheduling/groups.ts';
+import type { Place } from '../scheduling/layout.ts';
 import {
   findStranded,
   strandedBy,
   type Stranded,
   type StrandedPod,
   type StrandedVolume,
-} from '../controllers/zones/model/stranded.ts';
-import { Workloads } from '../controllers/zones/model/work.ts';
-import { hostLabelsUnder } from '../controllers/zones/moving.ts';
-import { tenantStranding } from '../controllers/zones/stranding.ts';
-import { listed, needsInWords } from '../controllers/zones/wording.ts';
+} from '../scheduling/stranded.ts';
+import { Workloads } from '../scheduling/workloads.ts';
+import { hostLabelsUnder } from '../state/moving.ts';
+import { tenantStranding } from '../state/stranding.ts';
+import { listed, needsInWords, inOrder } from '../scheduling/wording.ts';
 import type { CommandContext } from './context.ts';
 import { table } from './output.ts';
 import { liveLayout, policyOf, Reading } from './work.ts';

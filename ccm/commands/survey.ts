@@ -1,16 +1,17 @@
 import { keyOf } from '../../informers/cache/store.ts';
 import { isFresh } from '../../informers/cache/view.ts';
 import type { Notice } from '../../providers/terms.ts';
-import { tenantNodes, type Nodes } from '../controllers/node/nodes.ts';
+import { tenantNodes, type Nodes } from '../state/nodes.ts';
 import { describeDifference, FOREIGN_PROVIDER_ID } from '../controllers/node/notices.ts';
 import { planNode } from '../controllers/node/plan.ts';
-import { INSTANCE_TYPE, REGION, TOPOLOGY_LABELS, ZONE } from '../controllers/node/policy.ts';
+import { INSTANCE_TYPE } from '../state/node-policy.ts';
+import { REGION, TOPOLOGY_LABELS, ZONE } from '../scheduling/topology.ts';
 import { QUEUED } from '../controllers/node/reasons.ts';
-import type { TenantNode } from '../controllers/node/tenant-node.ts';
+import type { TenantNode } from '../state/tenant-node.ts';
 import { tenantBackends } from '../controllers/service/backends.ts';
 import { obstaclesOf } from '../controllers/service/obstacles.ts';
 import { tenantServices } from '../controllers/service/services.ts';
-import { inOrder } from '../controllers/zones/impact/harm.ts';
+import { inOrder } from '../scheduling/wording.ts';
 import type { Tenant } from '../tenant/tenant.ts';
 
 // Each Node and Service as the controller's own plans see it.

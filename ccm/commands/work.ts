@@ -1,11 +1,11 @@
 import { messageOf } from '../../informers/api/errors.ts';
 import { childOf, onAbort } from '../../informers/clock.ts';
-import type { Nodes } from '../controllers/node/nodes.ts';
-import type { NodePolicy } from '../controllers/node/policy.ts';
+import type { Nodes } from '../state/nodes.ts';
+import type { NodePolicy } from '../state/node-policy.ts';
 import { Looks, type Seen } from '../controllers/zones/looks.ts';
-import type { Layout } from '../controllers/zones/model/layout.ts';
-import { Effort } from '../controllers/zones/model/limits.ts';
-import { layoutOf, recordedPolicy } from '../controllers/zones/moving.ts';
+import type { Layout } from '../scheduling/layout.ts';
+import { Effort } from '../scheduling/limits.ts';
+import { layoutOf, recordedPolicy } from '../state/moving.ts';
 import { Reads } from '../controllers/zones/reads.ts';
 import type { Tenant } from '../tenant/tenant.ts';
 import { timedOutAfter } from './deadline.ts';

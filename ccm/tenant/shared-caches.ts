@@ -1,7 +1,7 @@
 import type { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { Informer, type Startable } from '../../informers/cache/informer.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import type { SharedCache, TenantContext } from '../controllers/descriptor.ts';
+import type { SharedCache, TenantContext } from '../state/context.ts';
 
 /** The parts and caches that one tenant's controllers share. */
 export class SharedCaches {

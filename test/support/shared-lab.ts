@@ -1,4 +1,4 @@
-import type { Lab } from '../../hack/lab/lab.ts';
+import { Lab } from '../../hack/lab/lab.ts';
 import { programs } from './programs.ts';
 
 let shared: Promise<Lab> | undefined;

@@ -1,8 +1,8 @@
 import { messageOf } from '../../../informers/api/errors.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
-import { NODES } from '../../controllers/node/nodes.ts';
-import { byVerdict, worstOf, type Harm } from '../../controllers/zones/impact/harm.ts';
-import type { Impact } from '../../controllers/zones/impact/impact.ts';
+import { NODES } from '../../state/nodes.ts';
+import { byVerdict, worstOf, type Harm } from '../../scheduling/impact/harm.ts';
+import type { Impact } from '../../scheduling/impact/impact.ts';
 import type { Cluster } from '../../fleet/cluster.ts';
 import { within } from '../deadline.ts';
 import { assess } from '../impact/assess.ts';

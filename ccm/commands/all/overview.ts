@@ -5,7 +5,7 @@ import { keyOf } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
 import type { OverviewSettings } from '../../config/overview-settings.ts';
 import { UsageError } from '../../config/usage-error.ts';
-import { groupBy } from '../../controllers/zones/model/groups.ts';
+import { groupBy } from '../../scheduling/groups.ts';
 import { PROFILE_LABEL, type Cluster } from '../../fleet/cluster.ts';
 import { listClusters } from '../../fleet/clusters.ts';
 import { FairShare } from '../../fleet/fair-share.ts';

@@ -1,4 +1,4 @@
-import { listed } from '../../controllers/zones/wording.ts';
+import { listed } from '../../scheduling/wording.ts';
 import { counted, type CommandOutput } from '../output.ts';
 import { status, type Status } from '../status.ts';
 import type { Overview } from './overview.ts';

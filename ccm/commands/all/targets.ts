@@ -2,7 +2,7 @@ import { keyOf } from '../../../informers/cache/store.ts';
 import type { OverviewSettings } from '../../config/overview-settings.ts';
 import { profileSchema, type Profile } from '../../config/profile.ts';
 import type { TenantSettings } from '../../config/settings.ts';
-import { inOrder } from '../../controllers/zones/impact/harm.ts';
+import { inOrder } from '../../scheduling/wording.ts';
 import type { Cluster } from '../../fleet/cluster.ts';
 import { planProfile } from '../../fleet/plan.ts';
 

@@ -7,7 +7,7 @@ import { keyOf } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
 import { onCrash } from '../../../informers/crashes.ts';
 import { largestObjectOf } from '../../config/profile.ts';
-import { NODES } from '../../controllers/node/nodes.ts';
+import { NODES } from '../../state/nodes.ts';
 import type { FairShare } from '../../fleet/fair-share.ts';
 import { overriding } from '../../fleet/overriding.ts';
 import { secretReader } from '../../fleet/secret.ts';

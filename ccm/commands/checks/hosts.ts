@@ -1,5 +1,6 @@
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
-import { nodePolicy, REGION, ZONE } from '../../controllers/node/policy.ts';
+import { nodePolicy } from '../../state/node-policy.ts';
+import { REGION, ZONE } from '../../scheduling/topology.ts';
 import { HOST_GONE, isGone, WAIT_REASONS } from '../../controllers/node/reasons.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
 import { nodeRows } from '../survey.ts';

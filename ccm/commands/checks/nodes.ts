@@ -1,7 +1,7 @@
-import { tenantNodes } from '../../controllers/node/nodes.ts';
+import { tenantNodes } from '../../state/nodes.ts';
 import { FOREIGN_PROVIDER_ID } from '../../controllers/node/notices.ts';
 import { adviceFor, WAIT_REASONS } from '../../controllers/node/reasons.ts';
-import { groupBy } from '../../controllers/zones/model/groups.ts';
+import { groupBy } from '../../scheduling/groups.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
 import type { Explained } from '../refusals.ts';
 import type { NodeRow } from '../survey.ts';

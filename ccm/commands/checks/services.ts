@@ -1,4 +1,4 @@
-import { tenantNodes } from '../../controllers/node/nodes.ts';
+import { tenantNodes } from '../../state/nodes.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
 import { tenantServices } from '../../controllers/service/services.ts';
 import type { Tenant } from '../../tenant/tenant.ts';

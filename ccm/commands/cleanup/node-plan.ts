@@ -4,16 +4,11 @@ import { parseConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { hasRecord, liftPatch, ownTaint } from '../../controllers/lifecycle/out-of-service/taint.ts';
 import { MAINTENANCE_REASONS, planMaintenance } from '../../controllers/maintenance/plan.ts';
-import { HOST_NAME_LABEL, neverCrosses, nodePolicy } from '../../controllers/node/policy.ts';
-import {
-  LABELS_RECORD,
-  MAINTENANCE_RECORD,
-  readList,
-  TAINTS_RECORD,
-  writeList,
-} from '../../controllers/node/records.ts';
+import { neverCrosses, nodePolicy } from '../../state/node-policy.ts';
+import { HOST_NAME_LABEL } from '../../scheduling/topology.ts';
+import { LABELS_RECORD, MAINTENANCE_RECORD, readList, TAINTS_RECORD, writeList } from '../../state/node-records.ts';
 import { planTaints } from '../../controllers/node/taints.ts';
-import { MAINTENANCE_CONDITION, type TenantNode } from '../../controllers/node/tenant-node.ts';
+import { MAINTENANCE_CONDITION, type TenantNode } from '../../state/tenant-node.ts';
 
 export interface NodeCleanup {
   /** In words; empty if there is nothing to write. */

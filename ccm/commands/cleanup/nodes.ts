@@ -1,7 +1,7 @@
 import { Client } from '../../../informers/api/client.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
-import type { Nodes } from '../../controllers/node/nodes.ts';
-import { hasOptedOut, MAINTENANCE_CONDITION, type TenantNode } from '../../controllers/node/tenant-node.ts';
+import type { Nodes } from '../../state/nodes.ts';
+import { hasOptedOut, MAINTENANCE_CONDITION, type TenantNode } from '../../state/tenant-node.ts';
 import type { CommandContext } from '../context.ts';
 import { found, type Found } from './chore.ts';
 import { planNodeCleanup } from './node-plan.ts';

@@ -5,7 +5,7 @@ import { keyOf } from '../../../informers/cache/store.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import { sleep } from '../../../informers/clock.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
-import type { Nodes } from '../../controllers/node/nodes.ts';
+import type { Nodes } from '../../state/nodes.ts';
 import type { Services } from '../../controllers/service/services.ts';
 import {
   FINALIZER,

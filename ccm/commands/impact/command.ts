@@ -1,4 +1,4 @@
-import type { Question } from '../../controllers/zones/impact/impact.ts';
+import type { Question } from '../../scheduling/impact/impact.ts';
 import type { CommandContext } from '../context.ts';
 import type { CommandOutput } from '../output.ts';
 import { assess } from './assess.ts';

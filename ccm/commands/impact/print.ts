@@ -1,8 +1,8 @@
-import type { HostImpact, VmImpact } from '../../controllers/zones/impact/drain.ts';
-import type { Harm, Verdict } from '../../controllers/zones/impact/harm.ts';
-import type { Impact, Question } from '../../controllers/zones/impact/impact.ts';
-import type { ZoneImpact } from '../../controllers/zones/impact/outage.ts';
-import { groupBy } from '../../controllers/zones/model/groups.ts';
+import type { HostImpact, VmImpact } from '../../scheduling/impact/drain.ts';
+import type { Harm, Verdict } from '../../scheduling/impact/harm.ts';
+import type { Impact, Question } from '../../scheduling/impact/impact.ts';
+import type { ZoneImpact } from '../../scheduling/impact/outage.ts';
+import { groupBy } from '../../scheduling/groups.ts';
 import { inBlocks, table } from '../output.ts';
 
 export const EXIT_STATUSES: Record<Verdict, number> = { none: 0, unknown: 1, possible: 2, unlikely: 3 };

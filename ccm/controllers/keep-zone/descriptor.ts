@@ -1,11 +1,11 @@
-import type { HostNeeds } from '../../../providers/cloud.ts';
 import { FOLLOW } from '../../../informers/api/access.ts';
+import type { HostNeeds } from '../../../providers/cloud.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import { ZONE } from '../../scheduling/topology.ts';
+import { NODES, tenantNodes } from '../../state/nodes.ts';
+import { tenantStranding } from '../../state/stranding.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODES, tenantNodes } from '../node/nodes.ts';
-import { ZONE } from '../node/policy.ts';
 import { ZONE_CONTROLLER } from '../zones/descriptor.ts';
-import { tenantStranding } from '../zones/stranding.ts';
 import { CONTESTED_VMS, KeepZoneController } from './controller.ts';
 
 const ZONES: HostNeeds = { label: (key) => ZONE.some((each) => each === key), taint: () => false, spec: false };

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Host } from '../../../providers/instances.ts';
 import type { KeptMachine, ZonePreference } from '../../../providers/kept-zones.ts';
-import { ZONE } from '../node/policy.ts';
+import { ZONE } from '../../scheduling/topology.ts';
 
 export const keptZoneOf = ({ recorded, preference }: KeptMachine): string | undefined => recorded ?? preference?.zone;
 

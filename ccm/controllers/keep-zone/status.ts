@@ -1,10 +1,10 @@
 import type { KeptMachine } from '../../../providers/kept-zones.ts';
-import { tenantNodes } from '../node/nodes.ts';
-import { KEEP_ZONE_CONTROLLER } from './descriptor.ts';
-import { keptZoneOf, zoneOfHost } from './plan.ts';
-import type { Tenant } from '../../tenant/tenant.ts';
 import { about, ok, warn, type Finding } from '../../commands/checks/finding.ts';
 import { table } from '../../commands/output.ts';
+import { tenantNodes } from '../../state/nodes.ts';
+import type { Tenant } from '../../tenant/tenant.ts';
+import { KEEP_ZONE_CONTROLLER } from './descriptor.ts';
+import { keptZoneOf, zoneOfHost } from './plan.ts';
 
 /** Each way in which a VM is not simply kept in its zone: what is so, and what to do about it. */
 const TROUBLES = {

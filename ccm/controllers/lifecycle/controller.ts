@@ -6,9 +6,9 @@ import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import { counter, gauge, type SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
-import { tenantNodes, type Nodes } from '../node/nodes.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { namespaceCheck, WAIT_REASONS } from '../node/reasons.ts';
-import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
+import { hasTaint, type TenantNode } from '../../state/tenant-node.ts';
 import { planLifecycle, SHUTDOWN_TAINT, type LifecyclePlan } from './plan.ts';
 
 export const LIFECYCLE_METRICS = {

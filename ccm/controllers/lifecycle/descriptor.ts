@@ -1,7 +1,7 @@
 import { EDIT } from '../../../informers/api/access.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODES, tenantNodes } from '../node/nodes.ts';
+import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { LIFECYCLE_METRICS, LifecycleController } from './controller.ts';
 
 export const LIFECYCLE_CONTROLLER: ControllerDescriptor = {

@@ -1,6 +1,6 @@
 import type { V1Taint } from '@kubernetes/client-node';
 import type { Existence } from '../../../providers/instances.ts';
-import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
+import { hasTaint, type TenantNode } from '../../state/tenant-node.ts';
 
 export const SHUTDOWN_TAINT = 'node.cloudprovider.kubernetes.io/shutdown';
 

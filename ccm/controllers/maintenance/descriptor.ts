@@ -3,7 +3,7 @@ import type { HostNeeds } from '../../../providers/cloud.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODES, tenantNodes } from '../node/nodes.ts';
+import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { MaintenanceController } from './controller.ts';
 import { MAINTENANCE_REASONS } from './plan.ts';
 import { PODS } from './pods.ts';

@@ -1,8 +1,8 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
 import { withoutStale, type InstanceLookup } from '../../../providers/instances.ts';
-import { AUTOSCALER_DELETION_TAINT } from '../node/policy.ts';
-import { MAINTENANCE_RECORD, readList, writeList } from '../node/records.ts';
-import { hasTaint, type TenantNode } from '../node/tenant-node.ts';
+import { AUTOSCALER_DELETION_TAINT } from '../../state/node-policy.ts';
+import { MAINTENANCE_RECORD, readList, writeList } from '../../state/node-records.ts';
+import { hasTaint, type TenantNode } from '../../state/tenant-node.ts';
 import { isUncordoned, triggerOf, type Episode, type MaintenancePolicy } from './trigger.ts';
 
 export const MAINTENANCE_REASONS = ['HostCordoned', 'VMIEvicted', 'Draining', 'DrainBlocked', 'Drained'] as const;

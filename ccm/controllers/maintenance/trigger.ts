@@ -1,8 +1,8 @@
 import type { HostLookup, Instance, InstanceLookup } from '../../../providers/instances.ts';
 import type { Config } from '../../config/schema.ts';
 import { bootOf, guestIsBack, type Boot } from '../node/guest.ts';
-import { MAINTENANCE_RECORD } from '../node/records.ts';
-import type { TenantNode } from '../node/tenant-node.ts';
+import { MAINTENANCE_RECORD } from '../../state/node-records.ts';
+import type { TenantNode } from '../../state/tenant-node.ts';
 
 export type MaintenancePolicy = Config['maintenance'];
 

@@ -1,7 +1,7 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
 import { chooseAddresses, type AddressReport } from '../../../providers/address-choice.ts';
 import { canonical, familyOf, usableAddresses } from '../../../providers/address.ts';
-import { PROVIDED_IP_ANNOTATION, type TenantNode } from './tenant-node.ts';
+import { PROVIDED_IP_ANNOTATION, type TenantNode } from '../../state/tenant-node.ts';
 
 export interface AddressPlan {
   /** The whole new list; absent if it needs no write. */

@@ -7,7 +7,7 @@ import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { Initialiser } from './initialiser.ts';
-import { tenantNodes, type Nodes } from './nodes.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { FOREIGN_PROVIDER_ID } from './notices.ts';
 import { Resyncer } from './resyncer.ts';
 import { Waiting } from './waiting.ts';

@@ -4,8 +4,9 @@ import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { NodeController } from './controller.ts';
 import { NODE_METRICS } from './metrics.ts';
-import { NODES, tenantNodes } from './nodes.ts';
-import { neverCrosses, nodePolicy, REGION, ZONE } from './policy.ts';
+import { NODES, tenantNodes } from '../../state/nodes.ts';
+import { neverCrosses, nodePolicy } from '../../state/node-policy.ts';
+import { REGION, ZONE } from '../../scheduling/topology.ts';
 
 export const NODE_CONTROLLER: ControllerDescriptor = {
   name: 'node',

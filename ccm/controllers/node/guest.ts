@@ -1,5 +1,5 @@
 import type { Instance } from '../../../providers/instances.ts';
-import type { TenantNode } from './tenant-node.ts';
+import type { TenantNode } from '../../state/tenant-node.ts';
 
 /** Which instance was under a Node, and which boot of its guest. */
 export interface Boot {

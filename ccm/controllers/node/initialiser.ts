@@ -4,12 +4,12 @@ import type { Labels } from '../../../providers/terms.ts';
 import type { ReconcileContext } from '../../runtime/controller.ts';
 import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
-import { tenantNodes, type Nodes } from './nodes.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { withoutHost } from './notices.ts';
 import { planNode, type NodePlan, type SyncPlan } from './plan.ts';
-import { REGION, ZONE } from './policy.ts';
+import { REGION, ZONE } from '../../scheduling/topology.ts';
 import { adviceFor, type WaitReason } from './reasons.ts';
-import { isUninitialized, type TenantNode } from './tenant-node.ts';
+import { isUninitialized, type TenantNode } from '../../state/tenant-node.ts';
 import type { Wait, Waiting } from './waiting.ts';
 
 const ANNOUNCE_AFTER = 5000;

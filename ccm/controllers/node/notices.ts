@@ -1,7 +1,7 @@
 import type { Notice } from '../../../providers/terms.ts';
-import type { Difference } from './labels.ts';
+import type { Difference } from '../../state/node-labels.ts';
 import type { SyncPlan } from './plan.ts';
-import { REGION, ZONE } from './policy.ts';
+import { REGION, ZONE } from '../../scheduling/topology.ts';
 import { WAIT_REASONS } from './reasons.ts';
 
 // What the node controller tells the tenant. No message names a host: that is the operator's to share.

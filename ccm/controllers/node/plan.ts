@@ -3,12 +3,12 @@ import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
 import { withoutStale, type InstanceLookup } from '../../../providers/instances.ts';
 import { valueOf } from '../../../providers/names.ts';
 import { planAddresses } from './addresses.ts';
-import { planLabels, twinned, type Difference, type Placement } from './labels.ts';
-import { neverCrosses, type NodePolicy } from './policy.ts';
+import { planLabels, twinned, type Difference, type Placement } from '../../state/node-labels.ts';
+import { neverCrosses, type NodePolicy } from '../../state/node-policy.ts';
 import type { WaitReason } from './reasons.ts';
-import { INITIALIZED_RECORD, LABELS_RECORD, readList, TAINTS_RECORD, writeList } from './records.ts';
+import { INITIALIZED_RECORD, LABELS_RECORD, readList, TAINTS_RECORD, writeList } from '../../state/node-records.ts';
 import { planTaints } from './taints.ts';
-import { isUninitialized, UNINITIALIZED_TAINT, type TenantNode } from './tenant-node.ts';
+import { isUninitialized, UNINITIALIZED_TAINT, type TenantNode } from '../../state/tenant-node.ts';
 
 export interface SyncPlan {
   kind: 'initialise' | 'resync';

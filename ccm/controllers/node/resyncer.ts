@@ -10,7 +10,7 @@ import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { isInternal } from './addresses.ts';
 import { NODE_METRICS } from './metrics.ts';
-import { tenantNodes, type Nodes } from './nodes.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import {
   ADDRESSES_CONTESTED,
   ADDRESSES_PUT_BACK,
@@ -21,7 +21,7 @@ import {
 } from './notices.ts';
 import { planGivingUp, planNode, type SyncPlan } from './plan.ts';
 import { WAIT_REASONS } from './reasons.ts';
-import type { TenantNode } from './tenant-node.ts';
+import type { TenantNode } from '../../state/tenant-node.ts';
 
 const offerOf = ({ uid }: TenantNode, { addresses }: SyncPlan): string =>
   JSON.stringify([uid, addresses?.filter(isInternal)]);

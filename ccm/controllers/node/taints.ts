@@ -1,9 +1,9 @@
 import type { V1Taint } from '@kubernetes/client-node';
 import type { Host } from '../../../providers/instances.ts';
-import type { Difference } from './labels.ts';
-import { neverCrosses, type NodePolicy } from './policy.ts';
-import { readList, TAINTS_RECORD } from './records.ts';
-import type { TenantNode } from './tenant-node.ts';
+import type { Difference } from '../../state/node-labels.ts';
+import { neverCrosses, type NodePolicy } from '../../state/node-policy.ts';
+import { readList, TAINTS_RECORD } from '../../state/node-records.ts';
+import type { TenantNode } from '../../state/tenant-node.ts';
 
 export interface TaintPlan {
   taints: V1Taint[];

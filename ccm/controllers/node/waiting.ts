@@ -2,9 +2,9 @@ import { subscribeUntil } from '../../../informers/until.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { NODE_METRICS } from './metrics.ts';
-import type { Nodes } from './nodes.ts';
+import type { Nodes } from '../../state/nodes.ts';
 import { QUEUED, WAIT_REASONS, type WaitReason } from './reasons.ts';
-import { isUninitialized, type TenantNode } from './tenant-node.ts';
+import { isUninitialized, type TenantNode } from '../../state/tenant-node.ts';
 
 /** One Node's wait. Times are on the monotonic clock. */
 export interface Wait {

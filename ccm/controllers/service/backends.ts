@@ -5,8 +5,8 @@ import { isFresh, wakeUps, type Changed, type View } from '../../../informers/ca
 import type { Backend } from '../../../providers/load-balancers.ts';
 import { bestOf, type Readiness } from '../../../providers/readiness.ts';
 import { ENDPOINT_SLICES } from '../../../providers/service-api.ts';
-import type { SharedCache, TenantContext } from '../descriptor.ts';
-import { tenantNodes, type Nodes } from '../node/nodes.ts';
+import type { SharedCache, TenantContext } from '../../state/context.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { tenantServices, type Services } from './services.ts';
 import { isExcluded, SteadyNodes } from './steady-nodes.ts';
 import type { TenantService } from './tenant-service.ts';

@@ -4,7 +4,7 @@ import { ENDPOINT_SLICES, SERVICES } from '../../../providers/service-api.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODES } from '../node/nodes.ts';
+import { NODES } from '../../state/nodes.ts';
 import { tenantBackends } from './backends.ts';
 import { ServiceController } from './controller.ts';
 import { EndpointsController } from './endpoints-controller.ts';

@@ -6,7 +6,8 @@ import type { Endpoints, EndpointsState } from '../../../providers/load-balancer
 import type { Notice } from '../../../providers/terms.ts';
 import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, faulted, waitingFor, type Outcome } from '../../runtime/outcome.ts';
-import { needed, type ControllerContext } from '../descriptor.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { needed } from '../../state/context.ts';
 import { NO_BACKENDS, tenantBackends, type Backends } from './backends.ts';
 import { infraFault } from './faults.ts';
 import { Patience } from './patience.ts';

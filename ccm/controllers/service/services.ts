@@ -2,7 +2,7 @@ import type { V1Service } from '@kubernetes/client-node';
 import { isFilled, type Source } from '../../../informers/cache/view.ts';
 import type { LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
-import { needed, type SharedCache, type TenantContext } from '../descriptor.ts';
+import { needed, type SharedCache, type TenantContext } from '../../state/context.ts';
 import { Endings } from './endings.ts';
 import { tooLargeNotice } from './limits.ts';
 import { claimsLoadBalancer, disownedNotice, isDisowned, trimService, type TenantService } from './tenant-service.ts';

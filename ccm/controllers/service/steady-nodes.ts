@@ -4,8 +4,8 @@ import { onAbort, type Clock } from '../../../informers/clock.ts';
 import { contained } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { NodeIdentity } from '../../../providers/instances.ts';
-import type { Nodes } from '../node/nodes.ts';
-import { EXCLUDE_FROM_LOAD_BALANCERS, type TenantNode } from '../node/tenant-node.ts';
+import type { Nodes } from '../../state/nodes.ts';
+import { EXCLUDE_FROM_LOAD_BALANCERS, type TenantNode } from '../../state/tenant-node.ts';
 
 /** How long a Node must be left alone before its next change counts. */
 const STILLNESS = 2000;

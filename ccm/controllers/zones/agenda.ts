@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Change } from '../../../informers/cache/store.ts';
 import { pickKeys } from '../../../providers/names.ts';
 import type { Labels } from '../../../providers/terms.ts';
-import { isUninitialized, type TenantNode } from '../node/tenant-node.ts';
-import type { IsHostLabel } from './model/node-rule.ts';
+import { isUninitialized, type TenantNode } from '../../state/tenant-node.ts';
+import type { IsHostLabel } from '../../scheduling/node-rule.ts';
 
 /** Forgetting one only means that Pods left on it are not looked at if it returns. */
 const REMEMBERED_NODES = 1000;

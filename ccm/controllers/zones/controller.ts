@@ -8,20 +8,21 @@ import { subscribeUntil } from '../../../informers/until.ts';
 import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, type ObjectEvent, type Outcome } from '../../runtime/outcome.ts';
 import { gauge, type SetGauge } from '../../telemetry/meter.ts';
-import { needed, type ControllerContext } from '../descriptor.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { needed } from '../../state/context.ts';
 import { PODS } from '../maintenance/pods.ts';
-import { tenantNodes, type Nodes } from '../node/nodes.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { Ahead } from './ahead.ts';
 import { Departed } from './departed.ts';
 import { Findings } from './findings.ts';
 import { Looks } from './looks.ts';
-import { OverLimit } from './model/limits.ts';
+import { OverLimit } from '../../scheduling/limits.ts';
 import { mismatches, spreadLost } from './notices.ts';
 import { Pace } from './pace.ts';
 import { VOLUMES } from './reads.ts';
 import { Rights } from './rights.ts';
 import { Room } from './room.ts';
-import { tenantStranding, type Stranding } from './stranding.ts';
+import { tenantStranding, type Stranding } from '../../state/stranding.ts';
 import { Suspects } from './suspects.ts';
 
 export const ZONE_METRICS = {

@@ -1,5 +1,5 @@
 import { childOf, every, type Clock } from '../../../informers/clock.ts';
-import type { Pod } from './model/pod.ts';
+import type { Pod } from '../../scheduling/pod.ts';
 
 /** How long a Pod's controller is given to make its successor. */
 const SUCCESSION = 30_000;

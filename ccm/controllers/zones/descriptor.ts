@@ -3,10 +3,10 @@ import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { PODS } from '../maintenance/pods.ts';
 import { NODE_CONTROLLER } from '../node/descriptor.ts';
-import { NODES, tenantNodes } from '../node/nodes.ts';
+import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { ZONE_METRICS, ZoneController } from './controller.ts';
 import { BUDGETS, NAMESPACES, VOLUMES } from './reads.ts';
-import { tenantStranding } from './stranding.ts';
+import { tenantStranding } from '../../state/stranding.ts';
 
 export const ZONE_CONTROLLER: ControllerDescriptor = {
   name: 'zones',

@@ -1,13 +1,13 @@
-import type { Nodes } from '../node/nodes.ts';
+import type { Nodes } from '../../state/nodes.ts';
 import { Agenda } from './agenda.ts';
 import { FEW_NODES, MOST_COMPARISONS, type Looks, type Seen } from './looks.ts';
-import type { Place } from './model/layout.ts';
-import { Effort, OverLimit } from './model/limits.ts';
-import { SpreadRules, type LostSpread } from './model/lost-spread.ts';
-import type { IsHostLabel } from './model/node-rule.ts';
-import type { Stranded } from './model/stranded.ts';
-import { Workloads } from './model/work.ts';
-import { layoutOf, hostLabelsUnder, placeOf } from './moving.ts';
+import type { Place } from '../../scheduling/layout.ts';
+import { Effort, OverLimit } from '../../scheduling/limits.ts';
+import { SpreadRules, type LostSpread } from '../../scheduling/lost-spread.ts';
+import type { IsHostLabel } from '../../scheduling/node-rule.ts';
+import type { Stranded } from '../../scheduling/stranded.ts';
+import { Workloads } from '../../scheduling/workloads.ts';
+import { layoutOf, hostLabelsUnder, placeOf } from '../../state/moving.ts';
 import type { Suspects } from './suspects.ts';
 
 /** The Node of a Pod that has none. */

@@ -1,9 +1,9 @@
 import { PODS } from '../maintenance/pods.ts';
-import type { IsHostLabel } from './model/node-rule.ts';
-import type { Pod } from './model/pod.ts';
-import type { Labelled } from './model/selector.ts';
-import { suspectTest } from './model/suspect.ts';
-import type { Contents } from './model/work.ts';
+import type { IsHostLabel } from '../../scheduling/node-rule.ts';
+import type { Pod } from '../../scheduling/pod.ts';
+import type { Labelled } from '../../scheduling/selector.ts';
+import { suspectTest } from '../../scheduling/suspect.ts';
+import type { Contents } from '../../scheduling/workloads.ts';
 import { NAMESPACES, selectsNamespaces, VOLUMES, type LabelsByNode, type Reads } from './reads.ts';
 import type { Rights } from './rights.ts';
 

@@ -2,11 +2,11 @@ import { keyOf } from '../../../informers/cache/store.ts';
 import type { Notice } from '../../../providers/terms.ts';
 import type { ObjectEvent } from '../../runtime/outcome.ts';
 import type { Subject } from '../../runtime/recorder.ts';
-import type { Place } from './model/layout.ts';
-import type { LostSpread } from './model/lost-spread.ts';
-import type { Pod } from './model/pod.ts';
-import type { Stranded, StrandedPod, StrandedVolume } from './model/stranded.ts';
-import { hasInWords, listed, needsInWords, spreadInWords } from './wording.ts';
+import type { Place } from '../../scheduling/layout.ts';
+import type { LostSpread } from '../../scheduling/lost-spread.ts';
+import type { Pod } from '../../scheduling/pod.ts';
+import type { Stranded, StrandedPod, StrandedVolume } from '../../scheduling/stranded.ts';
+import { hasInWords, listed, needsInWords, spreadInWords } from '../../scheduling/wording.ts';
 
 // The three Warnings.
 

@@ -6,12 +6,12 @@ import { childOf } from '../../../informers/clock.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { fields, labelsIn, text } from '../../../providers/untrusted.ts';
 import { PODS } from '../maintenance/pods.ts';
-import { NODES } from '../node/nodes.ts';
-import { readBudget, type DisruptionBudget } from './model/budget.ts';
-import { OverLimit, Shapes } from './model/limits.ts';
-import { readPod, type Pod } from './model/pod.ts';
-import type { Labelled } from './model/selector.ts';
-import { readVolume, type Volume } from './model/volume.ts';
+import { NODES } from '../../state/nodes.ts';
+import { readBudget, type DisruptionBudget } from '../../scheduling/disruption-budget.ts';
+import { OverLimit, Shapes } from '../../scheduling/limits.ts';
+import { readPod, type Pod } from '../../scheduling/pod.ts';
+import type { Labelled } from '../../scheduling/selector.ts';
+import { readVolume, type Volume } from '../../scheduling/volume.ts';
 
 // Live reads of a tenant's work. Each object is cut down as its page arrives, and nothing is kept here.
 

@@ -2,7 +2,7 @@ import type { Api } from '../../../informers/api/api.ts';
 import { childOf, onAbort, type Clock } from '../../../informers/clock.ts';
 import type { MemoryShare } from '../descriptor.ts';
 import { PAGE_SIZE } from './looks.ts';
-import { OverLimit, Shapes } from './model/limits.ts';
+import { OverLimit, Shapes } from '../../scheduling/limits.ts';
 import { Reads } from './reads.ts';
 
 /** A look that holds no more than this needs no turn. */

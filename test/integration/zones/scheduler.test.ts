@@ -3,12 +3,12 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
-import { nodesFor } from '../../../ccm/controllers/zones/model/fit.ts';
-import { Layout } from '../../../ccm/controllers/zones/model/layout.ts';
-import { Effort, Shapes } from '../../../ccm/controllers/zones/model/limits.ts';
-import { readPod } from '../../../ccm/controllers/zones/model/pod.ts';
-import { readVolume } from '../../../ccm/controllers/zones/model/volume.ts';
-import { Work } from '../../../ccm/controllers/zones/model/work.ts';
+import { nodesFor } from '../../../ccm/scheduling/fit.ts';
+import { Layout } from '../../../ccm/scheduling/layout.ts';
+import { Effort, Shapes } from '../../../ccm/scheduling/limits.ts';
+import { readPod } from '../../../ccm/scheduling/pod.ts';
+import { readVolume } from '../../../ccm/scheduling/volume.ts';
+import { Workloads } from '../../../ccm/scheduling/workloads.ts';
 import { inParallel } from '../../../hack/lab/wait.ts';
 import { need, programs } from '../../support/programs.ts';
 import { useWorld } from '../../support/world.ts';
@@ -83,7 +83,7 @@ describe('the model of what fits where', () => {
       const [shapes, effort] = [new Shapes(), new Effort(Infinity)];
       const pods = [...watch.items.values()].flatMap((pod) => readPod(pod, shapes) ?? []);
       const labelled = ({ metadata }) => ({ name: metadata.name, labels: metadata.labels });
-      const workloads = new Work(
+      const workloads = new Workloads(
         {
           pods,
           volumes: (await volumes.list()).flatMap((volume) => readVolume(volume, shapes) ?? []),

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { tenantNodes } from '../../../ccm/controllers/node/nodes.ts';
+import { tenantNodes } from '../../../ccm/state/nodes.ts';
 import { aNode, aVmi, refuse, TAINT, ZONE } from '../support/builders.ts';
 import { virtualTenant } from '../support/tenant.ts';
 

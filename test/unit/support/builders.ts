@@ -1,6 +1,6 @@
 import { parseConfig } from '../../../ccm/config/load.ts';
-import { labelsInUse, nodePolicy } from '../../../ccm/controllers/node/policy.ts';
-import { trimNode, UNINITIALIZED_TAINT } from '../../../ccm/controllers/node/tenant-node.ts';
+import { labelsInUse, nodePolicy } from '../../../ccm/state/node-policy.ts';
+import { trimNode, UNINITIALIZED_TAINT } from '../../../ccm/state/tenant-node.ts';
 import { ApiError } from '../../../informers/api/errors.ts';
 import type { Host, InstanceLookup } from '../../../providers/instances.ts';
 import { EPOCH } from './clock.ts';

@@ -5,9 +5,10 @@ import type { HostDoubt } from '../../../../providers/downtimes.ts';
 import type { ReconcileContext, Controller } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
 import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
-import { needed, type ControllerContext } from '../../descriptor.ts';
-import { tenantNodes, type Nodes } from '../../node/nodes.ts';
-import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../node/tenant-node.ts';
+import type { ControllerContext } from '../../descriptor.ts';
+import { needed } from '../../../state/context.ts';
+import { tenantNodes, type Nodes } from '../../../state/nodes.ts';
+import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../../state/tenant-node.ts';
 import { planOutOfService, type Hold, type OutOfServicePlan } from './plan.ts';
 import { hasRecord, LAST_HOST_RECORD, liftPatch, ownTaint, taintPatch } from './taint.ts';
 

@@ -3,7 +3,7 @@ import type { V1Taint } from '@kubernetes/client-node';
 import type { Evidence } from '../../../../informers/cache/freshness.ts';
 import type { Patch } from '../../../../informers/cache/writer.ts';
 import { OWN_PREFIX } from '../../../../providers/names.ts';
-import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../node/tenant-node.ts';
+import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../../state/tenant-node.ts';
 
 /** The `timeAdded` of our taint, which tells it from one that someone has set since; a comma; the Node's bootID then. */
 export const OUT_OF_SERVICE_RECORD = `${OWN_PREFIX}out-of-service`;

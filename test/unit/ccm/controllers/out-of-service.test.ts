@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { LAST_HOST_RECORD, OUT_OF_SERVICE_RECORD } from '../../../../ccm/controllers/lifecycle/out-of-service/taint.ts';
-import { OUT_OF_SERVICE_TAINT } from '../../../../ccm/controllers/node/tenant-node.ts';
+import { OUT_OF_SERVICE_TAINT } from '../../../../ccm/state/tenant-node.ts';
 import { aNode, aVmi, CLUSTER, refuse } from '../../support/builders.ts';
 import { virtualTenant } from '../../support/tenant.ts';
 

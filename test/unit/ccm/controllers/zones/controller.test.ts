@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { surveyStranded } from '../../../../../ccm/commands/stranded.ts';
-import { tenantStranding } from '../../../../../ccm/controllers/zones/stranding.ts';
+import { tenantStranding } from '../../../../../ccm/state/stranding.ts';
 import { ApiError } from '../../../../../informers/api/errors.ts';
 import { sleep } from '../../../../../informers/clock.ts';
 import { aNode, refuse, TAINT, ZONE } from '../../../support/builders.ts';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { impact } from '../../../../../ccm/commands/impact/command.ts';
-import type { Impact } from '../../../../../ccm/controllers/zones/impact/impact.ts';
+import type { Impact } from '../../../../../ccm/scheduling/impact/impact.ts';
 import { refuse, ZONE } from '../../../support/builders.ts';
 import { prefers, RACK, requires, shuns, spreads, uses, zonedTenant } from './builders.ts';
 

@@ -1,11 +1,9 @@
-import type { MapPatch } from '../../../../informers/cache/writer.ts';
-import type { PlacedMachine, WholeHost } from '../../../../providers/placement.ts';
-import type { Labels } from '../../../../providers/terms.ts';
-import { ZONE } from '../../node/policy.ts';
-import type { DisruptionBudget } from '../model/budget.ts';
-import type { Layout } from '../model/layout.ts';
-import type { IsHostLabel } from '../model/node-rule.ts';
-import type { Workloads } from '../model/work.ts';
+import type { MapPatch } from '../../../informers/cache/writer.ts';
+import type { PlacedMachine, WholeHost } from '../../../providers/placement.ts';
+import type { DisruptionBudget } from '../disruption-budget.ts';
+import type { Layout } from '../layout.ts';
+import type { IsHostLabel } from '../node-rule.ts';
+import type { Workloads } from '../workloads.ts';
 
 /** A Node, and the VM behind it. */
 export interface Guest {
@@ -29,5 +27,3 @@ export interface Scene {
   /** By Node: its host's zone or, failing that, its own label. */
   zones: ReadonlyMap<string, string>;
 }
-
-export const zoneOf = ({ labels }: { labels: Labels }): string | undefined => labels[ZONE[0]] || undefined;

@@ -1,4 +1,4 @@
-import type { Instance } from '../../../providers/instances.ts';
+import type { Instance } from '../../providers/instances.ts';
 import type { TenantNode } from './tenant-node.ts';
 
 /** The instance that each waiting Node last matched. Such a Node has no providerID yet to tell us when its VM is gone. */

@@ -3,7 +3,7 @@ import type { Layout, Place } from './layout.ts';
 import type { NodeRule } from './node-rule.ts';
 import type { Pod, Spread } from './pod.ts';
 import { matches, stepsOf, valueAt } from './selector.ts';
-import type { Workloads } from './work.ts';
+import type { Workloads } from './workloads.ts';
 
 // Where kube-scheduler would let a Pod go, leaving aside room, ports and Pod affinity.
 

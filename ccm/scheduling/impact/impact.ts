@@ -1,5 +1,6 @@
 import { Drains, type HostImpact } from './drain.ts';
-import { byVerdict, inOrder, worstOf, type Verdict } from './harm.ts';
+import { byVerdict, worstOf, type Verdict } from './harm.ts';
+import { inOrder } from '../wording.ts';
 import { zoneImpact, type ZoneImpact } from './outage.ts';
 import type { Scene } from './scene.ts';
 

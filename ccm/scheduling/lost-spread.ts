@@ -6,7 +6,7 @@ import type { IsHostLabel } from './node-rule.ts';
 import type { AntiAffinity, Pod, Spread } from './pod.ts';
 import { valueAt } from './selector.ts';
 import { canStrand, type Move } from './stranded.ts';
-import type { Workloads } from './work.ts';
+import type { Workloads } from './workloads.ts';
 
 // Whose spread constraint or anti-affinity a move breaks.
 

@@ -1,12 +1,12 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { map, share, type Observable } from 'rxjs';
-import type { Current } from '../../../informers/cache/freshness.ts';
-import { wakeUps, type Changed, type Source } from '../../../informers/cache/view.ts';
-import { mergeLasting } from '../../../informers/merge.ts';
-import type { Instance, Instances } from '../../../providers/instances.ts';
-import { needed, type SharedCache, type TenantContext } from '../descriptor.ts';
+import type { Current } from '../../informers/cache/freshness.ts';
+import { wakeUps, type Changed, type Source } from '../../informers/cache/view.ts';
+import { mergeLasting } from '../../informers/merge.ts';
+import type { Instance, Instances } from '../../providers/instances.ts';
+import { needed, type SharedCache, type TenantContext } from './context.ts';
 import { Matches } from './matches.ts';
-import { labelsInUse, nodePolicy, type NodePolicy } from './policy.ts';
+import { labelsInUse, nodePolicy, type NodePolicy } from './node-policy.ts';
 import { hasOptedOut, isUninitialized, trimNode, type TenantNode } from './tenant-node.ts';
 
 export const NODES = { group: '', version: 'v1', plural: 'nodes' };

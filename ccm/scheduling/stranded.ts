@@ -1,4 +1,4 @@
-import { OWN_PREFIX } from '../../../../providers/names.ts';
+import { OWN_PREFIX } from '../../providers/names.ts';
 import { hasHomeIn } from './fit.ts';
 import { remembered } from './groups.ts';
 import { Layout, type Place } from './layout.ts';
@@ -6,7 +6,7 @@ import { mentions, unmetByMove, type IsHostLabel, type NodeRule } from './node-r
 import { belongsToNode, type Pod, type Rules } from './pod.ts';
 import type { Requirement } from './selector.ts';
 import type { Volume } from './volume.ts';
-import type { Workloads } from './work.ts';
+import type { Workloads } from './workloads.ts';
 
 // What no longer fits where it is, because of labels that follow a VM.
 

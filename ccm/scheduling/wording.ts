@@ -1,7 +1,7 @@
-import { keyOf } from '../../../informers/cache/store.ts';
-import { HOST_NAME_LABEL, REGION, ZONE } from '../node/policy.ts';
-import type { LostSpread } from './model/lost-spread.ts';
-import { valueAt, type Labelled, type Requirement } from './model/selector.ts';
+import { keyOf } from '../../informers/cache/store.ts';
+import { HOST_NAME_LABEL, REGION, ZONE } from './topology.ts';
+import type { LostSpread } from './lost-spread.ts';
+import { valueAt, type Labelled, type Requirement } from './selector.ts';
 
 // Rules and labels in words, for Events and for the commands.
 
@@ -52,3 +52,9 @@ export function spreadInWords(lost: LostSpread): string {
   if (lost.kind === 'unlabelled') return `is spread by ${key}, and its Node has no such label`;
   return `shares ${key} ${lost.domain} with ${keyOf(lost.other)}, against an anti-affinity`;
 }
+
+/** `localeCompare` with options would build one for each comparison. Made on first use, since it loads locale data. */
+let collator: Intl.Collator | undefined;
+
+export const inOrder = (a: string, b: string): number =>
+  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);

@@ -1,8 +1,8 @@
-import type { DisruptionBudget } from '../model/budget.ts';
-import { nodesFor } from '../model/fit.ts';
-import { groupBy, remembered } from '../model/groups.ts';
-import type { Pod } from '../model/pod.ts';
-import { matches, stepsOf } from '../model/selector.ts';
+import type { DisruptionBudget } from '../disruption-budget.ts';
+import { nodesFor } from '../fit.ts';
+import { groupBy, remembered } from '../groups.ts';
+import type { Pod } from '../pod.ts';
+import { matches, stepsOf } from '../selector.ts';
 import type { Trouble } from './harm.ts';
 import { replicasOn } from './loss.ts';
 import type { Scene } from './scene.ts';

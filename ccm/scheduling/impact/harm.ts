@@ -1,7 +1,8 @@
-import { groupBy } from '../model/groups.ts';
-import type { Workload } from '../model/pod.ts';
-import type { Volume } from '../model/volume.ts';
-import type { Workloads } from '../model/work.ts';
+import { groupBy } from '../groups.ts';
+import type { Workload } from '../pod.ts';
+import type { Volume } from '../volume.ts';
+import { inOrder } from '../wording.ts';
+import type { Workloads } from '../workloads.ts';
 
 /** Worst first. */
 export const HARM_KINDS = ['volume stranded', 'Pod stranded', 'goes down', 'blocks the drain', 'spread lost'] as const;
@@ -48,11 +49,6 @@ export const verdictOf = (harms: readonly Harm[]): Verdict =>
 export const byVerdict = (a: { verdict: Verdict }, b: { verdict: Verdict }): number =>
   VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict);
 
-/** `localeCompare` with options would build one for each comparison. Made on first use, since it loads locale data. */
-let collator: Intl.Collator | undefined;
-
-export const inOrder = (a: string, b: string): number =>
-  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 const distinct = (names: readonly (string | undefined)[]): string[] =>
   [...new Set(names)].filter((name) => name !== undefined).sort(inOrder);
 

@@ -1,16 +1,17 @@
-import type { MapPatch } from '../../../informers/cache/writer.ts';
-import type { Host, Instance } from '../../../providers/instances.ts';
-import { pickKeys } from '../../../providers/names.ts';
-import type { Labels } from '../../../providers/terms.ts';
-import type { Nodes } from '../node/nodes.ts';
-import { planNode } from '../node/plan.ts';
-import { HOST_NAME_LABEL, neverCrosses, REGION, TOPOLOGY_LABELS, type NodePolicy } from '../node/policy.ts';
-import { LABELS_RECORD, readList } from '../node/records.ts';
-import type { TenantNode } from '../node/tenant-node.ts';
-import { Layout, type Place } from './model/layout.ts';
-import type { Effort } from './model/limits.ts';
-import type { IsHostLabel } from './model/node-rule.ts';
-import type { LabelsByNode } from './reads.ts';
+import type { MapPatch } from '../../informers/cache/writer.ts';
+import type { Host, Instance } from '../../providers/instances.ts';
+import { pickKeys } from '../../providers/names.ts';
+import type { Labels } from '../../providers/terms.ts';
+import type { Nodes } from './nodes.ts';
+import { planNode } from '../controllers/node/plan.ts';
+import { neverCrosses, type NodePolicy } from './node-policy.ts';
+import { HOST_NAME_LABEL, REGION, TOPOLOGY_LABELS } from '../scheduling/topology.ts';
+import { LABELS_RECORD, readList } from './node-records.ts';
+import type { TenantNode } from './tenant-node.ts';
+import { Layout, type Place } from '../scheduling/layout.ts';
+import type { Effort } from '../scheduling/limits.ts';
+import type { IsHostLabel } from '../scheduling/node-rule.ts';
+import type { LabelsByNode } from '../controllers/zones/reads.ts';
 
 // Which of a Node's labels follow its VM, and what they would be on another host.
 

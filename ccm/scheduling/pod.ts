@@ -1,6 +1,6 @@
-import { valueOf } from '../../../../providers/names.ts';
-import type { Labels } from '../../../../providers/terms.ts';
-import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../../../providers/untrusted.ts';
+import { valueOf } from '../../providers/names.ts';
+import type { Labels } from '../../providers/terms.ts';
+import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../providers/untrusted.ts';
 import { LONGEST_RULES, type Shapes } from './limits.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
 import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';

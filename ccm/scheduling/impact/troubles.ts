@@ -1,7 +1,7 @@
-import type { Layout } from '../model/layout.ts';
-import type { LostSpread, SpreadRules } from '../model/lost-spread.ts';
-import type { Pod } from '../model/pod.ts';
-import { strandedBy, type StrandedPod, type StrandedVolume } from '../model/stranded.ts';
+import type { Layout } from '../layout.ts';
+import type { LostSpread, SpreadRules } from '../lost-spread.ts';
+import type { Pod } from '../pod.ts';
+import { strandedBy, type StrandedPod, type StrandedVolume } from '../stranded.ts';
 import { needsInWords, spreadInWords } from '../wording.ts';
 import { ownersOf, type Trouble } from './harm.ts';
 import type { Landing } from './outcomes.ts';

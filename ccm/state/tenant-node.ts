@@ -1,9 +1,9 @@
 import type { V1Node, V1NodeAddress, V1Taint } from '@kubernetes/client-node';
-import { identify, type Stored } from '../../../informers/cache/store.ts';
-import type { NodeIdentity } from '../../../providers/instances.ts';
-import { OWN_PREFIX, pickKeys } from '../../../providers/names.ts';
-import type { Labels } from '../../../providers/terms.ts';
-import { LABELS_RECORD, MAINTENANCE_RECORD, readList } from './records.ts';
+import { identify, type Stored } from '../../informers/cache/store.ts';
+import type { NodeIdentity } from '../../providers/instances.ts';
+import { OWN_PREFIX, pickKeys } from '../../providers/names.ts';
+import type { Labels } from '../../providers/terms.ts';
+import { LABELS_RECORD, MAINTENANCE_RECORD, readList } from './node-records.ts';
 
 export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
 export const PROVIDED_IP_ANNOTATION = 'alpha.kubernetes.io/provided-node-ip';

@@ -1,6 +1,6 @@
-import { isLabelValue, valueOf } from '../../../../providers/names.ts';
-import type { Labels } from '../../../../providers/terms.ts';
-import { fields, isFields, labelsIn, list, text, texts } from '../../../../providers/untrusted.ts';
+import { isLabelValue, valueOf } from '../../providers/names.ts';
+import type { Labels } from '../../providers/terms.ts';
+import { fields, isFields, labelsIn, list, text, texts } from '../../providers/untrusted.ts';
 
 // Label selectors and node selector terms, as kube-scheduler reads them.
 

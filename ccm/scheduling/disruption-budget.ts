@@ -1,4 +1,4 @@
-import { fields, text, whole } from '../../../../providers/untrusted.ts';
+import { fields, text, whole } from '../../providers/untrusted.ts';
 import { readLabelSelector, type Term } from './selector.ts';
 
 /** What we keep of a PodDisruptionBudget. */

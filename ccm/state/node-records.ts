@@ -1,5 +1,5 @@
-import { OWN_PREFIX } from '../../../providers/names.ts';
-import type { Labels } from '../../../providers/terms.ts';
+import { OWN_PREFIX } from '../../providers/names.ts';
+import type { Labels } from '../../providers/terms.ts';
 
 // What we did to a Node is recorded on it, so that a restart or another replica can undo exactly that.
 // Every later release must read these as they are. A tenant can edit them, and so mislead us about its own Node only.

@@ -1,12 +1,12 @@
-import { PREFERRED, type PlacedMachine, type WholeHost } from '../../../../providers/placement.ts';
-import { fields, list, whole } from '../../../../providers/untrusted.ts';
-import { nodesFor } from '../model/fit.ts';
-import { Layout } from '../model/layout.ts';
-import { Shapes, type Effort } from '../model/limits.ts';
-import { readRules, type Pod } from '../model/pod.ts';
-import { matches, readNodeTerms } from '../model/selector.ts';
-import { Workloads } from '../model/work.ts';
-import { zoneOf } from './scene.ts';
+import { PREFERRED, type PlacedMachine, type WholeHost } from '../../../providers/placement.ts';
+import { fields, list, whole } from '../../../providers/untrusted.ts';
+import { nodesFor } from '../fit.ts';
+import { Layout } from '../layout.ts';
+import { Shapes, type Effort } from '../limits.ts';
+import { readRules, type Pod } from '../pod.ts';
+import { matches, readNodeTerms } from '../selector.ts';
+import { Workloads } from '../workloads.ts';
+import { zoneOf } from '../topology.ts';
 
 // The hosts that a VM could go to. Room, CPU models and the VM's disks may rule out some; none of those is seen here.
 

@@ -1,9 +1,9 @@
-import { hasHomeIn } from '../model/fit.ts';
-import { groupBy } from '../model/groups.ts';
-import { Layout } from '../model/layout.ts';
-import type { NodeRule } from '../model/node-rule.ts';
-import { belongsToNode, type Pod } from '../model/pod.ts';
-import type { Workloads } from '../model/work.ts';
+import { hasHomeIn } from '../fit.ts';
+import { groupBy } from '../groups.ts';
+import { Layout } from '../layout.ts';
+import type { NodeRule } from '../node-rule.ts';
+import { belongsToNode, type Pod } from '../pod.ts';
+import type { Workloads } from '../workloads.ts';
 import { ownersOf, type Trouble } from './harm.ts';
 import type { Scene } from './scene.ts';
 

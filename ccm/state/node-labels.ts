@@ -1,16 +1,9 @@
-import type { Host, Instance } from '../../../providers/instances.ts';
-import { asLabelValue, valueOf } from '../../../providers/names.ts';
-import type { Labels } from '../../../providers/terms.ts';
-import {
-  HOST_NAME_LABEL,
-  INSTANCE_TYPE,
-  neverCrosses,
-  REGION,
-  TOPOLOGY_LABELS,
-  ZONE,
-  type NodePolicy,
-} from './policy.ts';
-import { LABELS_RECORD, readList } from './records.ts';
+import type { Host, Instance } from '../../providers/instances.ts';
+import { asLabelValue, valueOf } from '../../providers/names.ts';
+import type { Labels } from '../../providers/terms.ts';
+import { INSTANCE_TYPE, neverCrosses, type NodePolicy } from './node-policy.ts';
+import { HOST_NAME_LABEL, REGION, TOPOLOGY_LABELS, ZONE } from '../scheduling/topology.ts';
+import { LABELS_RECORD, readList } from './node-records.ts';
 import type { TenantNode } from './tenant-node.ts';
 
 /** What is known of a Node's place. Whatever is absent here is unknown, and removes nothing. */

@@ -1,12 +1,13 @@
-import type { WholeHost } from '../../../../providers/placement.ts';
-import { remembered } from '../model/groups.ts';
-import type { Place } from '../model/layout.ts';
-import type { IsHostLabel } from '../model/node-rule.ts';
-import { valueAt } from '../model/selector.ts';
-import type { Workloads } from '../model/work.ts';
-import { relabelled } from '../moving.ts';
+import type { WholeHost } from '../../../providers/placement.ts';
+import { remembered } from '../groups.ts';
+import type { Place } from '../layout.ts';
+import type { IsHostLabel } from '../node-rule.ts';
+import { valueAt } from '../selector.ts';
+import type { Workloads } from '../workloads.ts';
+import { relabelled } from '../../state/moving.ts';
 import type { Landings } from './landings.ts';
-import { zoneOf, type Guest } from './scene.ts';
+import type { Guest } from './scene.ts';
+import { zoneOf } from '../topology.ts';
 
 // The ways in which a host's VMs could land, cut down to those that differ for the tenant.
 

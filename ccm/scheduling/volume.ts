@@ -1,6 +1,6 @@
-import { valueOf } from '../../../../providers/names.ts';
-import { fields, isFields, labelsIn, text } from '../../../../providers/untrusted.ts';
-import { REGION, TOPOLOGY_LABELS, ZONE } from '../../node/policy.ts';
+import { valueOf } from '../../providers/names.ts';
+import { fields, isFields, labelsIn, text } from '../../providers/untrusted.ts';
+import { REGION, TOPOLOGY_LABELS, ZONE } from './topology.ts';
 import { LONGEST_RULES, type Shapes } from './limits.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
 import { NAME_FIELD, readNodeTerms, type Requirement, type Term } from './selector.ts';

@@ -1,9 +1,9 @@
 import { Subject as Emitter, type Observable } from 'rxjs';
-import type { Changed } from '../../../informers/cache/view.ts';
-import type { SharedCache } from '../descriptor.ts';
-import { ZONE } from '../node/policy.ts';
-import { holds, type Requirement } from './model/selector.ts';
-import type { Stranded } from './model/stranded.ts';
+import type { Changed } from '../../informers/cache/view.ts';
+import type { SharedCache } from './context.ts';
+import { ZONE } from '../scheduling/topology.ts';
+import { holds, type Requirement } from '../scheduling/selector.ts';
+import type { Stranded } from '../scheduling/stranded.ts';
 
 /** What the leader's zone-controller knows. */
 export interface Knowledge {

@@ -1,4 +1,5 @@
-import { harmsOf, inOrder, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
+import { harmsOf, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
+import { inOrder } from '../wording.ts';
 import { boundTo, replicasInWords, whollyOn, type LastReplicas } from './loss.ts';
 import type { Scene } from './scene.ts';
 

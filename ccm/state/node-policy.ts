@@ -1,13 +1,9 @@
-import { keyMatcher, OWN_PREFIX } from '../../../providers/names.ts';
-import type { Config } from '../../config/schema.ts';
+import { keyMatcher, OWN_PREFIX } from '../../providers/names.ts';
+import type { Config } from '../config/schema.ts';
+import { HOST_NAME_LABEL, TOPOLOGY_LABELS } from '../scheduling/topology.ts';
 import { EXCLUDE_FROM_LOAD_BALANCERS, OPT_OUT_LABELS, type LabelsInUse } from './tenant-node.ts';
 
-/** Each label with its beta twin. */
-export const ZONE = ['topology.kubernetes.io/zone', 'failure-domain.beta.kubernetes.io/zone'] as const;
-export const REGION = ['topology.kubernetes.io/region', 'failure-domain.beta.kubernetes.io/region'] as const;
 export const INSTANCE_TYPE = ['node.kubernetes.io/instance-type', 'beta.kubernetes.io/instance-type'] as const;
-export const TOPOLOGY_LABELS: readonly string[] = [...ZONE, ...REGION];
-export const HOST_NAME_LABEL = `${OWN_PREFIX}host`;
 export const AUTOSCALER_DELETION_TAINT = 'ToBeDeletedByClusterAutoscaler';
 
 /** Keys that describe the guest, or that steer a controller of the tenant's: a host's value would be a lie there. */

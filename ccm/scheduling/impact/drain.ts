@@ -1,13 +1,14 @@
-import type { OnDrain, WholeHost } from '../../../../providers/placement.ts';
-import { SpreadRules } from '../model/lost-spread.ts';
-import type { Workloads } from '../model/work.ts';
-import { listed } from '../wording.ts';
+import type { OnDrain, WholeHost } from '../../../providers/placement.ts';
+import { SpreadRules } from '../lost-spread.ts';
+import type { Workloads } from '../workloads.ts';
+import { listed, inOrder } from '../wording.ts';
 import { blockedByBudgets } from './blocked.ts';
-import { harmsOf, inOrder, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
+import { harmsOf, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
 import { HostFilter, type Landings } from './landings.ts';
 import { boundTo, replicasInWords, whollyOn } from './loss.ts';
 import { keysInUse, landingsOf, outcomesOf, type Landing } from './outcomes.ts';
-import { zoneOf, type Guest, type Scene } from './scene.ts';
+import type { Guest, Scene } from './scene.ts';
+import { zoneOf } from '../topology.ts';
 import { troublesOf } from './troubles.ts';
 
 export interface VmImpact {

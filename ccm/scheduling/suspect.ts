@@ -1,9 +1,9 @@
-import { fields, text } from '../../../../providers/untrusted.ts';
+import { fields, text } from '../../providers/untrusted.ts';
 import { mentions, type IsHostLabel, type NodeRule } from './node-rule.ts';
 import { claimsIn, readNodeRule } from './pod.ts';
 import { holds, type Labelled } from './selector.ts';
 import type { Volume } from './volume.ts';
-import { claimKey } from './work.ts';
+import { claimKey } from './workloads.ts';
 
 /** False if the rule cannot be unmet because of a label that moves, whatever other labels the Node has. */
 function mayBeUnmet({ clauses }: NodeRule, node: Labelled, isHostLabel: IsHostLabel): boolean {
