@@ -115,6 +115,7 @@ export class Stage {
 
   async close(): Promise<void> {
     for (const watch of [this.nodes, this.services, this.infraServices, this.infraSlices]) watch.stop();
-    for (const collection of [this.sim.vmis, this.sim.vms, this.lab.infra.api.nodes]) await collection.wipe();
+    for (const collection of [this.sim.vmis, this.sim.vms, this.sim.launchers.pods, this.lab.infra.api.nodes])
+      await collection.wipe();
   }
 }

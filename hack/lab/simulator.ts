@@ -1,7 +1,8 @@
 import type { Api, Collection } from './api.ts';
 import { Guests, type NodeSpec } from './guests.ts';
 import { Hosts } from './hosts.ts';
-import { bindingOf, defineVM, hostnameOf, type Definition } from './kubevirt/definition.ts';
+import { bindingOf, defineVM, hostnameOf, mainNetworkOf, type Definition } from './kubevirt/definition.ts';
+import type { Launchers } from './kubevirt/launchers.ts';
 import { Machines } from './kubevirt/machines.ts';
 import { Migration } from './kubevirt/migration.ts';
 import { Outage } from './kubevirt/outage.ts';
@@ -37,6 +38,7 @@ const DEFAULTS: Settings = {
   writesEvictionStrategy: true,
   rolloutStrategy: 'LiveUpdate',
   podNetwork: '10.244',
+  launcherPods: true,
 };
 
 /**
@@ -48,6 +50,7 @@ export class Simulator {
   readonly guests: Guests;
   readonly vms: Collection<VM>;
   readonly vmis: Collection<VMI>;
+  readonly launchers: Launchers;
   /** May be changed at any time. */
   readonly settings: Settings;
   readonly startup: Startup;
@@ -70,6 +73,7 @@ export class Simulator {
     this.machines = new Machines(infra, namespace, this.settings);
     this.vms = this.machines.vms;
     this.vmis = this.machines.vmis;
+    this.launchers = this.machines.launchers;
     this.startup = new Startup(this.machines, this.guests);
     this.shutdown = new Shutdown(this.machines, this.guests);
     this.migration = new Migration(this.machines);
@@ -118,12 +122,15 @@ export class Simulator {
     return this.vmis.patch(name, { status });
   }
 
-  /** With no addresses, the guest agent has gone quiet. */
+  /** On the pod network the launcher Pod gets them too. With none, the guest agent has gone quiet. */
   async setIPs(name: string, ips: string[]): Promise<VMI> {
-    return this.setInterfaces(name, ips.length > 0 ? interfacesOf(await this.vmis.get(name), ips) : []);
+    if (ips.length === 0) return this.setInterfaces(name, []);
+    const vmi = await this.vmis.get(name);
+    if (mainNetworkOf(vmi)?.pod) await this.launchers.run(vmi, ips);
+    return this.setInterfaces(name, interfacesOf(vmi, ips));
   }
 
-  /** See kubevirt/interfaces.ts for what guest agents report. */
+  /** The guest agent's word, which leaves the launcher Pod as it is. See kubevirt/interfaces.ts for its shapes. */
   setInterfaces(name: string, interfaces: Interface[]): Promise<VMI> {
     return this.setStatus(name, { interfaces });
   }
@@ -136,10 +143,12 @@ export class Simulator {
 
   /** New `ips` come last, in a write of their own. A masquerade VMI gets a new address even without them. */
   async migrate(name: string, to: string, { fail, ips }: { fail?: boolean; ips?: string[] } = {}): Promise<VMI> {
-    await this.beginMigration(name, to);
+    const vmi = await this.vmis.get(name);
+    const next = ips ?? (bindingOf(vmi) === 'masquerade' && !fail ? [this.nextIP()] : undefined);
+    await this.migration.begin(name, to, mainNetworkOf(vmi)?.pod && next);
     if (fail) return this.migration.fail(name);
     const moved = await this.finishMigration(name, to);
-    return ips || bindingOf(moved) === 'masquerade' ? this.setIPs(name, ips ?? [this.nextIP()]) : moved;
+    return next ? this.setIPs(name, next) : moved;
   }
 
   beginMigration(name: string, to: string): Promise<VMI> {

@@ -1,10 +1,9 @@
 import { expect } from 'chai';
-import { pod } from '../../hack/lab/pods.ts';
 import { eventually, inParallel, until } from '../../hack/lab/wait.ts';
 import { need } from '../support/programs.ts';
 import { useWorld } from '../support/world.ts';
 import { metricIs } from './scene.ts';
-import { endpointsOf, servicesIn, WITH_SLICES, WORKERS } from './service-builders.ts';
+import { endpointsOf, servicesIn, WITH_SLICES } from './service-builders.ts';
 
 describe('the infra EndpointSlices', () => {
   const world = useWorld();
@@ -36,18 +35,11 @@ describe('the infra EndpointSlices', () => {
     const kubeconfig = world.file('infra-admin', world.lab.infra.kubeconfig());
     const args = ['--secure-port=0', '--leader-elect=false', '--controllers=endpointslice-controller'];
     world.spawn(await need(this, 'kube-controller-manager'), [`--kubeconfig=${kubeconfig}`, ...args]);
-    const launchers = world.infra.pods(world.namespace);
-    await launchers.create(pod('w2', { nodeName: 'b' }, { labels: WORKERS }));
-    await launchers.patchStatus('w2', {
-      phase: 'Running',
-      podIP: '10.1.0.2',
-      conditions: [{ type: 'Ready', status: 'True' }],
-    });
     await world.start({ config: { loadBalancer: { enableEPSController: true } } });
     const web = await lb.create('web');
     await lb.backends('web', ['w1']);
     const all = async () => endpointsOf(await lb.slices().list());
-    await eventually(async () => expect(await all()).to.eql(['10.1.0.2 b ready']));
+    await eventually(async () => expect(await all()).to.have.members(['10.1.0.1 a ready', '10.1.0.2 b ready']));
 
     await lb.tenant().patch('web', { spec: { externalTrafficPolicy: 'Local' } });
     await lb.twin(web, ({ spec }) => expect(spec.selector).to.equal(undefined));

@@ -81,6 +81,30 @@ describe('the simulator', () => {
     expect(sim.shutdown.began(await vmi('held'))).to.equal(false);
   });
 
+  it('keeps launcher Pods in step with a VMI, and leaves them behind where nothing stops them', async () => {
+    const { sim } = world;
+    const pods = async (name: string) =>
+      (await sim.launchers.of(name))
+        .map(({ metadata, spec, status }) =>
+          [spec?.nodeName, status?.phase, status?.podIP, metadata?.deletionTimestamp && 'deleting'].join(' ').trim(),
+        )
+        .sort();
+    const { metadata } = await sim.boot('w1', { host: 'a1', binding: 'masquerade' });
+    const [first] = await sim.launchers.of('w1');
+    expect(first!.metadata!.labels).to.include({ 'kubevirt.io/created-by': metadata!.uid, ...metadata!.labels });
+    expect(first!.metadata!.ownerReferences![0]).to.include({ uid: metadata!.uid, controller: true });
+    await sim.migrate('w1', 'b1');
+    expect(await pods('w1')).to.eql(['a1 Succeeded 10.244.0.1', 'b1 Running 10.244.0.2']);
+    await sim.restart('w1', { host: 'c1' });
+    expect(await pods('w1')).to.eql(['c1 Running 10.244.0.3']);
+    await sim.cutOffHost('c1');
+    await sim.restart('w1', { host: 'a1' });
+    expect(await pods('w1')).to.eql(['a1 Running 10.244.0.4', 'c1 Running 10.244.0.3 deleting']);
+    await sim.outage.removePods('c1');
+    await sim.shutdown.forceDeleteVMI('w1');
+    expect([await sim.vmis.find('w1'), await pods('w1')]).to.eql([undefined, ['a1 Running 10.244.0.4']]);
+  });
+
   it('names a guest as KubeVirt does, and tells a new boot from the old one', async () => {
     const { sim } = world;
     const before = await sim.worker('cut.v1', { host: 'a1' });

@@ -40,7 +40,8 @@ async function enrolled({ infra }: Lab, server: Cluster, name: string): Promise<
       ),
     stop() {
       nodes.stop();
-      return Promise.all([infra.api.clusters(NAMESPACE).delete(name), sim.vmis.wipe(), sim.vms.wipe()]);
+      const wipes = [sim.vmis, sim.vms, sim.launchers.pods].map((collection) => collection.wipe());
+      return Promise.all([infra.api.clusters(NAMESPACE).delete(name), ...wipes]);
     },
   };
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Api, Collection } from '../api.ts';
 import { ignoring } from '../client.ts';
 import { defineVMI, hostnameOf } from './definition.ts';
+import { Launchers } from './launchers.ts';
 import { constraintsOf, dateEviction, hasEnded, isMigrating, needsRestart, statusOfVM } from './status.ts';
 import type { Settings, VM, VMI, VMISpec, VMIStatus } from './types.ts';
 
@@ -17,11 +18,13 @@ interface Machine {
 export class Machines {
   readonly vms: Collection<VM>;
   readonly vmis: Collection<VMI>;
+  readonly launchers: Launchers;
   readonly known = new Map<string, Machine>();
   /** By machine. A Node outlives its machine, so these stay. */
   readonly nodeNames = new Map<string, string>();
   private readonly turns = new Map<string, Promise<unknown>>();
   private allocated = 0;
+  private spare = 0;
 
   constructor(
     infra: Api,
@@ -30,11 +33,18 @@ export class Machines {
   ) {
     this.vms = infra.vms(namespace);
     this.vmis = infra.vmis(namespace);
+    this.launchers = new Launchers(infra, namespace, settings);
   }
 
   nextIP(): string {
     const n = this.allocated++;
     return `${this.settings.podNetwork}.${Math.floor(n / 250)}.${(n % 250) + 1}`;
+  }
+
+  /** For a launcher Pod whose address no VMI reports. */
+  spareIP(): string {
+    const n = this.spare++;
+    return `${this.settings.podNetwork}.${255 - Math.floor(n / 250)}.${(n % 250) + 1}`;
   }
 
   nodeOf(name: string): string {

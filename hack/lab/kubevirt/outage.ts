@@ -7,6 +7,7 @@ import type { VMI } from './types.ts';
 /**
  * The steps by which a host is lost: `loseHost`, `unreadyVMIs`, `failVMIs`. They are the same whether it is dead or
  * only cut off, with its guests still running. `loseNodes` can come at any point, or for a cut-off host never.
+ * Launcher Pods stay behind, Running and Terminating, until `removePods`.
  */
 export class Outage {
   constructor(
@@ -28,16 +29,26 @@ export class Outage {
   }
 
   /** Its VMIs are Running, and not Ready. */
-  unreadyVMIs(host: string): Promise<void> {
-    return this.editAll(host, (vmi) => setCondition(vmi, notReady()));
+  async unreadyVMIs(host: string): Promise<void> {
+    for (const vmi of await this.machines.on(host)) await this.machines.launchers.unready(vmi);
+    await this.editAll(host, (vmi) => setCondition(vmi, notReady()));
   }
 
-  /** Its VMIs are Failed, as they are once the objects of their launcher Pods have been removed. */
-  failVMIs(host: string): Promise<void> {
-    return this.editAll(host, (vmi) => {
+  /** Its VMIs are Failed. */
+  async failVMIs(host: string): Promise<void> {
+    for (const vmi of await this.machines.on(host)) {
+      await this.machines.launchers.terminate(vmi);
+      this.machines.launchers.abandon(vmi);
+    }
+    await this.editAll(host, (vmi) => {
       vmi.status = { ...vmi.status, phase: 'Failed' };
       setCondition(vmi, notReady('PodNotExists'));
     });
+  }
+
+  /** Its Pods go, as when its kubelet is back, or someone force-deletes them while their guests may still run. */
+  removePods(host: string): Promise<void> {
+    return this.machines.launchers.pods.wipe({ fieldSelector: `spec.nodeName=${host}` });
   }
 
   private async editAll(host: string, edit: (vmi: VMI) => void): Promise<void> {

@@ -62,7 +62,13 @@ export class Shutdown {
     const vmi = await this.machines.vmis.find(name);
     if (!vmi) return;
     await this.delete(vmi);
-    await this.machines.edit(vmi, dropFinalizers);
+    await this.remove(vmi);
+  }
+
+  /** The VMI is gone at once, and its launcher Pod runs on until the test deletes it from `sim.launchers.pods`. */
+  async forceDeleteVMI(name: string): Promise<void> {
+    this.machines.launchers.abandon(await this.machines.vmis.get(name));
+    await this.removeVMI(name);
   }
 
   /** A deleted VM is gone. */
@@ -87,7 +93,7 @@ export class Shutdown {
       await this.terminate(vmi);
       if (this.held.has(name)) return;
       await this.end(vmi, 'Succeeded');
-      await this.machines.edit(vmi, dropFinalizers);
+      await this.remove(vmi);
     }
     if (deleted(vm) && !this.held.has(name)) await this.removeVM(name);
   }
@@ -98,12 +104,19 @@ export class Shutdown {
     await this.machines.vmis.delete(name, { preconditions: { uid } }).catch(ignoring(409));
   }
 
-  private terminate(vmi: VMI): Promise<void> {
-    return this.machines.edit(vmi, (latest) => setCondition(latest, notReady('PodTerminating')));
+  private async remove(vmi: VMI): Promise<void> {
+    await this.machines.launchers.remove(vmi);
+    await this.machines.edit(vmi, dropFinalizers);
   }
 
-  private end(vmi: VMI, phase: FinalPhase): Promise<void> {
-    return this.machines.edit(vmi, (latest) => {
+  private async terminate(vmi: VMI): Promise<void> {
+    await this.machines.launchers.terminate(vmi);
+    await this.machines.edit(vmi, (latest) => setCondition(latest, notReady('PodTerminating')));
+  }
+
+  private async end(vmi: VMI, phase: FinalPhase): Promise<void> {
+    await this.machines.launchers.end(vmi, phase);
+    await this.machines.edit(vmi, (latest) => {
       if (hasEnded(latest)) return;
       latest.status = { ...latest.status, phase };
       setCondition(latest, notReady('PodTerminating'));

@@ -12,7 +12,12 @@ export interface Placement {
   ips?: string[];
   /** The whole of status.interfaces, instead of `ips`. */
   interfaces?: Interface[];
+  /** The launcher Pod's, where they are not what the VMI reports for the pod network. */
+  podIPs?: string[];
 }
+
+/** Link-local addresses, and the guest's side of a masquerade. */
+const INSIDE_GUEST = /^(fe80:|10\.0\.2\.|fd10:0:2:)/;
 
 /** What a VMI reports when all is well. */
 export const interfacesOf = (vmi: VMI, ips: string[]): Interface[] =>
@@ -27,14 +32,22 @@ export class Startup {
 
   /** Takes a new VMI through Pending to Scheduling. */
   async create(vm: VM): Promise<VMI> {
-    await this.machines.createVMI(vm, () => ({ phase: 'Pending', conditions: [notReady('PodNotExists')] }));
+    const vmi = await this.machines.createVMI(vm, () => ({ phase: 'Pending', conditions: [notReady('PodNotExists')] }));
+    await this.machines.launchers.create(vmi);
     const scheduling = { phase: 'Scheduling', conditions: [notReady('GuestNotRunning')] };
     return this.machines.report(vm.metadata?.name ?? '', scheduling);
   }
 
   /** Makes a Running VMI in one write, and leaves the VM without a status. */
-  createRunning(vm: VM, placement: Placement): Promise<VMI> {
-    return this.machines.createVMI(vm, (vmi) => ({ ...this.running(vmi, placement), nodeName: placement.host }));
+  async createRunning(vm: VM, placement: Placement): Promise<VMI> {
+    const { host } = placement;
+    const vmi = await this.machines.createVMI(vm, (defined) => ({
+      ...this.running(defined, placement),
+      nodeName: host,
+    }));
+    await this.machines.launchers.create(vmi, host);
+    await this.runLauncher(vmi, placement);
+    return vmi;
   }
 
   /** Gives a VM without a VMI a new one, in the phase Scheduling. The Node still shows the old guest. */
@@ -47,18 +60,30 @@ export class Startup {
   }
 
   /** Scheduled: the VMI has a host, and no guest yet. */
-  schedule(name: string, host: string): Promise<VMI> {
+  async schedule(name: string, host: string): Promise<VMI> {
+    await this.machines.launchers.bind(await this.machines.vmis.get(name), host);
     return this.machines.vmis.patch(name, { status: { phase: 'Scheduled', nodeName: host } });
   }
 
   /** Running and Ready. The kubelet has not reported yet. */
   async run(name: string, placement: Omit<Placement, 'host'> = {}): Promise<VMI> {
-    return this.machines.report(name, this.running(await this.machines.vmis.get(name), placement));
+    const vmi = await this.machines.vmis.get(name);
+    const status = this.running(vmi, placement);
+    await this.runLauncher({ ...vmi, status }, placement);
+    return this.machines.report(name, status);
   }
 
   /** The kubelet reports, with a new bootID and heartbeat. */
   bootGuest(name: string, { ready = true } = {}): Promise<void> {
     return this.guests.boot(this.machines.nodeOf(name), ready);
+  }
+
+  /** A launcher whose guest is not on the pod network still has an address there, from a range of its own. */
+  private runLauncher(vmi: VMI, { podIPs }: Placement): Promise<void> {
+    const network = vmi.spec?.networks?.find(({ pod }) => pod);
+    const reported = network && vmi.status?.interfaces?.find(({ name }) => name === network.name)?.ipAddresses;
+    const own = reported?.filter((ip) => !INSIDE_GUEST.test(ip)) ?? [];
+    return this.machines.launchers.run(vmi, podIPs ?? (own.length > 0 ? own : [this.machines.spareIP()]));
   }
 
   private running(vmi: VMI, { ips, interfaces }: Placement): VMIStatus {

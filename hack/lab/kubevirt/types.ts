@@ -48,6 +48,7 @@ export interface VMIStatus {
   interfaces?: Interface[];
   conditions?: Condition[];
   migrationState?: {
+    migrationUid?: string;
     sourceNode?: string;
     targetNode?: string;
     startTimestamp?: string;
@@ -76,4 +77,6 @@ export interface Settings {
   rolloutStrategy: 'LiveUpdate' | 'Stage';
   /** The first two numbers of the addresses that VMIs get. */
   podNetwork: string;
+  /** false: VMIs made from now on get no launcher Pod, which halves the writes of a bulk set-up. */
+  launcherPods: boolean;
 }
