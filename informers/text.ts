@@ -1,19 +1,40 @@
-/** Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark, and any line ending. */
-export function decodeText(bytes: Buffer): string {
-  const [first, second] = bytes;
-  const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  const littleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const encoding = bigEndian ? 'utf-16be' : littleEndian ? 'utf-16le' : 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { parseAllDocuments, visit, type Document } from 'yaml';
+
+/** UTF-8, or UTF-16 if a byte order mark says so. */
+export const decodeText = (bytes: Uint8Array): string => legacyHookDecode(bytes);
+
+/** Its message quotes nothing of the text, which may hold a credential. `detail` may. */
+export class YamlError extends Error {
+  readonly detail?: string;
+
+  constructor(text: string, offset: number, what: string, detail?: string) {
+    super(`line ${text.slice(0, offset).split('\n').length} ${what}`);
+    this.detail = detail;
+  }
 }
 
-/** What copying and editing do to a line, and the eye misses. */
-const SLIPS: [RegExp, string][] = [
-  [/^ *\t/, 'is indented with a tab'],
-  [/\u00a0/, 'has a no-break space'],
-  [/^`{3}/, 'is a Markdown fence'],
-  [/^\s*\/\//, 'has a comment that starts with // and not #'],
-];
+/** To YAML a no-break space is a letter, so one outside quotes turns a key or a value into another, unseen. */
+function refuseNoBreakSpaces(text: string, document: Document): void {
+  const check = ([from = 0, to = 0]: readonly number[]): void => {
+    const at = text.slice(from, to).search(/[\u00a0\u2007\u202f]/);
+    if (at >= 0) throw new YamlError(text, from + at, 'has a no-break space; type a plain one, or quote the text');
+  };
+  visit(document, { Scalar: (_, { type, range }) => check((type === 'PLAIN' && range) || []) });
+  for (const { pos } of document.errors) check(pos);
+}
 
-/** A likely reason why this line is not YAML. */
-export const slipIn = (line: string): string | undefined => SLIPS.find(([pattern]) => pattern.test(line))?.[1];
+/** Throws on coming to a document that is not valid. */
+export function* yamlDocuments(source: string, options: Parameters<typeof parseAllDocuments>[1]): Generator<Document> {
+  // YAML counts a lone CR as a line break, and this parser does not.
+  const text = source.replace(/\r\n?/g, '\n');
+  const undecoded = text.search(/[\0\ufffd]/);
+  if (undecoded >= 0) throw new YamlError(text, undecoded, 'is neither UTF-8 nor UTF-16 with a byte order mark');
+  for (const document of parseAllDocuments(text, { ...options, prettyErrors: false, logLevel: 'silent' })) {
+    refuseNoBreakSpaces(text, document);
+    const [error] = document.errors;
+    const what = error?.code === 'TAB_AS_INDENT' ? 'is indented with a tab' : 'is not valid YAML';
+    if (error) throw new YamlError(text, error.pos[0], what, error.message);
+    yield document;
+  }
+}

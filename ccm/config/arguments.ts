@@ -59,12 +59,11 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
     if (name === 'version') {
       if (value !== 'false') result.push('--version');
     } else if (name !== undefined && (FLAGS.has(name) || isIgnored(name))) {
-      const isSwitch = FLAGS.get(name)?.type.placeholder === 'bool' || IGNORED_SWITCHES.includes(name);
+      const isSwitch = FLAGS.get(name)?.type.description === 'bool' || IGNORED_SWITCHES.includes(name);
       // pflag would take the next flag as the value, which is never what was meant.
       value ??= isSwitch ? 'true' : rest[0]?.startsWith('--') ? undefined : rest.shift();
       if (value === undefined) throw new UsageError(`--${name} needs a value`);
-      // Manifests that write --cluster-name="x" have no shell to take the quotes off.
-      if (FLAGS.has(name)) result.push(`--${name}=${value.replace(/^(["'])([^]*)\1$/, '$2')}`);
+      if (FLAGS.has(name)) result.push(`--${name}=${value}`);
       else ignored.add(`--${name}`);
     } else if (arg !== '') result.push(name === undefined ? arg : `--${name}`);
   }
@@ -82,7 +81,7 @@ function programFor(texts: Map<string, string>, print: (text: string) => void): 
     .configureOutput({ writeOut: print, outputError: () => undefined });
   for (const [heading, group] of Object.entries(FLAG_GROUPS)) {
     for (const [name, flag] of Object.entries<Flag<unknown>>(group)) {
-      const { placeholder } = flag.type;
+      const { description: placeholder = 'name' } = flag.type;
       const value = placeholder === 'bool' ? '[=bool]' : `<${placeholder.length > 20 ? 'name' : placeholder}>`;
       const inFleet = flag.fleetDefault ? `; in fleet ${flag.fleetDefault}` : '';
       const help = flag.default === undefined ? flag.help : `${flag.help} (default: ${flag.default}${inFleet})`;
@@ -151,11 +150,12 @@ export function parseArguments(
   const values = [...FLAGS].map(([name, flag]) => {
     const type = name === 'controllers' ? controllers(controllerNames) : flag.type;
     // A template that has nothing to fill in leaves the value empty, which for text means that none is given.
-    if (texts.get(name) === '' && !['bool', 'duration', 'n', 'list'].includes(type.placeholder)) texts.delete(name);
+    if (texts.get(name) === '' && !['bool', 'duration', 'n', 'list'].includes(type.description ?? ''))
+      texts.delete(name);
     const text = texts.get(name) ?? (command === 'fleet' ? flag.fleetDefault : undefined) ?? flag.default;
-    const value = text === undefined ? undefined : type.read(text);
-    if (text !== undefined && value === undefined) faults.push(`--${name}: expected ${type.expected}, got "${text}"`);
-    return [name, value];
+    const read = text === undefined ? undefined : type.safeParse(text);
+    faults.push(...(read?.error?.issues ?? []).map(({ message }) => `--${name}: ${message}`));
+    return [name, read?.data];
   });
   const flags = Object.fromEntries(values) as Flags;
   for (const [name, commands] of Object.entries(ONLY_FOR)) {

@@ -10,8 +10,6 @@ const UNITS: Partial<Record<string, number>> = {
 };
 const PART = /(\d+\.?\d*|\.\d+)(ns|[u\u00b5\u03bcm]s|s|m|h)/gy;
 
-export const DURATION_EXAMPLE = 'a duration with a unit, such as 500ms, 30s or 1m30s';
-
 /** Milliseconds from Go's spelling of a duration, or `undefined`. As in Go, only 0 may go without a unit. */
 export function parseDuration(text: string): number | undefined {
   if (text === '0') return 0;

@@ -1,17 +1,16 @@
 import * as type from './values.ts';
-import { isLabelValue, isNamespace, isObjectName, keyMatcher } from '../../providers/names.ts';
+import { isObjectName, keyMatcher } from '../../providers/names.ts';
 import { UPSTREAM_LEASE } from '../runtime/lease.ts';
 
 export interface Flag<T> {
-  type: type.ValueType<T>;
+  type: type.Value<T>;
   help: string;
   default?: string;
   fleetDefault?: string;
   short?: string;
 }
 
-const namespace = type.textThat('name', 'the name of a namespace', isNamespace);
-const name = type.textThat('name');
+const { name, namespace } = type;
 const workers = type.integer(1, 1000);
 
 /** Every flag that does something, under the heading that the help shows it with. */
@@ -20,7 +19,7 @@ export const FLAG_GROUPS = {
     'cloud-provider': { type: type.oneOf('kubevirt'), help: 'the only provider' },
     'cloud-config': { type: type.path, help: 'the cloud config, YAML or JSON; run needs it' },
     'cluster-name': {
-      type: type.textThat('name', 'a valid label value', isLabelValue),
+      type: type.labelValue,
       help: 'the cluster.x-k8s.io/cluster-name of this tenant; if given, VMIs of other clusters are never matched (default: kubernetes)',
     },
     kubeconfig: {
@@ -42,7 +41,7 @@ export const FLAG_GROUPS = {
     'cluster-selector': { type: type.selector, help: 'only the Clusters whose labels fit this selector' },
   },
   'Controllers:': {
-    controllers: { type: type.listOf('names', (name) => name), default: '*', help: 'which to run: *, name and -name' },
+    controllers: { type: type.commaList(name), default: '*', help: 'which to run: *, name and -name' },
     'dry-run': { type: type.bool, default: 'false', help: 'plan as the leader would, log each write and make none' },
     'concurrent-node-syncs': { type: workers, default: '32', help: 'Nodes worked on at once' },
     'concurrent-service-syncs': { type: workers, default: '8', help: 'Services worked on at once' },
@@ -84,7 +83,7 @@ export const FLAG_GROUPS = {
     },
     'leader-elect-resource-lock': { type: type.oneOf('leases'), help: 'the only kind of lock' },
     'leader-elect-resource-name': {
-      type: type.textThat('name', 'the name of an object', isObjectName),
+      type: type.textThat('the name of an object', isObjectName),
       default: UPSTREAM_LEASE.name,
       help: "the Lease's name",
     },
@@ -119,17 +118,17 @@ export const FLAG_GROUPS = {
       default: 'VersionTLS12',
       help: 'the oldest TLS served',
     },
-    'tls-cipher-suites': { type: type.cipherSuites, help: "for TLS 1.2, by Go's names" },
+    'tls-cipher-suites': { type: type.commaList(type.cipherSuite), help: "for TLS 1.2, by Go's names" },
     'authentication-kubeconfig': { type: type.path, help: 'where TokenReviews go (default: in-cluster)' },
     'authorization-kubeconfig': { type: type.path, help: 'where SubjectAccessReviews go (default: in-cluster)' },
     'authorization-always-allow-paths': {
-      type: type.listOf('paths', (text) => text.replace(/^\/?/, '/')),
+      type: type.commaList(name.transform((text) => text.replace(/^\/?/, '/'))),
       help: 'paths open to all, as health always is',
     },
   },
   'Of single commands:': {
-    host: { type: type.textThat('host'), help: 'impact: the host that is to be drained' },
-    zone: { type: type.textThat('zone'), help: 'impact: the zone that might be lost' },
+    host: { type: name.describe('host'), help: 'impact: the host that is to be drained' },
+    zone: { type: name.describe('zone'), help: 'impact: the zone that might be lost' },
     'require-running': {
       type: type.bool,
       default: 'false',

@@ -4,8 +4,8 @@ import { isLabelValue } from '../../providers/names.ts';
 import { parseConfigText, readConfigFile } from './document.ts';
 import { interpret, isMap, within } from './load.ts';
 import { profileSchema, type Profile } from './profile.ts';
-import { section } from './schema.ts';
 import { UsageError } from './usage-error.ts';
+import { section } from './values.ts';
 
 /** By name: the value of a Cluster's profile label. */
 export type Profiles = ReadonlyMap<string, Profile>;
@@ -32,22 +32,9 @@ function profileFrom(name: string, document: unknown): { value: Profile; warning
   return read;
 }
 
-function documentFrom(text: string): unknown {
-  try {
-    return parseConfigText(text);
-  } catch (error) {
-    const line = error instanceof UsageError ? Number(/^line (\d+), /.exec(error.message)?.[1]) : NaN;
-    const bare = /[:[,-]\s*(\{(cluster|namespace)\}|\*\s*([\],]|$))/.test(
-      text.split('\n')[line - 1]?.slice(0, 1000) ?? '',
-    );
-    if (!bare) throw error;
-    throw new UsageError(`line ${line}: put quotes around a value that begins with { or *`);
-  }
-}
-
 /** Throws one error that lists every wrong value. A file with no profiles has one, `default`. */
 export function parseFleetConfig(text: string): FleetConfig {
-  const { value, warnings } = interpret(fileSchema, documentFrom(text));
+  const { value, warnings } = interpret(fileSchema, parseConfigText(text));
   const written = value.profiles ?? {};
   if (!isMap(written)) throw new UsageError('profiles: expected a map from names to profiles');
   const entries = Object.entries(written);

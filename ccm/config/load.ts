@@ -37,7 +37,7 @@ function nearestKey(root: z.ZodObject, prefix: string, key: string, siblings: st
   return elsewhere ?? prefix + (siblings.find((sibling) => sibling.toLowerCase() === nearest) ?? '');
 }
 
-/** Spells keys as the schema does, and drops empty values so that their defaults apply. */
+/** Notes unknown keys, and drops empty values so that their defaults apply. */
 function tidy(
   value: unknown,
   field: $ZodType,
@@ -53,15 +53,14 @@ function tidy(
   const shape = schema.shape as Record<string, $ZodType>;
   const known = Object.keys(shape);
   const result: Record<string, unknown> = {};
-  for (const [written, child] of Object.entries(value)) {
-    const key = known.find((candidate) => candidate.toLowerCase() === written.trim().toLowerCase());
-    if (key === undefined) {
-      if (found.warnings.length >= MOST_REPORTED) continue;
-      found.warnings.push(
-        `unknown key "${prefix}${written.slice(0, 100)}"; the nearest known one is "${nearestKey(found.root, prefix, written, known)}"`,
-      );
-    } else if (key in result) found.faults.push(`${prefix}${key}: given twice, in different letter case`);
-    else result[key] = tidy(child, shape[key] ?? schema, `${prefix}${key}.`, found) ?? undefined;
+  for (const [key, child] of Object.entries(value)) {
+    const unknown = `unknown key "${prefix}${key.slice(0, 100)}"`;
+    // Whoever wrote one that is this close is relying on it.
+    const meant = known.find((each) => each.toLowerCase() === key.replace(/[\s\p{Pi}\p{Pf}]/gu, '').toLowerCase());
+    if (meant === key) result[key] = tidy(child, shape[key] ?? schema, `${prefix}${key}.`, found) ?? undefined;
+    else if (meant) found.faults.push(`${unknown}; write "${meant}"`);
+    else if (found.warnings.length < MOST_REPORTED)
+      found.warnings.push(`${unknown}; the nearest known one is "${nearestKey(found.root, prefix, key, known)}"`);
   }
   return result;
 }

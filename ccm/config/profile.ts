@@ -7,9 +7,8 @@ import {
   isNamespace,
   isObjectName,
 } from '../../providers/names.ts';
-import { isMap } from './load.ts';
-import { parseQuantity, QUANTITY_EXAMPLE } from './quantity.ts';
-import { configSchema, flag, listOf, oneOf, scalar, section, textThat, type Config } from './schema.ts';
+import { configSchema, type Config } from './schema.ts';
+import { flag, listOf, memory, oneOf, section, textThat, type Value } from './values.ts';
 
 const SMALLEST_BUDGET = 1 << 20;
 const LARGEST_OBJECT = 256 << 10;
@@ -27,18 +26,9 @@ export function fillIn(template: string, { name, namespace }: TenantName): strin
 const mapValues = <A, B>(map: Readonly<Record<string, A>>, change: (value: A) => B): Record<string, B> =>
   Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
 
-/** To YAML, a `{cluster}` without quotes is a map with one empty key. */
-function requoted(value: unknown): unknown {
-  const [first, second] = isMap(value) ? Object.entries(value) : [];
-  return first && !second && first[1] === null ? `{${first[0]}}` : value;
-}
-
-const template = (expected: string, test: (text: string) => boolean): z.ZodType<string> =>
-  z.preprocess(
-    requoted,
-    textThat(`${expected}, which may hold {cluster} and {namespace}`, (text) =>
-      test(fillIn(text, { name: 'x', namespace: 'x' })),
-    ),
+const template = (expected: string, test: (text: string) => boolean): Value<string> =>
+  textThat(`${expected}, which may hold {cluster} and {namespace} if it is in quotes`, (text) =>
+    test(fillIn(text, { name: 'x', namespace: 'x' })),
   );
 
 const absent = (why: string): z.ZodPrefault<z.ZodString> => z.string({ error: why }).max(0, why).prefault('');
@@ -50,12 +40,6 @@ const cloudConfig = configSchema.extend({
     .record(z.string().refine(isLabelKey), template('a label value', isLabelValue), {
       error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
     })
-    .prefault({}),
-  infraAnnotations: z
-    .preprocess(
-      (map) => (isMap(map) ? mapValues(map, (value) => requoted(value ?? '')) : map),
-      configSchema.shape.infraAnnotations.unwrap(),
-    )
     .prefault({}),
   loadBalancer: configSchema.shape.loadBalancer
     .unwrap()
@@ -72,10 +56,7 @@ export const profileSchema = section({
     key: template('a key of a Secret', (text) => /^[-\w.]{1,253}$/.test(text)).prefault('value'),
   }).prefault({}),
   mode: oneOf('replace', 'beside').prefault('replace'),
-  memoryBudget: scalar(`${QUANTITY_EXAMPLE}, and at least 1Mi`, (text) => {
-    const bytes = parseQuantity(text) ?? 0;
-    return bytes >= SMALLEST_BUDGET ? bytes : undefined;
-  }).prefault('64Mi'),
+  memoryBudget: memory.refine((bytes) => bytes >= SMALLEST_BUDGET, 'expected at least 1Mi').prefault('64Mi'),
   config: cloudConfig
     .refine(({ infraLabels }) => (infraLabels[CLUSTER_LABEL] ?? '{cluster}') === '{cluster}', {
       path: ['infraLabels', CLUSTER_LABEL],

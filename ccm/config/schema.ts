@@ -1,42 +1,13 @@
-// The cloud config. The reader hands over every scalar as the text that was written, so that `1.10` or `no` stays
-// itself where text is wanted; this schema gives each its type.
 import * as z from 'zod';
 import { isCIDR } from '../../providers/address.ts';
-import { isLabelKey, isLabelValue, isNamespace, OWN_PREFIX } from '../../providers/names.ts';
-import { DURATION_EXAMPLE, parseDuration } from './duration.ts';
+import { isLabelKey, OWN_PREFIX } from '../../providers/names.ts';
+import { duration, flag, labelValue, listOf, namespace, oneOf, scalar, section, textThat } from './values.ts';
 
-/** Text that `read` turns into a value, or into `undefined` if it is not `expected`. */
-export function scalar<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
-  return z.string({ error: `expected ${expected}` }).transform((text, context) => {
-    const value = read(text);
-    if (value !== undefined) return value;
-    context.addIssue({ code: 'custom', message: `expected ${expected}, got ${JSON.stringify(text.slice(0, 80))}` });
-    return z.NEVER;
-  });
-}
-
-export const textThat = (expected: string, test: (text: string) => boolean): z.ZodType<string, string> =>
-  scalar(expected, (text) => (test(text) ? text : undefined));
-export const oneOf = <T extends string>(...choices: T[]): z.ZodType<T, string> =>
-  scalar(`one of ${choices.join(', ')}`, (text) => choices.find((choice) => choice === text.trim().toLowerCase()));
-export const listOf = <T>(item: z.ZodType<T, string>): z.ZodArray<z.ZodType<T, string>> =>
-  z.array(item, { error: 'expected a list, such as [a, b]' });
-export const section = <S extends z.ZodRawShape>(shape: S): z.ZodObject<S> =>
-  z.object(shape, { error: 'expected a section of keys and values' });
-
-export const flag = scalar('true or false', (text) =>
-  /^(true|yes|on|y)$/i.test(text.trim()) ? true : /^(false|no|off|n)$/i.test(text.trim()) ? false : undefined,
-);
-const duration = scalar(DURATION_EXAMPLE, (text) => parseDuration(text.trim()));
 const seconds = (fallback: number): z.ZodPrefault<z.ZodType<number, string>> =>
   scalar('a number of seconds', (text) => {
-    if (!/^[-+]?\d+(\.\d*)?$/.test(text.trim())) return undefined;
+    if (!/^[-+]?\d+(\.\d*)?$/.test(text)) return undefined;
     return Number(text) >= 1 ? Math.trunc(Number(text)) : fallback;
   }).prefault(String(fallback));
-const labelValue = textThat(
-  'a label value: at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end',
-  isLabelValue,
-);
 const keyPatterns = listOf(
   textThat('a key, prefix/* or *', (text) => text === '*' || isLabelKey(text.replace(/\/\*$/, '/x'))),
 );
@@ -51,7 +22,7 @@ export const configSchema = section({
     .string({ error: 'expected a path' })
     .regex(/^(?!\s*\{).{0,1024}$/, 'expected a path, not the content of a kubeconfig')
     .prefault(''),
-  namespace: textThat('the name of a namespace', (text) => text === '' || isNamespace(text)).prefault(''),
+  namespace: namespace.prefault(''),
   infraLabels: z
     .record(z.string().refine(isLabelKey), labelValue, {
       error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),

@@ -8,8 +8,6 @@ export interface Selector {
 
 type Requirement = (labels: Readonly<Record<string, string>>) => boolean;
 
-export const SELECTOR_EXAMPLE = 'a label selector, such as shard=a or "shard in (a,b),!skip"';
-
 const TERM = /^(!)?\s*([^\s!=()]+)(?:\s*(==|!=|=)\s*(\S*)|\s+(in|notin)\s*\(([^()]*)\))?$/;
 
 function requirementFrom(term: string): Requirement | undefined {

@@ -1,4 +1,6 @@
 import type { Writable } from 'node:stream';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import winston from 'winston';
 import type { Log, LogFields } from '../../informers/log.ts';
 import { printable } from './printable.ts';
 
@@ -14,7 +16,6 @@ export interface ProcessLog extends Log {
   flush(): Promise<void>;
 }
 
-const LEVELS: readonly (keyof Log)[] = ['debug', 'info', 'warn', 'error'];
 /** In characters: several thousand lines. */
 const LONGEST_BACKLOG = 1 << 20;
 const FLUSH_DEADLINE = 1000;
@@ -27,42 +28,41 @@ function textLine(ts: string, level: string, msg: string, fields: LogFields): st
   return [ts, level.toUpperCase().padEnd(5), msg, ...pairs].join(' ');
 }
 
-function line(format: LogSettings['format'], level: keyof Log, msg: string, fields: LogFields): string {
-  const ts = new Date().toISOString();
-  const text = format === 'json' ? JSON.stringify({ ts, level, msg, ...fields }) : textLine(ts, level, msg, fields);
-  return `${printable(text)}\n`;
-}
-
 /**
  * One line for each entry, whatever its fields hold. Node.js queues what a full pipe does not take, without limit, so
  * lines are dropped while that queue is long.
  */
 export function createLog(settings: LogSettings, stream: Writable): ProcessLog {
-  let dropped = 0;
-  let reported = 0;
-
-  const afterBacklog = (call: () => void): unknown => stream.write('', call);
+  let [dropped, reported] = [0, 0];
+  const backlog = (): Promise<unknown> => new Promise((resolve) => stream.write('', resolve));
   const report = (): void => {
-    stream.write(line(settings.format, 'warn', 'Dropped log lines that nobody read', { lines: dropped - reported }));
+    const lines = dropped - reported;
     reported = dropped;
+    at('warn')('Dropped log lines that nobody read', { lines });
   };
-  const at = (level: keyof Log): Log['info'] => {
-    if (LEVELS.indexOf(level) < LEVELS.indexOf(settings.level)) return () => undefined;
-    return (message, fields = {}) => {
-      // A burst within one turn says nothing about the reader.
-      if (stream.writableLength >= LONGEST_BACKLOG) stream.uncork();
-      if (stream.writableLength >= LONGEST_BACKLOG) {
-        if (dropped++ === reported) afterBacklog(report);
-        return;
-      }
-      // The lines of one turn of the event loop go out in one write.
-      if (!stream.writableCorked) {
-        stream.cork();
-        setImmediate(() => stream.uncork());
-      }
-      stream.write(line(settings.format, level, message, fields));
+  const bounded = winston.format((entry) => {
+    if (stream.writableLength < LONGEST_BACKLOG) return entry;
+    if (dropped++ === reported) stream.write('', report);
+    return false;
+  });
+  const line = winston.format.printf((entry) => {
+    const { level, message: msg, fields } = entry as { level: string; message: string; fields: LogFields };
+    const ts = new Date().toISOString();
+    return printable(
+      settings.format === 'json' ? JSON.stringify({ ts, level, msg, ...fields }) : textLine(ts, level, msg, fields),
+    );
+  });
+  const logger = winston.createLogger({
+    level: settings.level,
+    format: line,
+    transports: new winston.transports.Stream({ stream, format: bounded() }),
+  });
+  const at =
+    (level: keyof Log): Log['info'] =>
+    (message, fields = {}) => {
+      // winston would format the line before it looks at the level.
+      if (logger.isLevelEnabled(level)) logger.log({ level, message, fields });
     };
-  };
   return {
     debug: at('debug'),
     info: at('info'),
@@ -71,16 +71,9 @@ export function createLog(settings: LogSettings, stream: Writable): ProcessLog {
     get dropped() {
       return dropped;
     },
-    flush: () =>
-      new Promise((resolve) => {
-        const timer = setTimeout(resolve, FLUSH_DEADLINE);
-        // Twice, since the end of the backlog may add the line that counts what was dropped.
-        afterBacklog(() =>
-          afterBacklog(() => {
-            clearTimeout(timer);
-            resolve();
-          }),
-        );
-      }),
+    async flush() {
+      // Twice, since the end of the backlog may add the line that counts what was dropped.
+      await Promise.race([setImmediate().then(backlog).then(backlog), setTimeout(FLUSH_DEADLINE)]);
+    },
   };
 }

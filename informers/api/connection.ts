@@ -75,8 +75,6 @@ export class Connection implements Api {
       signal,
       onChange: (before, after) => {
         if (before) log.info('Credentials changed', { api: name });
-        if (after.warning && after.warning !== before?.warning)
-          log.warn('Check the kubeconfig', { api: name, detail: after.warning });
         if (!isDeepStrictEqual(before?.target, after.target)) this.pool.retireAll(new Error('the credentials changed'));
         if (this.outage) inBackground(signal, this.outage.attempt());
       },

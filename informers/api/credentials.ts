@@ -15,8 +15,8 @@ import {
   type Headers,
   type PemField,
 } from './endpoint.ts';
-import { ExecPlugin, pluginCall, type PluginCall } from './exec-plugin.ts';
-import { impersonationOf, impersonationWarning } from './impersonation.ts';
+import { ExecPlugin, pluginCall } from './exec-plugin.ts';
+import { impersonationOf } from './impersonation.ts';
 import { identityFrom, type Identity, type KubeconfigText, type Section } from './kubeconfig.ts';
 import { systemRoots } from './system-roots.ts';
 import type { ServerAccess } from './transport/dial.ts';
@@ -48,8 +48,7 @@ function pemOf(section: Section, field: PemField): string | undefined {
 function tokenOf(user: Section): string | undefined {
   const token = user.text('token');
   try {
-    // `token-file` is the spelling of Kubernetes's JavaScript client.
-    return fileOf(user, 'tokenFile')?.trim() || (token ?? fileOf(user, 'token-file'));
+    return fileOf(user, 'tokenFile')?.trim() || token;
   } catch (error) {
     if (token) return token;
     throw error;
@@ -63,19 +62,6 @@ function idTokenOf(user: Section): string | undefined {
   const token = provider.text('name') === 'oidc' ? provider.section('config').text('id-token') : undefined;
   if (!token) throw user.fault('has an auth-provider other than oidc with an id-token; use an exec plugin instead');
   return token;
-}
-
-function warningOf(
-  { cluster, user }: Identity,
-  { insecure }: ServerAccess,
-  ca: string | undefined,
-): string | undefined {
-  const warnings = [
-    insecure && ca && cluster.fault('has insecure-skip-tls-verify, so its authority is not checked').message,
-    user.has('auth-provider') && user.fault('has an id-token, which only kubectl renews').message,
-    impersonationWarning(user),
-  ];
-  return warnings.filter(Boolean).join('; ') || undefined;
 }
 
 function loginOf(user: Section): Headers {
@@ -133,23 +119,21 @@ export class Credentials implements EndpointSource {
     const server = this.source.server ?? cluster.text('server');
     if (!server) throw cluster.fault('has no server');
     const ca = pemOf(cluster, 'certificate-authority');
+    const insecure = cluster.flag('insecure-skip-tls-verify');
+    if (insecure && ca) throw cluster.fault('has both an authority and insecure-skip-tls-verify');
     const target = this.target({
       server,
       proxy: cluster.text('proxy-url'),
       serverName: cluster.text('tls-server-name'),
-      insecure: cluster.flag('insecure-skip-tls-verify'),
+      insecure,
       ca,
       ...keyPairOf(user, (field) => pemOf(user, field)),
     });
     const headers = { ...loginOf(user), ...impersonationOf(user) };
-    const endpoint = { namespace, headers, target, warning: warningOf(identity, target, ca) };
-    if (!user.has('exec')) return endpoint;
-    const call = (): PluginCall => pluginCall(identity, server, ca);
-    // A certificate may be for a proxy and a token for the server behind it, so each can come from either place.
-    const { token, cert, key } = await (headers.Authorization || target.cert
-      ? this.plugin.answerIfAny(call, signal)
-      : this.plugin.answer(call(), signal));
-    return { ...endpoint, headers: { ...bearer(token), ...headers }, target: cert ? { ...target, cert, key } : target };
+    // As for kubectl, a user with other credentials has no use for a plugin.
+    if (!user.has('exec') || headers.Authorization || target.cert) return { namespace, headers, target };
+    const { token, cert, key } = await this.plugin.answer(pluginCall(identity, server, ca), signal);
+    return { namespace, headers: { ...bearer(token), ...headers }, target: { ...target, cert, key } };
   }
 
   /** Adds what the environment has to say: the proxy, and the authorities where none are named. */

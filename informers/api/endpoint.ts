@@ -9,14 +9,12 @@ export interface Endpoint {
   target: ServerAccess;
   headers: Headers;
   namespace: string;
-  /** Something in the kubeconfig that has no effect. */
-  warning?: string;
 }
 
 export type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';
 
 export function serverUrl(address: string): URL | undefined {
-  const url = URL.parse(address.includes('://') ? address : `https://${address.trim()}`);
+  const url = URL.parse(address.includes('://') ? address : `https://${address}`);
   return url && /^https?:$/.test(url.protocol) ? url : undefined;
 }
 

@@ -1,4 +1,3 @@
-import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -25,8 +24,6 @@ export interface PluginAnswer {
 const RENEW_AHEAD = 10_000;
 /** For a plugin whose answers are about to expire when they arrive, as when its clock is behind. */
 const SHORTEST_USE = 5000;
-/** For an answer that does not say when it expires. A proxy need not refuse an old one with 401. */
-const UNDATED_USE = 60_000;
 
 /** How to run a user's `exec`. `server` and `ca` are those in use. */
 export function pluginCall({ cluster, user }: Identity, server: string, ca: string | undefined): PluginCall {
@@ -57,14 +54,6 @@ export function pluginCall({ cluster, user }: Identity, server: string, ca: stri
   };
 }
 
-function endOf(cert: string | undefined): string | undefined {
-  try {
-    return cert && new X509Certificate(cert).validTo;
-  } catch {
-    return undefined;
-  }
-}
-
 /** kubectl looks on its own PATH, where Node.js would look only on the one that the plugin is given. */
 function located({ command, env }: PluginCall, { PATH = '' }: NodeJS.ProcessEnv): string {
   if (env.PATH === undefined || isAbsolute(command)) return command;
@@ -91,7 +80,7 @@ function answerFrom(output: Buffer): PluginAnswer {
     .map((value) => (typeof value === 'string' && value ? value : undefined));
   if (!cert !== !key) throw new Error('gave only one of a certificate and a key');
   if (!token && !cert) throw new Error('gave neither a token nor a certificate');
-  const expires = Date.parse(expiry ?? (token ? undefined : endOf(cert)) ?? '');
+  const expires = Date.parse(expiry ?? '');
   return { token, cert, key, expires: Number.isNaN(expires) ? undefined : expires };
 }
 
@@ -100,8 +89,6 @@ export class ExecPlugin {
   private readonly env: NodeJS.ProcessEnv;
   private readonly clock: Clock;
   private last?: { call: PluginCall; answer: PluginAnswer; at: number };
-  private hasAnswered = false;
-  private failedAt = -Infinity;
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(env: NodeJS.ProcessEnv, clock: Clock) {
@@ -115,18 +102,6 @@ export class ExecPlugin {
     return answer;
   }
 
-  /** For a user with other credentials, whose plugin kubectl would not run: one that has never worked is done without. */
-  async answerIfAny(call: () => PluginCall, signal: AbortSignal): Promise<PluginAnswer> {
-    if (!this.hasAnswered && this.clock.now() - this.failedAt < UNDATED_USE) return {};
-    try {
-      return await this.answer(call(), signal);
-    } catch (error) {
-      if (this.hasAnswered) throw error;
-      this.failedAt = this.clock.now();
-      return {};
-    }
-  }
-
   forget(): void {
     this.last = undefined;
   }
@@ -135,7 +110,7 @@ export class ExecPlugin {
     const { last, clock } = this;
     if (!last || !isDeepStrictEqual(call, last.call)) return undefined;
     const [{ expires }, age] = [last.answer, clock.now() - last.at];
-    const good = expires === undefined ? age < UNDATED_USE : clock.wall() < expires - RENEW_AHEAD || age < SHORTEST_USE;
+    const good = expires === undefined || clock.wall() < expires - RENEW_AHEAD || age < SHORTEST_USE;
     return good ? last.answer : undefined;
   }
 
@@ -144,7 +119,6 @@ export class ExecPlugin {
       const program = { ...call, command: located(call, this.env), env: { ...this.env, ...call.env } };
       const answer = answerFrom(await runProgram(program, this.clock, signal));
       this.last = { call, answer, at: this.clock.now() };
-      this.hasAnswered = true;
       return answer;
     } catch (error) {
       const missing = ((error as Error).cause as NodeJS.ErrnoException | undefined)?.code === 'ENOENT';

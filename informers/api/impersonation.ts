@@ -9,7 +9,6 @@ const headerName = (key: string): string =>
 
 /** The headers for a user's `as`, `as-uid`, `as-groups` and `as-user-extra`. */
 export function impersonationOf(user: Section): Headers {
-  if (!user.has('as')) return {};
   const headers: Record<string, string[]> = {};
   const add = (name: string, values: (string | undefined)[]): void => {
     for (const value of values.filter((value) => value !== undefined)) {
@@ -23,10 +22,7 @@ export function impersonationOf(user: Section): Headers {
   add('Impersonate-Group', user.texts('as-groups'));
   const extra = user.section('as-user-extra');
   for (const key of extra.keys) add(`Impersonate-Extra-${headerName(key)}`, extra.texts(key));
+  if (!user.has('as') && Object.keys(headers).length > 0)
+    throw user.fault('has as-uid, as-groups or as-user-extra, but no "as"');
   return headers;
-}
-
-export function impersonationWarning(user: Section): string | undefined {
-  if (user.has('as') || !['as-uid', 'as-groups', 'as-user-extra'].some((key) => user.has(key))) return undefined;
-  return user.fault('has as-uid, as-groups or as-user-extra, which are ignored without "as"').message;
 }

@@ -1,5 +1,4 @@
-import { parseDocument } from 'yaml';
-import { slipIn } from '../text.ts';
+import { yamlDocuments, YamlError } from '../text.ts';
 
 export interface KubeconfigText {
   /** What messages call it: a path, as a rule. */
@@ -114,31 +113,15 @@ export interface Choice {
 }
 
 function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
-  // As kubectl does: the last of two equal keys wins, `<<` merges, and documents after the first are ignored.
-  const document = parseDocument(text, {
-    uniqueKeys: false,
-    merge: !untrusted,
-    logLevel: 'silent',
-    prettyErrors: false,
-  });
-  const [fault] = document.errors;
-  // The parser's own messages quote the text, which may hold a credential.
-  if (fault) {
-    const number = text.slice(0, fault.pos[0]).split('\n').length;
-    const line = text.split('\n')[number - 1] ?? '';
-    const slip = slipIn(line);
-    throw new Error(`kubeconfig ${origin} is not valid YAML at line ${number}${slip ? `, which ${slip}` : ''}`);
-  }
   let fields: unknown;
   try {
-    fields = document.toJS({ maxAliasCount: untrusted ? 0 : 10_000 });
-  } catch {
-    throw new Error(
-      `kubeconfig ${origin} has a YAML alias that ${untrusted ? 'is not allowed here' : 'cannot be resolved'}`,
-    );
-  }
-  if (typeof fields === 'string' && /^[\w+/=\s]{100,}$/.test(fields)) {
-    throw new Error(`kubeconfig ${origin} is not a YAML mapping; it looks like base64 that has yet to be decoded`);
+    // As kubectl does: the last of two equal keys wins, `<<` merges, and documents after the first are ignored.
+    const [document] = yamlDocuments(text, { uniqueKeys: false, merge: !untrusted });
+    fields = document?.toJS({ maxAliasCount: untrusted ? 0 : 10_000 });
+  } catch (error) {
+    const alias = `it has a YAML alias that ${untrusted ? 'is not allowed here' : 'cannot be resolved'}`;
+    // eslint-disable-next-line preserve-caught-error -- the parser's own messages may quote a credential
+    throw new Error(`kubeconfig ${origin}: ${error instanceof YamlError ? error.message : alias}`);
   }
   return new Section(origin, '', fields);
 }

@@ -26,7 +26,7 @@ describe('the command line', () => {
     const ignored = ['--use-service-account-credentials', '--cluster-cidr', '10.0.0.0/8', '--profiling=false'];
     const ccm = world.spawn(BIN, [
       ...['--cloud_provider', 'kubevirt', '--cloud-config', files.config, `--kubeconfig=${files.tenant}`],
-      ...['--cluster-name=wrong', '--cluster-name="lab"', '-v', '2', '--secure_port', '0', ...ignored],
+      ...['--cluster-name=wrong', '--cluster-name=lab', '-v', '2', '--secure_port', '0', ...ignored],
       ...['--leader-elect', '--leader_elect_lease_duration', '1m30s', '--controllers=*,-service-lb-controller'],
       '--authentication-skip-lookup',
     ]);
@@ -76,7 +76,7 @@ describe('the command line', () => {
     const ccm = await world.start({
       kubeconfigs: { infra: { context: { namespace: world.namespace } } },
       configText: ({ files }) => {
-        const lines = [`\ufeffKubeconfig: ${files.infra}`, 'instancesV2:', '  zoneAndRegionEnabled: no', 'topolgy:'];
+        const lines = [`\ufeffkubeconfig: ${files.infra}`, 'instancesV2:', '  zoneAndRegionEnabled: no', 'topolgy:'];
         return Buffer.from(lines.join('\r\n'), 'utf16le');
       },
     });

@@ -10,7 +10,7 @@ describe('the command line', () => {
   for (const [line, flag, value] of [
     ['--cluster-name blue', 'cluster-name', 'blue'],
     ['--cluster_name=blue', 'cluster-name', 'blue'],
-    ['--cluster-name="blue"', 'cluster-name', 'blue'],
+    ['--controllers="*",-route', 'controllers', ['*', '-route']],
     ['--cluster-name=red --cluster-name=blue', 'cluster-name', 'blue'],
     ['--cluster-name=', 'cluster-name', undefined],
     ['--controllers=', 'controllers', []],
@@ -53,6 +53,9 @@ describe('the command line', () => {
 
   for (const [line, message] of [
     ['--kubeconfg=x', /unknown option '--kubeconfg'.*--kubeconfig/],
+    ['--cluster-name="blue"', /--cluster-name: expected a label value.*got "\\"blue\\""/],
+    ['--cluster-name\u00a0blue', '--cluster-name<no-break space>blue'],
+    ['--kube-api-qps=', 'expected a number'],
     ['--kubeconfig', '--kubeconfig needs a value'],
     ['--kubeconfig --dry-run', '--kubeconfig needs a value'],
     ['--leader-elect false', '--name=false'],

@@ -65,10 +65,6 @@ describe('the fleet config', () => {
   for (const [form, content] of Object.entries({
     'with a BOM and CRLF': `\ufeff${CLEAN.replaceAll('\n', '\r\n')}`,
     'as UTF-16': Buffer.from(`\ufeff${CLEAN}`, 'utf16le'),
-    'with keys in another letter case': CLEAN.replace('profiles', 'Profiles').replace('waitFor', 'waitfor'),
-    'with a placeholder that has no quotes': CLEAN.replace("'{namespace}'", '{namespace}'),
-    'with a spelt-out unit': CLEAN.replace('32Mi', '32 MiB'),
-    'as pasted from a web page': CLEAN.replaceAll(' ', '\u00a0').replace("'team-*'", '‘team-*’'),
   })) {
     it(`reads like a clean one ${form}`, () => expect(load(content)).to.eql(parseFleetConfig(CLEAN)));
   }
@@ -91,7 +87,11 @@ describe('the fleet config', () => {
     'profiles: {p: yes}': 'profile "p": top level: expected a section',
     'profiles: {p: {namespace: [blue]}}': 'profile "p": unknown key "namespace"; write "namespaces"',
     'profiles: {p: {namespaces: blue}}': 'profile "p": namespaces: expected a list',
-    'profiles: {p: {memoryBudget: 64}}': 'memoryBudget: expected an amount of memory',
+    'profiles: {p: {memoryBudget: 64}}': 'memoryBudget: expected at least 1Mi',
+    'profiles: {p: {memoryBudget: 32 MiB}}': 'memoryBudget: expected an amount of memory',
+    'profiles: {p: {Mode: beside}}': 'unknown key "Mode"; write "mode"',
+    'profiles: {p: {namespaces: [‘team-*’]}}': 'namespaces[0]: expected the name of a namespace',
+    'profiles: {p: {config: {infraLabels: {a: {cluster}}}}}': '{namespace} if it is in quotes',
     'profiles: {p: {memoryBudget: 64m}}': 'memoryBudget: expected an amount of memory',
     'profiles: {p: {kubeconfigSecret: {name: "other/{cluster}"}}}':
       'kubeconfigSecret.name: expected the name of a Secret',
@@ -99,8 +99,8 @@ describe('the fleet config', () => {
     'profiles: {p: {config: {kubeconfig: /etc/x}}}': 'config.kubeconfig: not in a profile',
     'profiles: {p: {config: {infraLabels: {a: "{tenant}"}}}}': 'config.infraLabels.a: expected a label value',
     'profiles: {p: {config: {infraLabels: {cluster.x-k8s.io/cluster-name: all}}}}': "tells one tenant's infra Services",
-    'profiles:\n  p:\n    kubeconfigSecret:\n      name: {cluster}-admin': 'line 4: put quotes around',
-    'profiles:\n  p:\n    namespaces: [*]': 'line 3: put quotes around',
+    'profiles:\n  p:\n    kubeconfigSecret:\n      name: {cluster}-admin': 'line 4 is not valid YAML',
+    'profiles:\n  p:\n    namespaces: [*]': 'line 3 is not valid YAML',
   })) {
     it(`refuses ${JSON.stringify(text)}`, () => expect(() => parseFleetConfig(text)).to.throw(cause));
   }
@@ -113,11 +113,10 @@ describe('the fleet config', () => {
 
   it("fills a tenant's names into annotations, and leaves other braces", () => {
     const profile = profileOf(
-      `{config: {infraAnnotations: {dns: "{cluster}.{namespace}.test", bare: {cluster}, json: '{"a": 1}', empty: }}}`,
+      `{config: {infraAnnotations: {dns: "{cluster}.{namespace}.test", json: '{"a": 1}', empty: }}}`,
     );
     expect(configFor(profile, { namespace: 'blue', name: 'web' }).infraAnnotations).to.eql({
       dns: 'web.blue.test',
-      bare: 'web',
       json: '{"a": 1}',
       empty: '',
     });

@@ -38,7 +38,8 @@ describe('the cloud config', () => {
     'with a BOM': `\ufeff${CLEAN}`,
     'with CRLF': CLEAN.replaceAll('\n', '\r\n'),
     'as UTF-16LE': Buffer.from(`\ufeff${CLEAN}`, 'utf16le'),
-    'as UTF-16BE with no BOM': Buffer.from(CLEAN, 'utf16le').swap16(),
+    'with CR alone': `# ours\n${CLEAN}`.replaceAll('\n', '\r'),
+    'as UTF-16BE': Buffer.from(`\ufeff${CLEAN}`, 'utf16le').swap16(),
     'as JSON with tabs': JSON.stringify(
       {
         namespace: 'blue',
@@ -52,22 +53,17 @@ describe('the cloud config', () => {
     'with yes and off': CLEAN.replace('true', 'Yes').replace('false', 'off'),
     'with label values that look like numbers and booleans': CLEAN.replaceAll('"', ''),
     'with empty sections and values': `${CLEAN}host:\nlifecycle: {}\nmaintenance: ~\nkubeconfig:\naddresses:\n  interfaces:\n`,
-    'with keys in another letter case': CLEAN.replace('loadBalancer', 'LoadBalancer').replace('waitFor', 'WAITFOR'),
     'between document markers': `---\n${CLEAN}---\n`,
     'with a merge key': CLEAN.replace('  selectorless: true', '  <<: { selectorless: true }'),
-    'as pasted from a web page': CLEAN.replaceAll(' ', '\u00a0').replace('"no"', '“no”'),
   })) {
     it(`reads like a clean one ${form}`, () => {
       expect(load(content)).to.eql(parseConfig(CLEAN));
     });
   }
 
-  it('keeps the curly quotes inside a text, and takes those around one for quotes', () => {
-    const text = `infraAnnotations:\n  a: Bob’s “blue” pool\n  b: "say: “hi”"\n  c: 'Bob’s'\n  “d”: ‘x: y’ # z\nhost: {labels: [“*”, “a”]}`;
-    expect(load(text).config).to.deep.nested.include({
-      infraAnnotations: { a: 'Bob’s “blue” pool', b: 'say: “hi”', c: 'Bob’s', d: 'x: y' },
-      'host.labels': ['*', 'a'],
-    });
+  it('keeps curly quotes, and no-break spaces within quotes or a block, as they are written', () => {
+    const text = `infraAnnotations:\n  a: “blue”\n  b: "1\u00a0GB" # \u00a0\n  c: |\n    say: “hi”\u00a0\n`;
+    expect(load(text).config.infraAnnotations).to.eql({ a: '“blue”', b: '1\u00a0GB', c: 'say: “hi”\u00a0\n' });
   });
 
   it('gives the defaults for an empty file, and for a poll interval of 0 or less', () => {
@@ -107,14 +103,20 @@ describe('the cloud config', () => {
   );
   for (const [fault, content, message] of [
     ['a syntax error', 'namespace: a\nhost:\n  labels: [a\ntopology: {}\n', /cloud\.yaml: line 4/],
-    ['a Markdown fence', '```yaml\nnamespace: a\n```', 'line 1 is a Markdown fence'],
+    ['a Markdown fence', '```yaml\nnamespace: a\n```', 'line 1 is not valid YAML'],
+    ['a no-break space as indentation', 'host:\n\u00a0\u00a0exposeName: true', 'line 2 has a no-break space'],
+    ['a no-break space after a colon', 'host: {}\nnamespace:\u00a0a', 'line 2 has a no-break space'],
+    ['a no-break space after a quote', 'namespace: "a"\u00a0', 'line 1 has a no-break space'],
+    ['UTF-16 with no byte order mark', Buffer.from(CLEAN, 'utf16le'), 'line 1 is neither UTF-8 nor UTF-16 with'],
+    ['Latin-1', Buffer.from('infraAnnotations:\n  a: é', 'latin1'), 'line 2 is neither UTF-8'],
+    ['a key in curly quotes', '“namespace”: a', 'write "namespace"'],
     ['a label value that ends in a dot', 'infraLabels: {a: b.}', 'a letter or digit at each end'],
-    ['a repeated key', 'namespace: a\nnamespace: b', 'line 2: the key "namespace" is given twice'],
-    ['a key repeated in another case', 'namespace: a\nNamespace: b', 'namespace: given twice'],
+    ['a repeated key', 'namespace: a\nnamespace: b', /line 2 .*must be unique/],
+    ['a key in another letter case', 'Namespace: b', 'unknown key "Namespace"; write "namespace"'],
     ['two documents', 'namespace: a\n---\nnamespace: b', 'several YAML documents'],
     ['a list at the top', '- a', 'top level: expected a section'],
     ['over 1 MiB', `#${'x'.repeat(1 << 20)}`, 'over the limit of 1 MiB'],
-    ['runaway aliases', ['k0: &k0 [x]', ...aliases].join('\n'), 'too many YAML aliases'],
+    ['runaway aliases', ['k0: &k0 [x]', ...aliases].join('\n'), 'Excessive alias count'],
   ] as const) {
     it(`is refused for ${fault}`, () => {
       expect(() => load(content)).to.throw(message);
@@ -130,8 +132,8 @@ describe('the cloud config', () => {
   });
 
   it('is refused, with the cause, when it is no file', () => {
-    expect(() => loadConfig(folder)).to.throw('it is a folder');
-    expect(() => loadConfig(join(folder, 'absent'))).to.throw('no such file');
+    expect(() => loadConfig(folder)).to.throw('is a folder');
+    expect(() => loadConfig(join(folder, 'absent'))).to.throw('does not exist');
   });
 });
 

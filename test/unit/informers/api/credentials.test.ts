@@ -58,61 +58,40 @@ describe('credentials', () => {
     const path = write('a', 'users:\n- user: {token: "s3cret}\n');
     const error = await loadFiles([path]).catch((fault) => fault);
     expect(error.message)
-      .to.match(/is not valid YAML at line \d$/)
+      .to.match(/line \d is not valid YAML$/)
       .and.not.include('s3cret');
   });
 
   it('name the slips of copying and editing', async () => {
     for (const [text, slip] of [
-      ['users:\n\t- name: a\n', 'line 2, which is indented with a tab'],
-      ['kind:\u00a0Config\nusers: []\n', 'line 1, which has a no-break space'],
-      ['```yaml\nusers: []\n```\n', 'line 1, which is a Markdown fence'],
-      ['// ours\n{\n"users": []\n}', 'line 1, which has a comment'],
+      ['users:\n\t- name: a\n', 'line 2 is indented with a tab'],
+      ['kind:\u00a0Config\nusers: []\n', 'line 1 has a no-break space'],
+      ['```yaml\nusers: []\n```\n', 'line 1 is not valid YAML'],
+      ['// ours\n{\n"users": []\n}', 'line 1 is not valid YAML'],
     ]) {
       expect((await loadFiles([write('a', text)]).catch((fault) => fault)).message).to.include(slip);
     }
   });
 
-  describe('of a user with a plugin and credentials of its own', () => {
-    const [CERT, KEY] = ['-----BEGIN CERTIFICATE-----', '-----BEGIN PRIVATE KEY-----'];
-    const pair = { 'client-certificate-data': btoa(CERT), 'client-key-data': btoa(KEY) };
-    const giving = (status) => ({ command: '/bin/sh', args: ['-c', `echo '${JSON.stringify({ status })}'`] });
-    const CASES = {
-      "take the plugin's token beside a certificate": { ...pair, exec: giving({ token: 'T' }) },
-      "take the plugin's certificate beside a token": {
-        token: 'T',
-        exec: giving({ token: 'other', clientCertificateData: CERT, clientKeyData: KEY }),
-      },
-      'do without a plugin that fails': { ...pair, token: 'T', exec: giving({}) },
-    };
-    for (const [title, user] of Object.entries(CASES)) {
-      it(title, async () => {
-        const { target, headers } = await loadFiles([write('a', kubeconfig('a', 'https://a', user))]);
-        expect([target.cert, target.key, headers.Authorization]).to.eql([CERT, KEY, 'Bearer T']);
-      });
-    }
+  it('run no plugin for a user who has others', async () => {
+    const exec = { command: '/bin/sh', args: ['-c', `echo '{"status": {"token": "T"}}'`] };
+    const [cert, key] = ['-----BEGIN CERTIFICATE-----', '-----BEGIN PRIVATE KEY-----'];
+    const user = { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key), exec };
+    const { target, headers } = await loadFiles([write('a', kubeconfig('a', 'https://a', user))]);
+    expect([target.cert, target.key, headers]).to.eql([cert, key, {}]);
   });
 
-  it('ignore as-groups without "as", and say so', async () => {
-    const user = { token: 'T', 'as-groups': ['g'] };
-    const { headers, warning } = await loadFiles([write('a', kubeconfig('a', 'https://a', user))]);
-    expect(headers).to.eql({ Authorization: 'Bearer T' });
-    expect(warning).to.include('ignored without "as"');
-  });
-
-  it('say that an authority is not checked under insecure-skip-tls-verify, and that an id-token is not renewed', async () => {
-    const user = { 'auth-provider': { name: 'oidc', config: { 'id-token': 's3cret' } } };
-    const config = JSON.parse(kubeconfig('a', 'https://a', user));
+  it('refuse an authority that insecure-skip-tls-verify would leave unchecked', async () => {
+    const config = JSON.parse(kubeconfig('a', 'https://a'));
     const ca = btoa('-----BEGIN CERTIFICATE-----');
     Object.assign(config.clusters[0].cluster, { 'certificate-authority-data': ca, 'insecure-skip-tls-verify': true });
-    const { warning } = await loadFiles([write('a', JSON.stringify(config))]);
-    expect(warning)
-      .to.match(/authority is not checked.*only kubectl renews/)
-      .and.not.include('s3cret');
+    const error = await loadFiles([write('a', JSON.stringify(config))]).catch((fault) => fault);
+    expect(error.message).to.include('has both an authority and insecure-skip-tls-verify');
   });
 
   const FAULTS = [
     [{ 'auth-provider': { name: 'gcp', config: { 'id-token': 's3cret' } } }, 'use an exec plugin'],
+    [{ 'as-groups': ['s3cret'] }, 'but no "as"'],
     [{ as: 's3cret\nX: y' }, 'control character'],
     [{ as: 'u', 'as-groups': 's3cret' }, '"as-groups" that is not a list'],
     [{ token: { s3cret: 1 } }, 'user "a" has a value for "token" that is not text'],
@@ -136,7 +115,7 @@ describe('credentials', () => {
     // Tests may run as root, who can read any file.
     expect(explain({ code: 'EACCES' })).to.match(/EACCES.*fsGroup.*defaultMode/);
     const encoded = write('a', btoa(kubeconfig('a', 'https://a')));
-    expect((await loadFiles([encoded]).catch((fault) => fault)).message).to.include('looks like base64');
+    expect((await loadFiles([encoded]).catch((fault) => fault)).message).to.include('is not a YAML mapping');
   });
 
   it("trust only the kubeconfig's authority, or else those of the environment", async () => {

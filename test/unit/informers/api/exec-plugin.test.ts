@@ -67,15 +67,15 @@ describe('an exec plugin', () => {
     expect(runs()).to.have.length(3);
   });
 
-  it('is asked again each minute for a token that does not say when it expires', async () => {
+  it('is not asked again for a token that does not say when it expires', async () => {
     const { clock, ask, runs } = setUp(answering({ token: 'T' }));
     const counts = [];
-    for (const ms of [0, 59_000, 2000]) {
+    for (const ms of [0, 60_000, 3_600_000]) {
       await clock.tick(ms);
       await ask();
       counts.push(runs().length);
     }
-    expect(counts).to.eql([1, 1, 2]);
+    expect(counts).to.eql([1, 1, 1]);
   });
 
   it('is asked again just before its answer expires, and then not without pause', async () => {

@@ -48,7 +48,7 @@ describe('a kubeconfig from a Secret', () => {
     'has insecure-skip-tls-verify': kubeconfig({ 'insecure-skip-tls-verify': 'yes' }),
     'no PEM certificate': kubeconfig({ 'certificate-authority-data': btoa('s3cret') }),
     'not one line': kubeconfig({}, { token: 's3cret\r\nX: y' }),
-    'not valid YAML at line 1': 'token: "s3cret',
+    'line 1 is not valid YAML': 'token: "s3cret',
     'alias that is not allowed': `a: &s3cret [1]\nb: *s3cret\n${kubeconfig()}`,
     'larger than 64 KiB': `${kubeconfig()}#${'x'.repeat(65_536)}`,
     'more than 2000 YAML tokens': ']'.repeat(65_000),
