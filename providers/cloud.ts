@@ -3,17 +3,10 @@ import type { Downtimes } from './downtimes.ts';
 import type { Host, Instances } from './instances.ts';
 import type { KeptZones } from './kept-zones.ts';
 import type { Endpoints, LoadBalancers } from './load-balancers.ts';
+import type { Machines } from './machines.ts';
 import type { Placements } from './placement.ts';
 
 // What controllers may know of a cloud. Questions are answered from caches; streams say which answers changed.
-
-/** Which parts of a host are worth keeping. */
-export interface HostNeeds {
-  label(key: string): boolean;
-  taint(key: string): boolean;
-  /** Whether taints or cordons matter; if not, the server sends metadata alone. */
-  spec: boolean;
-}
 
 /** What controllers ask of a cloud. Nothing else is watched, and no other permission is needed. */
 export interface CloudNeeds {
@@ -25,9 +18,7 @@ export interface CloudNeeds {
   keepsZones?: boolean;
   /** To know whether a guest has really stopped. It takes `machines` too. */
   downtimes?: boolean;
-  hosts?: HostNeeds;
-  /** To know of hosts' cordons, if hosts are read anyway. It takes no permission of its own. */
-  cordons?: boolean;
+  hosts?: boolean;
   /** To know of load balancers. */
   readLoadBalancers?: boolean;
   /** To make and remove them. */
@@ -37,14 +28,7 @@ export interface CloudNeeds {
 
 /** All that any of them needs. */
 export function allNeeds(each: readonly CloudNeeds[]): CloudNeeds {
-  const hosts = each.flatMap((needs) => needs.hosts ?? []);
-  const asked = each.flatMap((needs) => Object.entries(needs).filter(([, value]) => value === true));
-  const anyHost: HostNeeds = {
-    label: (key) => hosts.some((needs) => needs.label(key)),
-    taint: (key) => hosts.some((needs) => needs.taint(key)),
-    spec: hosts.some(({ spec }) => spec) || each.some(({ cordons }) => cordons),
-  };
-  return { ...Object.fromEntries(asked), hosts: hosts.length > 0 ? anyHost : undefined };
+  return Object.fromEntries(each.flatMap((needs) => Object.entries(needs).filter(([, value]) => value === true)));
 }
 
 /** One tenant's view of the infra cluster. A part is there only if it is needed. */
@@ -52,6 +36,7 @@ export interface Cloud {
   readonly instances?: Instances;
   /** There whenever `instances` is. */
   readonly placements?: Placements;
+  readonly machines?: Machines;
   /** Always there, so that what `keepsZones` did can be undone without it. */
   readonly keptZones: KeptZones;
   readonly downtimes?: Downtimes;

@@ -19,6 +19,8 @@ export interface Host {
   labels: Labels;
   taints: readonly V1Taint[];
   cordoned: boolean;
+  /** Since when it is not Ready, as its condition says it; that may be empty. */
+  notReadySince?: string;
 }
 
 /** `pending`: the first read has not finished, or `never` will. `unreadable`: it failed, or the host is `gone`. */

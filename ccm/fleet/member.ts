@@ -122,7 +122,7 @@ export class Member {
   private untilServable(credentials: SecretCredentials, signal: AbortSignal): Promise<void> {
     const waiting = childOf(signal);
     let hasMachines = false;
-    const machines = this.shared.infra.machinesOf(this.cluster).pipe(
+    const machines = this.shared.infra.sightingsOf(this.cluster).pipe(
       tap(() => {
         hasMachines = true;
         credentials.expect();

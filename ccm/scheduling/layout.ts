@@ -11,6 +11,18 @@ export interface Place extends Labelled {
   taints: readonly V1Taint[];
 }
 
+export const tolerates = (tolerations: readonly Toleration[], taints: readonly V1Taint[]): boolean =>
+  taints.every(
+    (taint) =>
+      taint.effect === 'PreferNoSchedule' ||
+      tolerations.some(
+        ({ key, value, effect }) =>
+          (!effect || effect === taint.effect) &&
+          (!key || key === taint.key) &&
+          (value === undefined || value === (taint.value ?? '')),
+      ),
+  );
+
 /** The Nodes and their labels at one moment, real or foreseen. */
 export class Layout {
   readonly nodes: readonly Place[];
@@ -50,16 +62,7 @@ export class Layout {
 
   tolerates(tolerations: readonly Toleration[], { taints }: Place): boolean {
     this.effort.spend(taints.length * (tolerations.length + 1));
-    return taints.every(
-      (taint) =>
-        taint.effect === 'PreferNoSchedule' ||
-        tolerations.some(
-          ({ key, value, effect }) =>
-            (!effect || effect === taint.effect) &&
-            (!key || key === taint.key) &&
-            (value === undefined || value === (taint.value ?? '')),
-        ),
-    );
+    return tolerates(tolerations, taints);
   }
 
   /** Whether any Node fits the rule. */

@@ -78,7 +78,7 @@ export function readNodeRule({ nodeSelector, affinity }: Fields): NodeRule {
   ]);
 }
 
-function readToleration(raw: unknown): Toleration {
+export function readToleration(raw: unknown): Toleration {
   const { key, operator, value, effect } = fields(raw);
   return { key: text(key), value: operator === 'Exists' ? undefined : text(value), effect: text(effect) };
 }

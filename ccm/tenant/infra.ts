@@ -7,9 +7,11 @@ import { subscribeUntil } from '../../informers/until.ts';
 import { allNeeds, type Cloud, type CloudNeeds } from '../../providers/cloud.ts';
 import { infraCaches, type InfraCaches } from '../../providers/kubevirt/caches.ts';
 import { removeLeftovers, type LeftoverRemoval } from '../../providers/kubevirt/leftovers.ts';
+import { kubeVirtMachines } from '../../providers/kubevirt/machines.ts';
 import { kubeVirtCloud, type ProviderOptions } from '../../providers/kubevirt/provider.ts';
 import { clusterLabelOf } from '../../providers/kubevirt/services/infra-service.ts';
 import type { KubeVirtSettings } from '../../providers/kubevirt/settings.ts';
+import type { Machines } from '../../providers/machines.ts';
 import type { TenantName } from '../config/profile.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { needsOf } from '../controllers/all.ts';
@@ -99,7 +101,7 @@ export class Infra {
   }
 
   /** Emits for each VM or VMI that has this tenant's cluster label, now and whenever one changes. */
-  machinesOf({ namespace, name }: TenantName): Observable<unknown> {
+  sightingsOf({ namespace, name }: TenantName): Observable<unknown> {
     const only = ({ cluster }: { cluster?: string }): boolean => cluster === name;
     const seen = (view: View<unknown>): Observable<unknown> =>
       concat(
@@ -107,6 +109,11 @@ export class Infra {
         view.changes,
       );
     return merge(seen(this.shared.vmis.view({ namespace, only })), seen(this.shared.vms.view({ namespace, only })));
+  }
+
+  /** Needs nothing of the tenant itself. */
+  machinesOf({ namespace, name }: TenantName): Machines {
+    return kubeVirtMachines(this.shared, { namespace, clusterName: name });
   }
 
   /** The hosts that this tenant's VMIs are on, or are migrating to. */

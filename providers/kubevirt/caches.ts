@@ -11,7 +11,7 @@ import { CLUSTER_LABEL } from '../names.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
-import { trimVm, trimVmi, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
+import { trimVm, trimVmi, VM_INDEXES, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
 import { LAUNCHER_INDEXES, LAUNCHER_LABELS, PODS, trimLauncherPod } from './launcher-pod.ts';
 import type { LauncherIndex, LauncherPod } from './launcher-pod.ts';
 import { holdingsOf, trimInfraService, type InfraService } from './services/infra-service.ts';
@@ -33,7 +33,7 @@ export interface InfraCachesOptions {
 /** The infra cluster's caches, which all of a process's tenants share. */
 export interface InfraCaches {
   vmis: Informer<RawObject, Vmi, VmiIndex>;
-  vms: Informer<RawObject, Vm>;
+  vms: Informer<RawObject, Vm, 'cluster'>;
   launchers: Informer<RawObject, LauncherPod, LauncherIndex>;
   hosts?: Informer<V1Node, StoredHost>;
   services: Informer<V1Service, InfraService, 'holds'>;
@@ -65,11 +65,7 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     trim: (raw: RawObject) => owned(trimVmi(raw)),
     indexes: VMI_INDEXES,
   });
-  const vms = new Informer({
-    ...namespaced(VMS),
-    trim: (raw: RawObject) => trimVm(raw),
-    metadataOnly: !needs.keepsZones,
-  });
+  const vms = new Informer({ ...namespaced(VMS), trim: (raw: RawObject) => trimVm(raw), indexes: VM_INDEXES });
   // Not by the cluster label, which a Pod lacks if its VMI got it later.
   const launchers = new Informer({
     ...namespaced(PODS),
@@ -91,16 +87,7 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     trim: trimInfraSlice,
     indexes: { service: serviceNameOf },
   });
-  const hostNeeds = needs.hosts;
-  const hosts =
-    hostNeeds &&
-    new Informer({
-      ...common,
-      resource: HOSTS,
-      trim: (raw: V1Node) => trimHost(raw, hostNeeds),
-      metadataOnly: !hostNeeds.spec,
-      optional: true,
-    });
+  const hosts = needs.hosts ? new Informer({ ...common, resource: HOSTS, trim: trimHost, optional: true }) : undefined;
 
   const needed = [
     needs.instances && vmis,

@@ -1,5 +1,6 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { usableAddresses } from '../address.ts';
+import { hostRulesIn } from '../machines.ts';
 import { fields, list, someText, texts } from '../untrusted.ts';
 
 export const PODS = { group: '', version: 'v1', plural: 'pods' };
@@ -20,6 +21,7 @@ export interface LauncherPod extends Stored {
   addresses: readonly string[];
   /** The migration that it was made the target of. It stays when that is over. */
   migrationUID?: string;
+  hostRules?: string;
 }
 
 export type LauncherIndex = 'vmiUID';
@@ -42,6 +44,7 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
   const { phase, podIP, podIPs } = fields(raw.status);
   const own = texts([podIP, ...list(podIPs).map((each) => fields(each).ip)]);
   const migrationUID = labels?.[MIGRATION_UID_LABEL];
+  const hostRules = hostRulesIn(raw.spec);
   return {
     ...identify(raw),
     // A VMI that is deleted with `--cascade=orphan` leaves a Pod with no owner.
@@ -51,6 +54,7 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
     phase: someText(phase) ?? 'Pending',
     deleting: Boolean(deletionTimestamp),
     addresses: usableAddresses([...own, ...attachedAddresses(annotations?.[NETWORK_STATUS])]),
+    ...(hostRules && { hostRules }),
     ...(migrationUID && { migrationUID }),
   };
 }

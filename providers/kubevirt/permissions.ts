@@ -24,7 +24,7 @@ export function permissionsFor(needs: CloudNeeds, namespace: string): Permission
     },
     (needs.machines || needs.restarts) && { ...vms, verbs: needs.machines ? READ : ['get'] },
     needs.keepsZones && { ...vms, verbs: ['patch'] },
-    (needs.hosts !== undefined || needs.downtimes) && { ...HOSTS, verbs: ['get'] },
+    (needs.hosts === true || needs.downtimes) && { ...HOSTS, verbs: ['get'] },
     needs.hosts && { ...HOSTS, verbs: ['list', 'watch'], optional },
     needs.readLoadBalancers && {
       ...services,

@@ -16,6 +16,7 @@ import { Hosts, HOSTS, trimHost } from './instances/hosts.ts';
 import { KubeVirtInstances } from './instances/instances.ts';
 import { isForeign } from './instances/match.ts';
 import { KubeVirtKeptZones } from './kept-zones/kept-zones.ts';
+import { kubeVirtMachines } from './machines.ts';
 import { permissionsFor } from './permissions.ts';
 import { kubeVirtPlacements } from './placement/placements.ts';
 import { KubeVirtEndpoints } from './services/endpoints.ts';
@@ -60,13 +61,13 @@ export function kubeVirtCloud({
     isOurs: (vmi) => !isForeign(vmi, clusterName),
     read: async (name) => {
       const raw = await clients.machines.get<V1Node>(HOSTS, name, signal);
-      return raw && needs.hosts && { ...trimHost(raw, needs.hosts), resourceVersion: '' };
+      return raw && { ...trimHost(raw), resourceVersion: '' };
     },
     clock,
     log,
     signal,
   });
-  const hosts = needs.hosts && caches.hosts && new Hosts(caches.hosts.view(), poller, signal);
+  const hosts = needs.hosts && caches.hosts ? new Hosts(caches.hosts.view(), poller, signal) : undefined;
   const machines = { vms, vmis, client: clients.nodes, clusterName };
   const time = (): number => api.serverTime();
 
@@ -84,6 +85,7 @@ export function kubeVirtCloud({
         })
       : undefined,
     placements: needs.instances ? kubeVirtPlacements(clients.machines, () => vmis.resource.namespace) : undefined,
+    machines: needs.instances ? kubeVirtMachines(caches, { namespace, clusterName, hosts }) : undefined,
     keptZones: new KubeVirtKeptZones({ ...machines, api, cached: needs.machines === true }),
     downtimes: needs.downtimes ? new KubeVirtDowntimes({ ...machines, time, signal }) : undefined,
     loadBalancers: needs.readLoadBalancers

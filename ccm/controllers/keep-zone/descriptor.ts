@@ -1,14 +1,10 @@
 import { FOLLOW } from '../../../informers/api/access.ts';
-import type { HostNeeds } from '../../../providers/cloud.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
-import { ZONE } from '../../scheduling/topology.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { tenantStranding } from '../../state/stranding.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { ZONE_CONTROLLER } from '../zones/descriptor.ts';
 import { CONTESTED_VMS, KeepZoneController } from './controller.ts';
-
-const ZONES: HostNeeds = { label: (key) => ZONE.some((each) => each === key), taint: () => false, spec: false };
 
 /** Part of zone-controller. With `never` it still runs, to undo, and asks for nothing of its own. */
 export const KEEP_ZONE_CONTROLLER: ControllerDescriptor = {
@@ -21,7 +17,7 @@ export const KEEP_ZONE_CONTROLLER: ControllerDescriptor = {
     sharedCaches: [tenantNodes, tenantStranding],
     cloud: {
       instances: true,
-      ...(topology.keepZone === 'prefer' && { machines: true, keepsZones: true, hosts: ZONES }),
+      ...(topology.keepZone === 'prefer' && { machines: true, keepsZones: true, hosts: true }),
     },
     permissions: [{ ...NODES, verbs: FOLLOW }, EVENT_PERMISSION],
   }),

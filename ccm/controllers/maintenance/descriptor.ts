@@ -1,5 +1,4 @@
 import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
-import type { HostNeeds } from '../../../providers/cloud.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
@@ -10,7 +9,6 @@ import { PODS } from './pods.ts';
 
 const IN_MAINTENANCE = gauge('kubevirt_ccm_maintenance_nodes', 'Nodes in host maintenance.', 'reason');
 const BLOCKED = gauge('kubevirt_ccm_drains_blocked', 'Nodes whose drain is blocked by a Pod.');
-const CORDONS: HostNeeds = { label: () => false, taint: () => false, spec: true };
 
 export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
   name: 'maintenance',
@@ -28,8 +26,7 @@ export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
       cloud: {
         instances: true,
         restarts: action === 'drain' && deleteVMIAfterDrain,
-        cordons: action !== 'none',
-        hosts: action !== 'none' && triggers.includes('cordon') ? CORDONS : undefined,
+        hosts: action !== 'none' && triggers.includes('cordon'),
       },
       permissions: [
         { ...NODES, verbs: EDIT },

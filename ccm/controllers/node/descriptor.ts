@@ -1,12 +1,10 @@
 import { EDIT } from '../../../informers/api/access.ts';
-import type { HostNeeds } from '../../../providers/cloud.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { NodeController } from './controller.ts';
 import { NODE_METRICS } from './metrics.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { neverCrosses, nodePolicy } from '../../state/node-policy.ts';
-import { REGION, ZONE } from '../../scheduling/topology.ts';
 
 export const NODE_CONTROLLER: ControllerDescriptor = {
   name: 'node',
@@ -16,15 +14,9 @@ export const NODE_CONTROLLER: ControllerDescriptor = {
   needsLease: false,
   workers: 'nodes',
   needs(config) {
-    const policy = nodePolicy(config);
-    const hosts: HostNeeds = {
-      label: (key) => key === ZONE[0] || key === REGION[0] || policy.copiesLabel(key),
-      taint: policy.copiesTaint,
-      spec: config.host.taints.length > 0,
-    };
     return {
       sharedCaches: [tenantNodes],
-      cloud: { instances: true, hosts: policy.needsHost ? hosts : undefined },
+      cloud: { instances: true, hosts: nodePolicy(config).needsHost },
       permissions: [{ ...NODES, verbs: EDIT }, { ...NODES, subresource: 'status', verbs: ['patch'] }, EVENT_PERMISSION],
     };
   },

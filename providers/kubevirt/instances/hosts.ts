@@ -4,22 +4,23 @@ import { identify, type Stored } from '../../../informers/cache/store.ts';
 import { isFresh, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import type { HostNeeds } from '../../cloud.ts';
 import type { Host, HostLookup } from '../../instances.ts';
-import { pickKeys } from '../../names.ts';
 import type { HostPoller } from './host-poller.ts';
 
 export const HOSTS = { group: '', version: 'v1', plural: 'nodes' };
 
 export type StoredHost = Stored & Host;
 
-export function trimHost(raw: V1Node, needs: HostNeeds): StoredHost {
-  const taints = (raw.spec?.taints ?? []).filter(({ key }) => needs.taint(key));
+export function trimHost(raw: V1Node): StoredHost {
+  const unready = raw.status?.conditions?.find(({ type, status }) => type === 'Ready' && status !== 'True');
   return {
     ...identify(raw),
-    labels: pickKeys(raw.metadata?.labels, (key) => needs.label(key)),
-    taints: taints.map(({ key, value, effect }) => (value ? { key, value, effect } : { key, effect })),
-    cordoned: needs.spec && raw.spec?.unschedulable === true,
+    labels: raw.metadata?.labels ?? {},
+    taints: (raw.spec?.taints ?? []).map(({ key, value, effect }) =>
+      value ? { key, value, effect } : { key, effect },
+    ),
+    cordoned: raw.spec?.unschedulable === true,
+    ...(unready && { notReadySince: String(unready.lastTransitionTime ?? '') }),
   };
 }
 

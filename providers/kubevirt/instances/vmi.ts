@@ -1,6 +1,7 @@
-import { identify, type RawObject, type Stored } from '../../../informers/cache/store.ts';
+import { identify, type Indexes, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import type { Instance } from '../../instances.ts';
 import type { ZonePreference } from '../../kept-zones.ts';
+import { hostRulesIn, type Machine, type MachineInstance } from '../../machines.ts';
 import { CLUSTER_LABEL } from '../../names.ts';
 import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import { preferenceIn, recordOf, templateAffinity } from '../kept-zones/affinity.ts';
@@ -11,7 +12,7 @@ export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachi
 export const VMS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachines' };
 export const SCHEME = 'kubevirt://';
 
-export interface Vmi extends Stored, Instance {
+export interface Vmi extends Stored, MachineInstance {
   cluster?: string;
   worker: boolean;
   /** The guest's, where that is not the VMI's name. */
@@ -21,8 +22,6 @@ export interface Vmi extends Stored, Instance {
   networks: Networks;
   /** Its chosen interface is on the pod network, where addresses are reused. */
   onPodNetwork: boolean;
-  /** KubeVirt says so, as when it is paused or its host is dead. */
-  unready: boolean;
   /** The zone that our term in its affinity names. */
   preferredZone?: string;
   /** It has ended without having run. */
@@ -31,10 +30,16 @@ export interface Vmi extends Stored, Instance {
 
 export interface Vm extends Stored {
   cluster?: string;
+  worker: boolean;
+  createdAt: number;
   deleting: boolean;
-  /** Only on a VM that has our record or our term. Metadata alone shows just the record. */
+  /** Absent on a VM that is to run. */
+  stopped?: Machine['stopped'];
+  /** Only on a VM that has our record or our term. */
   keptZone?: { recorded?: string; preference?: ZonePreference; awaitsRestart: boolean };
 }
+
+export const VM_INDEXES: Indexes<Vm, 'cluster'> = { cluster: ({ cluster }) => (cluster ? [cluster] : []) };
 
 const POWER = new Map<unknown, Instance['power']>([
   [undefined, 'starting'],
@@ -48,16 +53,32 @@ const POWER = new Map<unknown, Instance['power']>([
 ]);
 
 function trimCommon(raw: RawObject): Vm {
-  const { labels, deletionTimestamp } = raw.metadata ?? {};
-  return { ...identify(raw), cluster: someText(labels?.[CLUSTER_LABEL]), deleting: Boolean(deletionTimestamp) };
+  const { labels, creationTimestamp, deletionTimestamp } = raw.metadata ?? {};
+  return {
+    ...identify(raw),
+    cluster: someText(labels?.[CLUSTER_LABEL]),
+    worker: labels?.[ROLE_LABEL] === 'worker',
+    createdAt: Date.parse(String(creationTimestamp)),
+    deleting: Boolean(deletionTimestamp),
+  };
+}
+
+/** The status of a VM that always runs can read Stopped between two starts, so there only the spec counts. */
+function stopOf(raw: { spec?: unknown; status?: unknown }): Machine['stopped'] {
+  if (alwaysRuns(raw)) return undefined;
+  const { runStrategy = 'Halted' } = fields(raw.spec);
+  if (runStrategy === 'Halted') return 'halted';
+  return ['Stopping', 'Stopped'].includes(String(fields(raw.status).printableStatus)) ? 'idle' : undefined;
 }
 
 export function trimVm(raw: RawObject & { spec?: unknown; status?: unknown }): Vm {
   const [recorded, preference] = [recordOf(raw)?.zone, preferenceIn(templateAffinity(raw))];
-  if (recorded === undefined && !preference) return trimCommon(raw);
+  const stopped = stopOf(raw);
+  const vm = { ...trimCommon(raw), ...(stopped && { stopped }) };
+  if (recorded === undefined && !preference) return vm;
   const conditions = list(fields(raw.status).conditions).map(fields);
   const awaitsRestart = conditions.some(({ type, status }) => type === 'RestartRequired' && status === 'True');
-  return { ...trimCommon(raw), keptZone: { recorded, preference, awaitsRestart } };
+  return { ...vm, keptZone: { recorded, preference, awaitsRestart } };
 }
 
 function neverRan({ phase, phaseTransitionTimestamps }: Fields): boolean {
@@ -80,7 +101,7 @@ function migrationOf(state: Fields, evictedAt: number): Instance['migration'] {
 /** Its addresses are those of the default settings; see `withAddresses`. */
 export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): Vmi {
   const common = trimCommon(raw);
-  const { labels, annotations } = raw.metadata ?? {};
+  const { annotations } = raw.metadata ?? {};
   const [spec, status] = [fields(raw.spec), fields(raw.status)];
   // Not `migrationState`: it names the target while the guest is still on the source, and after a failure too.
   const host = someText(status.nodeName);
@@ -99,7 +120,6 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     ...common,
     networks,
     ...reportOf(networks, DEFAULT_ADDRESS_SETTINGS),
-    createdAt: Date.parse(String(raw.metadata?.creationTimestamp)),
     providerID: SCHEME + common.name,
     type:
       someText(annotations?.['kubevirt.io/instancetype-name']) ??
@@ -109,10 +129,12 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     targetHost: completed || failed || targetNode === host ? undefined : someText(targetNode),
     migration: migrationOf(fields(status.migrationState), evictedAt),
     eviction: evicted ? fateOf(spec.evictionStrategy, has('LiveMigratable', 'True')) : undefined,
-    worker: labels?.[ROLE_LABEL] === 'worker',
     hostname: hostname === common.name ? undefined : hostname,
     uuid: someText(fields(fields(spec.domain).firmware).uuid)?.toLowerCase(),
     unready: has('Ready', 'False'),
+    hostRules: hostRulesIn(spec),
+    ...(status.phase === 'Failed' && { failed: true }),
+    ...(spec.evictionStrategy === 'LiveMigrate' && has('LiveMigratable', 'False') && { blocksDrains: true }),
     ...(evictedAt > 0 && { evictedAt }),
     ...(preferredZone !== undefined && { preferredZone }),
     ...(neverRan(status) && { neverRan: true }),

@@ -48,12 +48,12 @@ describe('a member of the fleet', () => {
     'a subscription': () => throwError(() => new Error('a bug')),
   })) {
     it(`is started again after a bug in ${where}, before any session`, async () => {
-      const infra = { machinesOf: broken as () => unknown };
+      const infra = { sightingsOf: broken as () => unknown };
       const { shared, clock, signal, warned } = setUp(infra);
       const member = new Member(shared, { cluster, enrolment, after: Promise.resolve(), signal });
       await clock.tick();
       expect(member.state).to.equal('TenantFailed');
-      infra.machinesOf = () => NEVER;
+      infra.sightingsOf = () => NEVER;
       await clock.tick(1000);
       expect(warned).to.eql(['TenantFailed', 'SecretMissing']);
       member.stop();

@@ -295,7 +295,12 @@ describe('the node controller over time', () => {
       await clock.tick();
       return (await adds()) - before;
     };
-    expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { uncopied: 'x' } } }))).to.equal(0);
+    const heartbeat = {
+      metadata: { annotations: { 'kubevirt.io/heartbeat': 'now' } },
+      status: { conditions: [{ type: 'Ready', status: 'True', lastHeartbeatTime: 'now' }] },
+    };
+    expect(await woken(() => infra.edit('nodes', 'h2', heartbeat))).to.equal(0);
+    expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { uncopied: 'x' } } }))).to.equal(2);
     expect(await woken(() => infra.edit('nodes', 'h2', { metadata: { labels: { [REGION]: 'x' } } }))).to.equal(4);
     expect(await woken(() => infra.edit(VMIS, 'w2', { status: { phase: 'Failed' } }))).to.equal(1);
   });
