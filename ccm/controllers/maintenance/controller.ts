@@ -49,6 +49,8 @@ export class MaintenanceController implements Controller {
 
   async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
     const progress = await this.nodes.inTurn(name, () => this.mark(name, ctx));
+    const { stallsAt, stalled } = this.episodes.get(name) ?? {};
+    if (stallsAt !== undefined && !stalled) return waitingFor('a migration', stallsAt - this.context.cloud.time());
     if (progress?.reason !== 'Drained') return this.drains.has(name) ? waitingFor('Pods', EVICTION_RETRY) : done();
     return this.policy.deleteVMIAfterDrain ? this.restart(name, ctx) : done();
   }
@@ -77,8 +79,9 @@ export class MaintenanceController implements Controller {
   private plan(name: string, node: TenantNode | undefined): MaintenancePlan | undefined {
     const lookup = node && withoutStale(this.nodes.instances.lookup(node));
     // Reckoned each time, since the infra cluster may not have told its time yet when the term began.
-    const termBegan = this.context.cloud.time() - (this.context.clock.now() - this.startedAt);
-    const episode = node && lookup && nextEpisode(node, lookup, this.episodes.get(name), termBegan);
+    const now = this.context.cloud.time();
+    const termBegan = now - (this.context.clock.now() - this.startedAt);
+    const episode = node && lookup && nextEpisode(node, lookup, this.episodes.get(name), { termBegan, now });
     if (episode) this.episodes.set(name, episode);
     else this.episodes.delete(name);
     return node && lookup && planMaintenance(node, lookup, this.policy, episode);

@@ -34,6 +34,12 @@ const CONDITIONS = {
   },
 } as const;
 
+const STALLED: Condition = {
+  reason: 'VMIEvicted',
+  message:
+    'The host under this Node is being drained, and the VM is not migrating: no other host has room for it, or other VMs go first.',
+};
+
 const STOPPED_EARLY: Condition = { reason: 'VMIEvicted', message: 'The VM stopped before the drain was complete.' };
 
 const HOW_TO_CANCEL =
@@ -81,6 +87,7 @@ export function planMaintenance(
     const cutShort = trigger === 'down' && ['Draining', 'DrainBlocked'].includes(node.maintenance?.reason ?? '');
     return { patch, condition: cutShort ? STOPPED_EARLY : 'keep' };
   }
+  if (trigger === 'migrates' && episode.stalled) return { patch, condition: STALLED };
   const mayLinger =
     (trigger === 'stops' || trigger === 'unknown') && known.state === 'found' && isUncordoned(known.host);
   const condition = trigger === 'stops' && policy.action === 'drain' ? 'drain' : CONDITIONS[trigger];

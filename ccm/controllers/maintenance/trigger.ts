@@ -11,7 +11,13 @@ export interface Episode {
   boot?: Boot;
   /** The host was cordoned during the present eviction, so its uncordoning calls the drain off. */
   hostWasCordoned?: boolean;
+  /** When a live migration that has not begun counts as stalled, by the infra cluster's clock. */
+  stallsAt?: number;
+  stalled?: boolean;
 }
+
+/** KubeVirt gives up on a target that finds no room after five minutes, and the VMI shows nothing of that. */
+export const STALLS_AFTER = 360_000;
 
 /** An eviction that began this shortly before our term may have had no leader to see it. */
 const HANDOVER = 30_000;
@@ -29,7 +35,9 @@ function endsWithCordon(node: TenantNode, { eviction, migration }: Instance, epi
   if (eviction === 'stops') return false;
   // KubeVirt's own retries do not begin maintenance again.
   if (migration === 'running') return !isMarked(node);
-  return migration === 'failed' || (eviction === 'migrates' && episode.hostWasCordoned === true);
+  return (
+    migration === 'failed' || episode.stalled === true || (eviction === 'migrates' && episode.hostWasCordoned === true)
+  );
 }
 
 export function triggerOf(
@@ -58,7 +66,7 @@ export function nextEpisode(
   node: TenantNode,
   lookup: InstanceLookup,
   episode: Episode | undefined,
-  termBegan: number,
+  { termBegan, now }: { termBegan: number; now: number },
 ): Episode | undefined {
   if (lookup.state === 'missing') return episode;
   const { instance, host } = lookup;
@@ -66,7 +74,11 @@ export function nextEpisode(
   const cordoned = host.state === 'known' && host.host.cordoned;
   // The leader before us would have marked the Node for so old an eviction, and so must have seen it called off.
   const wasLifted = !isMarked(node) && (instance.evictedAt ?? Infinity) < termBegan - HANDOVER;
+  const waits = instance.eviction === 'migrates' && instance.migration !== 'running';
+  const stallsAt = waits ? (episode?.stallsAt ?? (instance.evictedAt ?? now) + STALLS_AFTER) : undefined;
   return {
+    stallsAt,
+    stalled: now >= (stallsAt ?? Infinity),
     boot: guestIsBack(node, instance, episode?.boot) ? bootOf(node, instance) : episode?.boot,
     hostWasCordoned: instance.eviction !== undefined && (cordoned || wasLifted || episode?.hostWasCordoned),
   };

@@ -120,6 +120,23 @@ describe('the end of maintenance', () => {
     expect(await closed()).to.equal(true);
   });
 
+  for (const cordoned of [false, true]) {
+    it(`${cordoned ? 'does not come, and the Node says why,' : 'comes with no cordon'} once a migration has stalled`, async () => {
+      const { infra, tenant, clock, start } = virtualTenant({ maintenance: { action: 'cordon' } });
+      infra.put('nodes', aNode({ name: 'h1', unschedulable: cordoned }));
+      infra.put(VMIS, aVmi({ spec: { evictionStrategy: 'LiveMigrate' }, evacuationNodeName: 'h1' }));
+      tenant.put('nodes', mergePatch(aNode(), report('first', 10)));
+      const shown = () => JSON.stringify(tenant.get('nodes', 'w1'));
+      await start();
+      await clock.tick(350_000);
+      expect(shown()).to.include('will live-migrate');
+      await clock.tick(20_000);
+      expect(shown()).not.to.include('will live-migrate');
+      expect(shown().includes('no other host has room')).to.equal(cordoned);
+      expect(tenant.get('nodes', 'w1').spec.unschedulable === true).to.equal(cordoned);
+    });
+  }
+
   it("comes with the host's uncordoning for a migration that never began, and lasts through KubeVirt's retry", async () => {
     const { infra, closed } = await evicted('LiveMigrate');
     infra.put('nodes', aNode({ name: 'h1' }));
