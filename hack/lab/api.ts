@@ -1,7 +1,7 @@
 import type * as models from '@kubernetes/client-node';
 import type * as k8s from './objects.ts';
 import { Client, ignoring } from './client.ts';
-import type { VM, VMI } from './kubevirt/types.ts';
+import type { VM, VMI, VMIMigration } from './kubevirt/types.ts';
 import { inParallel } from './wait.ts';
 import { Watch, type Change } from './watch.ts';
 
@@ -11,6 +11,10 @@ export type Query = Record<string, string>;
 export interface CapiCluster extends k8s.KubernetesObject {
   spec?: { paused?: boolean; [field: string]: unknown };
   status?: Record<string, unknown>;
+}
+
+export interface CapiObject extends k8s.KubernetesObject {
+  spec?: Record<string, unknown>;
 }
 
 export type CapiVersion = 'v1beta1' | 'v1beta2';
@@ -106,6 +110,14 @@ export class Api extends Client {
   readonly budgets = this.namespaced<k8s.V1PodDisruptionBudget>('policy/v1', 'PodDisruptionBudget');
   readonly vms = this.namespaced<VM>('kubevirt.io/v1', 'VirtualMachine');
   readonly vmis = this.namespaced<VMI>('kubevirt.io/v1', 'VirtualMachineInstance');
+  readonly migrations = this.namespaced<VMIMigration>('kubevirt.io/v1', 'VirtualMachineInstanceMigration');
+  /** These three are served once `installMachines` has run. */
+  readonly machines = this.namespaced<CapiObject>('cluster.x-k8s.io/v1beta1', 'Machine');
+  readonly machineDeployments = this.namespaced<CapiObject>('cluster.x-k8s.io/v1beta1', 'MachineDeployment');
+  readonly kubevirtMachines = this.namespaced<CapiObject>(
+    'infrastructure.cluster.x-k8s.io/v1alpha1',
+    'KubevirtMachine',
+  );
   readonly volumes = this.of<models.V1PersistentVolume>('v1', 'PersistentVolume');
   readonly claims = this.namespaced<models.V1PersistentVolumeClaim>('v1', 'PersistentVolumeClaim');
   readonly storageClasses = this.of<models.V1StorageClass>('storage.k8s.io/v1', 'StorageClass');

@@ -68,15 +68,20 @@ export class Lab {
     return cluster;
   }
 
-  /** A real kube-scheduler for the tenant, or undefined where there is none to be had. */
-  async startScheduler(schedulerName = 'default-scheduler'): Promise<Process | undefined> {
+  /** A real kube-scheduler for the tenant or another cluster, or undefined where there is none to be had. */
+  async startScheduler(schedulerName = 'default-scheduler', cluster = this.tenant): Promise<Process | undefined> {
     const program = await this.programs.optional('kube-scheduler');
     if (!program) return undefined;
     const folder = `scheduler-${randomUUID()}`;
     const config = {
       apiVersion: 'kubescheduler.config.k8s.io/v1',
       kind: 'KubeSchedulerConfiguration',
-      clientConnection: { kubeconfig: this.sandbox.write(`${folder}/kubeconfig`, this.tenant.kubeconfig()) },
+      clientConnection: {
+        kubeconfig: this.sandbox.write(`${folder}/kubeconfig`, cluster.kubeconfig()),
+        qps: 500,
+        burst: 1000,
+      },
+      podMaxBackoffSeconds: 1,
       leaderElection: { leaderElect: false },
       profiles: [{ schedulerName }],
     };

@@ -1,5 +1,5 @@
 import type { V1ObjectMeta, V1Pod, V1PodSpec } from './objects.ts';
-import type { Api } from './api.ts';
+import type { Api, Query } from './api.ts';
 import { ignoring } from './client.ts';
 import { eventually } from './wait.ts';
 import type { Watch } from './watch.ts';
@@ -14,8 +14,11 @@ export function pod(name: string, spec: Partial<V1PodSpec> = {}, metadata: V1Obj
   };
 }
 
+export const isReady = ({ status }: V1Pod): boolean =>
+  status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
+
 /** Stands in for every kubelet's handling of Pods: a bound Pod turns Running and Ready, and a deleted one goes. */
-export function runPods(tenant: Api): Promise<Watch<V1Pod>> {
+export function runPods(tenant: Api, query?: Query): Promise<Watch<V1Pod>> {
   const handle = async ({ metadata = {}, status }: V1Pod): Promise<void> => {
     const { name = '', namespace, uid, deletionTimestamp, annotations } = metadata;
     const pods = tenant.pods(namespace);
@@ -30,7 +33,7 @@ export function runPods(tenant: Api): Promise<Watch<V1Pod>> {
     if (type === 'DELETED' || !object.spec?.nodeName) return;
     // A conflict means that the Pod has changed, which brings it here again.
     eventually(async () => tenant.closed || handle(object).catch(ignoring(404, 409))).catch(() => undefined);
-  });
+  }, query);
 }
 
 /** Creates or updates a disruption budget, with the status that kube-controller-manager would give it. */

@@ -10,14 +10,23 @@ import { until } from './wait.ts';
 export interface Admission {
   uid: string;
   name: string;
+  namespace: string;
   operation: string;
   object: KubernetesObject | null;
+  oldObject: KubernetesObject | null;
+  userInfo: { username: string };
   resource: { resource: string };
   dryRun: boolean;
 }
 
 export interface WebhookSpec {
-  /** Of the core group, as in `nodes` or `nodes/status`. */
+  /** Shown in its refusals. */
+  name?: string;
+  /** The core group by default. */
+  group?: string;
+  /** The status of its refusals, 400 by default. */
+  code?: number;
+  /** As in `nodes` or `nodes/status`. */
   resources: string[];
   operations: ('CREATE' | 'UPDATE' | 'DELETE')[];
   /** Gives a reason to refuse, or nothing to allow. The API server waits 30 s for it, the most that it can. */
@@ -39,19 +48,19 @@ export class Webhook {
         (review) => response.setHeader('content-type', 'application/json').end(JSON.stringify(review)),
         () => response.destroy(),
       );
-    });
+    }).unref();
   }
 
   /** Resolves once the API server consults it. */
   async start(): Promise<this> {
     const { api, ca } = this.cluster;
-    const { resources, operations } = this.spec;
+    const { name = 'webhook.lab.invalid', group = '', resources, operations } = this.spec;
     const core = { apiGroups: [''], apiVersions: ['v1'] };
     const webhook = {
-      name: 'webhook.lab.invalid',
+      name,
       clientConfig: { url: `https://${LOOPBACK}:${await listen(this.server)}`, caBundle: btoa(ca) },
       rules: [
-        { ...core, resources, operations },
+        { ...core, apiGroups: [group], resources, operations },
         { ...core, resources: ['podtemplates'], operations: ['CREATE'] },
       ],
       admissionReviewVersions: ['v1'],
@@ -87,7 +96,11 @@ export class Webhook {
     const probed = request.resource.resource === 'podtemplates';
     if (request.name === this.name) this.inForce = true;
     const message = probed ? undefined : await this.spec.decide(request);
-    const response = { uid: request.uid, allowed: message === undefined, status: message ? { message } : undefined };
+    const response = {
+      uid: request.uid,
+      allowed: message === undefined,
+      status: message ? { message, code: this.spec.code } : undefined,
+    };
     return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
   }
 }

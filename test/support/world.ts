@@ -25,10 +25,11 @@ import type { CoreV1Event, KubernetesObject, V1Node } from '../../hack/lab/objec
 import type { Api, CapiVersion, Collection } from '../../hack/lab/api.ts';
 import { assignAddresses } from '../../hack/lab/balancers.ts';
 import { Chart } from '../../hack/lab/chart.ts';
-import { installClusterApi, removeClusterApi } from '../../hack/lab/cluster-api.ts';
+import { installClusterApi, installMachines, removeClusterApi, removeMachines } from '../../hack/lab/cluster-api.ts';
 import type { Cluster, Side } from '../../hack/lab/cluster.ts';
 import { BIN, Controller } from '../../hack/lab/controller.ts';
 import { deploy, type Deployment, type DeploymentSpec, type Rights } from '../../hack/lab/deployment.ts';
+import { Drain } from '../../hack/lab/drain.ts';
 import { hasTaint, UNINITIALIZED } from '../../hack/lab/guests.ts';
 import { HttpRelay, type Protocol } from '../../hack/lab/http-relay.ts';
 import { installKubeVirt, removeKubeVirt } from '../../hack/lab/kubevirt.ts';
@@ -39,9 +40,12 @@ import { ConnectProxy } from '../../hack/lab/proxy.ts';
 import { Relay } from '../../hack/lab/relay.ts';
 import { Simulator } from '../../hack/lab/simulator.ts';
 import { EVERYTHING } from '../../hack/lab/user.ts';
+import { KubeVirt } from '../../hack/lab/virt.ts';
+import type { Options as KubeVirtOptions } from '../../hack/lab/virt/settings.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
 import type { Change } from '../../hack/lab/watch.ts';
 import { Webhook, type WebhookSpec } from '../../hack/lab/webhook.ts';
+import { startWorkloads, type WorkloadOptions } from '../../hack/lab/workloads.ts';
 import { need, programs } from './programs.ts';
 import { sharedLab } from './shared-lab.ts';
 
@@ -160,6 +164,33 @@ export class World {
     await installClusterApi(this.infra, versions);
   }
 
+  /** Serves Machines, MachineDeployments and KubevirtMachines for this test. See `addMachine`. */
+  async machines(): Promise<void> {
+    this.defer(() => removeMachines(this.infra));
+    await installMachines(this.infra);
+  }
+
+  /**
+   * Switches on the KubeVirt that drives itself, in place of `sim`, and gives this tenant's pool of VMs. See
+   * hack/lab/virt.ts. Call `need(this, 'kube-scheduler')` first.
+   */
+  async kubevirt(options?: KubeVirtOptions) {
+    const kubevirt = this.owned(await KubeVirt.start(this.lab, options));
+    return kubevirt.pool({ namespace: this.namespace, cluster: this.clusterName, tenant: this.tenant });
+  }
+
+  /** Starts the real `kubectl drain` on a host. Call `need(this, 'kubectl')` first. */
+  async drain(host: string, args?: string[]): Promise<Drain> {
+    const drain = await Drain.start(this.lab, host, args);
+    this.defer(() => drain.process.kill());
+    return drain;
+  }
+
+  /** A tenant's real scheduler and workload controllers, with Pods that run and stop with their Nodes. `need` both. */
+  async workloads(on: Side | Cluster = 'tenant', options?: WorkloadOptions) {
+    return this.owned(await startWorkloads(this.lab, this.cluster(on), options));
+  }
+
   relay(to: Side | Cluster): Promise<Relay> {
     return this.adopt(new Relay(this.cluster(to).port));
   }
@@ -266,7 +297,7 @@ export class World {
     await Promise.all([
       ...[...this.tenants].map(({ api }) => wipeTenant(api)),
       infra.services().wipe({ labelSelector: 'component!=apiserver' }),
-      ...[infra.nodes, infra.endpointSlices(), infra.vmis(), infra.vms()].map((c) => c.wipe()),
+      ...[infra.nodes, infra.endpointSlices(), infra.vmis(), infra.vms(), infra.migrations()].map((c) => c.wipe()),
       ...[infra.pods(), infra.events(), infra.secrets(), infra.quotas()].map((c) => c.wipe()),
     ]);
   }

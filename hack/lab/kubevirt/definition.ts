@@ -58,7 +58,10 @@ export function defineVM(name: string, definition: Definition): VM {
 }
 
 /** A VM that was never stored gives a VMI with no owner. */
-export function defineVMI({ metadata: { name = '', uid } = {}, spec: { template } }: VM, settings: Settings): VMI {
+export function defineVMI(
+  { metadata: { name = '', uid } = {}, spec: { template } }: VM,
+  settings: Pick<Settings, 'evictionStrategy' | 'writesEvictionStrategy'>,
+): VMI {
   const owner = { apiVersion: 'kubevirt.io/v1', kind: 'VirtualMachine', name, controller: true };
   const ownership = uid
     ? { ownerReferences: [{ ...owner, uid }], finalizers: [VM_FINALIZER, VMI_FINALIZER] }

@@ -6,6 +6,7 @@ import type { VMI } from './types.ts';
 
 export const CREATED_BY = 'kubevirt.io/created-by';
 export const DOMAIN = 'kubevirt.io/domain';
+export const EPHEMERAL = 'kubevirt.io/ephemeral-provisioning';
 export const MIGRATION_UID = 'kubevirt.io/migrationJobUID';
 export const MIGRATION_NAME = 'kubevirt.io/migrationJobName';
 export const NODE_NAME = 'kubevirt.io/nodeName';

@@ -103,9 +103,8 @@ export class Launchers {
     return this.launched.get(metadata?.uid);
   }
 
-  /** Its scheduler does not exist, so that a real one leaves it alone. */
   private async make({ metadata, spec }: V1Pod, host?: string): Promise<Launcher> {
-    const placed = { containers: [], ...spec, nodeName: host, schedulerName: 'by-hand' };
+    const placed = { containers: [], ...spec, nodeName: host };
     return { pod: (await this.pods.create({ metadata, spec: placed })).metadata?.name ?? '', host };
   }
 

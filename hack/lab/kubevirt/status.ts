@@ -37,7 +37,11 @@ export function constraintsOf({ nodeSelector, affinity, tolerations }: VMISpec =
 }
 
 /** Whether the template has changed, since the VMI was made from `started`, in a way that only a restart applies. */
-export function needsRestart(vm: VM, started: VMISpec | undefined, { rolloutStrategy }: Settings): boolean {
+export function needsRestart(
+  vm: VM,
+  started: VMISpec | undefined,
+  { rolloutStrategy }: Pick<Settings, 'rolloutStrategy'>,
+): boolean {
   const live = rolloutStrategy === 'LiveUpdate' ? constraintsOf() : {};
   return !isDeepStrictEqual({ ...started, ...live }, { ...vm.spec.template.spec, ...live });
 }

@@ -28,13 +28,19 @@ export interface Network {
 /** The fields that choose a host. They are also those that a live update carries to a running VMI. */
 export type Constraints = Pick<V1PodSpec, 'nodeSelector' | 'affinity' | 'tolerations'>;
 
-export interface VMISpec extends Constraints {
+export interface VMISpec
+  extends Constraints, Pick<V1PodSpec, 'topologySpreadConstraints' | 'schedulerName' | 'priorityClassName'> {
+  architecture?: string;
   hostname?: string;
   evictionStrategy?: EvictionStrategy;
   networks?: Network[];
   volumes?: { name: string; hostDisk?: object }[];
   domain?: {
     firmware?: { uuid?: string };
+    cpu?: { model?: string; dedicatedCpuPlacement?: boolean; features?: { name: string; policy?: string }[] };
+    machine?: { type?: string };
+    memory?: { guest?: string };
+    resources?: { requests?: Record<string, string> };
     devices?: { interfaces?: { name: string; bridge?: object; masquerade?: object; sriov?: object }[] };
     [field: string]: unknown;
   };
@@ -51,6 +57,8 @@ export interface VMIStatus {
     migrationUid?: string;
     sourceNode?: string;
     targetNode?: string;
+    sourcePod?: string;
+    targetPod?: string;
     startTimestamp?: string;
     endTimestamp?: string;
     completed?: boolean;
@@ -66,6 +74,15 @@ export interface VMI extends KubernetesObject {
 export interface VM extends KubernetesObject {
   spec: { runStrategy?: string; running?: boolean; template: Pick<VMI, 'metadata' | 'spec'> };
   status?: { printableStatus?: string; created?: boolean; ready?: boolean; conditions?: Condition[] };
+}
+
+export interface VMIMigration extends KubernetesObject {
+  spec: { vmiName: string; addedNodeSelector?: Record<string, string>; priority?: string };
+  status?: {
+    phase?: string;
+    phaseTransitionTimestamps?: { phase: string; phaseTransitionTimestamp: string }[];
+    migrationState?: VMIStatus['migrationState'];
+  };
 }
 
 /** How KubeVirt is set up in the infra cluster. */
