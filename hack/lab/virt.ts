@@ -33,10 +33,10 @@ import { playCapk } from './virt/capk.ts';
 import { evacuate } from './virt/evacuation.ts';
 import { runGuest } from './virt/guest.ts';
 import { runLaunchers } from './virt/kubelet.ts';
-import type { Machine } from './virt/machine.ts';
+import { Machine } from './virt/machine.ts';
 import { runMigrations } from './virt/migrations.ts';
-import { Pool, type PoolSpec } from './virt/pool.ts';
-import { settingsOf, type Options, type Settings } from './virt/settings.ts';
+import { Pool } from './virt/pool.ts';
+import { settingsOf, type Options, type PoolSpec, type Settings } from './virt/settings.ts';
 import { State } from './virt/state.ts';
 import { runVM } from './virt/vm.ts';
 import { runVMI } from './virt/vmi.ts';
@@ -49,13 +49,17 @@ export class KubeVirt {
   readonly settings: Settings;
   private readonly state: State;
   private readonly worker: Worker;
+  /** By `namespace/name`. */
+  private readonly known = new Map<string, Machine>();
   private readonly parts: { stop(): unknown }[] = [];
 
   private constructor(lab: Lab, options: Options) {
     this.hosts = new Hosts(lab.infra.api);
     this.settings = settingsOf(options);
     this.worker = new Worker(lab.infra.api, ROLES);
-    this.state = new State(lab.infra.api, this.settings, (machine) => this.worker.wake(machine));
+    this.state = new State(lab.infra.api, this.settings, (namespace, name) =>
+      this.wake([this.machine(namespace, name)]),
+    );
   }
 
   /** Needs kube-scheduler. It ends with `stop`, or with the lab. */
@@ -67,7 +71,7 @@ export class KubeVirt {
     const [others, webhooks] = await Promise.all([
       runPods(lab.infra.api, { labelSelector: 'kubevirt.io!=virt-launcher' }),
       startAdmission(lab.infra, state),
-      state.start(),
+      state.start(() => kubevirt.wake(kubevirt.machines)),
     ]);
     parts.push(worker, state, others, ...webhooks, { stop: () => scheduler?.kill() });
     return kubevirt;
@@ -77,13 +81,14 @@ export class KubeVirt {
   pool(spec: PoolSpec): Pool {
     const { infra } = this.state;
     const namespace = infra.namespaces.create({ metadata: { name: spec.namespace } }).catch(ignoring(409));
-    this.state.serve(spec);
-    return new Pool(this, this.state, spec, namespace);
+    this.state.pools.push(spec);
+    this.wake(this.machines);
+    return new Pool(this.state, spec, (name) => this.machine(spec.namespace, name), namespace);
   }
 
   /** Every machine that it knows, with its VMI and Pods as last seen. */
   get machines(): Machine[] {
-    return [...this.state.machines.values()];
+    return [...this.known.values()];
   }
 
   /**
@@ -98,5 +103,16 @@ export class KubeVirt {
 
   async stop(): Promise<void> {
     await Promise.all(this.parts.splice(0).map((part) => Promise.resolve(part.stop())));
+  }
+
+  private machine(namespace: string, name: string): Machine {
+    const machine = this.known.get(`${namespace}/${name}`) ?? new Machine(this.state, namespace, name);
+    this.known.set(`${namespace}/${name}`, machine);
+    return machine;
+  }
+
+  private wake(machines: Machine[]): void {
+    const served = new Set(this.state.pools.map(({ namespace }) => namespace));
+    for (const machine of machines) if (served.has(machine.namespace)) this.worker.wake(machine);
   }
 }

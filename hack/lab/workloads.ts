@@ -47,7 +47,7 @@ export class Kubelets {
 
   /** A write that fails is made again at a later tick. */
   private tick(): void {
-    if (this.tenant.closed) return this.stop();
+    if (this.tenant.closed) this.stop();
     for (const pod of this.pods.items.values()) {
       const [uid, node] = [pod.metadata?.uid, pod.spec?.nodeName];
       const write = node !== undefined && !this.busy.has(uid) && this.handle(pod, node);

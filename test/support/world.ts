@@ -176,7 +176,8 @@ export class World {
    */
   async kubevirt(options?: KubeVirtOptions) {
     const kubevirt = this.owned(await KubeVirt.start(this.lab, options));
-    return kubevirt.pool({ namespace: this.namespace, cluster: this.clusterName, tenant: this.tenant });
+    const pool = kubevirt.pool({ namespace: this.namespace, cluster: this.clusterName, tenant: this.tenant });
+    return Object.assign(pool, { kubevirt });
   }
 
   /** Starts the real `kubectl drain` on a host. Call `need(this, 'kubectl')` first. */

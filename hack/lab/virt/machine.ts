@@ -3,7 +3,7 @@ import { CLUSTER_NAME } from '../kubevirt/definition.ts';
 import { CREATED_BY, EPHEMERAL, MIGRATION_UID } from '../kubevirt/launcher.ts';
 import type { VM, VMI, VMIMigration, VMISpec } from '../kubevirt/types.ts';
 import type { KubernetesObject, V1Pod } from '../objects.ts';
-import type { PoolSpec } from './pool.ts';
+import type { PoolSpec } from './settings.ts';
 import type { State } from './state.ts';
 
 export const hasFinished = ({ status }: { status?: { phase?: string } }): boolean =>
@@ -91,7 +91,7 @@ export class Machine {
     for (const { metadata, spec } of this.allPods) {
       if (host === undefined || spec?.nodeName === host) this.crashed.add(metadata?.uid);
     }
-    this.state.touch(this);
+    this.state.changed(this.namespace, this.name);
   }
 
   /** Whether this long has passed since it was first asked about this step of this object. */

@@ -1,26 +1,14 @@
-import type { Api, Collection } from '../api.ts';
+import type { Collection } from '../api.ts';
 import { ApiError } from '../client.ts';
-import type { NodeSpec } from '../guests.ts';
 import { defineVM, type Definition } from '../kubevirt/definition.ts';
 import type { VM, VMI, VMIMigration } from '../kubevirt/types.ts';
 import type { V1Node, V1Pod } from '../objects.ts';
-import type { KubeVirt } from '../virt.ts';
 import { until } from '../wait.ts';
 import { hasFinished, type Machine, type Wishes } from './machine.ts';
-import type { Settings } from './settings.ts';
+import type { PoolSpec } from './settings.ts';
 import type { State } from './state.ts';
 
 const PATIENCE = 90_000;
-
-export interface PoolSpec extends Partial<Pick<Settings, 'capk' | 'podNetwork'>> {
-  namespace: string;
-  /** The cluster-name label of its VMs. */
-  cluster: string;
-  /** Where its guests register. Without it they do not. */
-  tenant?: Api;
-  /** How its kubelets register, unless a VM says otherwise. */
-  node?: NodeSpec;
-}
 
 /** One tenant's VMs. Each method makes the request that a user would, and KubeVirt does the rest. */
 export class Pool {
@@ -30,20 +18,16 @@ export class Pool {
   readonly migrations: Collection<VMIMigration>;
 
   constructor(
-    readonly kubevirt: KubeVirt,
     private readonly state: State,
     readonly spec: PoolSpec,
+    /** A VM's VMI, launcher and migrations as last seen, whether its guest is `running`, its `wishes`, and `crash()`. */
+    readonly machine: (name: string) => Machine,
     private readonly ready: Promise<unknown>,
   ) {
     this.vms = state.infra.vms(spec.namespace);
     this.vmis = state.infra.vmis(spec.namespace);
     this.pods = state.infra.pods(spec.namespace);
     this.migrations = state.infra.migrations(spec.namespace);
-  }
-
-  /** Its VMI, launcher and migrations as last seen, whether its guest is `running`, its `wishes`, and `crash()`. */
-  machine(name: string): Machine {
-    return this.state.machine(this.spec.namespace, name);
   }
 
   hostOf(name: string): string | undefined {

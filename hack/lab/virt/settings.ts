@@ -1,3 +1,5 @@
+import type { Api } from '../api.ts';
+import type { NodeSpec } from '../guests.ts';
 import type { Settings as Shared } from '../kubevirt/types.ts';
 
 /** In milliseconds. KubeVirt's or CAPK's own value is in brackets. */
@@ -28,6 +30,16 @@ export interface Settings extends Omit<Shared, 'launcherPods'> {
   migrationsPerCluster: number;
   /** Who acts on an evicted VMI whose strategy is External: nobody, CAPK up to v0.11, or a CAPK that migrates first. */
   capk: 'none' | 'old' | 'new';
+}
+
+export interface PoolSpec extends Partial<Pick<Settings, 'capk' | 'podNetwork'>> {
+  namespace: string;
+  /** The cluster-name label of its VMs. */
+  cluster: string;
+  /** Where its guests register. Without it they do not. */
+  tenant?: Api;
+  /** How its kubelets register, unless a VM says otherwise. */
+  node?: NodeSpec;
 }
 
 export type Options = Partial<Omit<Settings, 'durations'>> & { durations?: Partial<Durations> };

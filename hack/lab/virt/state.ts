@@ -4,9 +4,7 @@ import { DOMAIN } from '../kubevirt/launcher.ts';
 import type { VM, VMI, VMIMigration } from '../kubevirt/types.ts';
 import type { KubernetesObject, V1Node, V1Pod } from '../objects.ts';
 import { until } from '../wait.ts';
-import { Machine } from './machine.ts';
-import type { PoolSpec } from './pool.ts';
-import type { Settings } from './settings.ts';
+import type { PoolSpec, Settings } from './settings.ts';
 import { Store } from './store.ts';
 
 const nameOf = ({ metadata }: KubernetesObject): string | undefined => metadata?.name;
@@ -18,32 +16,29 @@ export class State {
   readonly pods: Store<V1Pod>;
   readonly migrations: Store<VMIMigration>;
   readonly hosts = new Map<string | undefined, V1Node>();
-  /** By `namespace/name`. */
-  readonly machines = new Map<string, Machine>();
   readonly pools: PoolSpec[] = [];
   /** The machines whose migration has one of the slots, each with the host that it is leaving. */
-  readonly slots = new Map<Machine, string | undefined>();
+  readonly slots = new Map<object, string | undefined>();
   private watches: { stop(): void }[] = [];
   private allocated = 0;
 
   constructor(
     readonly infra: Api,
     readonly settings: Settings,
-    private readonly wake: (machine: Machine) => void,
+    readonly changed: (namespace: string, machine: string) => void,
   ) {
-    const changed = (namespace: string, name: string): void => this.touch(this.machine(namespace, name));
     this.vms = new Store(infra, infra.vms, nameOf, changed);
     this.vmis = new Store(infra, infra.vmis, nameOf, changed);
     this.pods = new Store(infra, infra.pods, ({ metadata }) => metadata?.annotations?.[DOMAIN], changed);
     this.migrations = new Store(infra, infra.migrations, ({ spec }) => spec.vmiName, changed);
   }
 
-  async start(): Promise<void> {
+  async start(hostChanged: () => void): Promise<void> {
     this.watches = await Promise.all([
       this.infra.nodes.watch(({ type, object }) => {
         if (type === 'DELETED') this.hosts.delete(nameOf(object));
         else this.hosts.set(nameOf(object), object);
-        for (const machine of this.machines.values()) this.touch(machine);
+        hostChanged();
       }),
       this.vms.watch(),
       this.vmis.watch(),
@@ -54,22 +49,6 @@ export class State {
 
   stop(): void {
     for (const watch of this.watches) watch.stop();
-  }
-
-  serve(pool: PoolSpec): void {
-    this.pools.push(pool);
-    for (const machine of this.machines.values()) this.touch(machine);
-  }
-
-  machine(namespace: string, name: string): Machine {
-    const machine = this.machines.get(`${namespace}/${name}`) ?? new Machine(this, namespace, name);
-    this.machines.set(`${namespace}/${name}`, machine);
-    return machine;
-  }
-
-  /** Has the machine looked at again, if it is in a pool's namespace. */
-  touch(machine: Machine): void {
-    if (this.pools.some(({ namespace }) => namespace === machine.namespace)) this.wake(machine);
   }
 
   isUp(host: V1Node | undefined): boolean {
