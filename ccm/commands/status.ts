@@ -74,13 +74,12 @@ function serviceTable(services: ServiceRow[]): string[] {
 export async function status(context: CommandContext): Promise<CommandOutput<Status>> {
   const { tenant } = context;
   const part = tenant.sharedCaches.built(tenantNodes);
-  const start = context.clock.now();
   await fillCaches(context);
   // Without Nodes and their instances there is nothing to show; without the rest there is less.
   const vital = part ? [part.cache, part.instances.cache] : tenant.caches;
   const fatal = vital.flatMap((cache) => faultOf(context, cache) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const [stranded, { rows, doubts }] = await Promise.all([surveyStranded(context, start), explainedRows(context)]);
+  const [stranded, { rows, doubts }] = await Promise.all([surveyStranded(context), explainedRows(context)]);
   const strandedOn = strandedByNode(stranded);
   const nodes = rows.map((row) => ({ ...row, stranded: strandedOn.get(row.name) ?? [] }));
   const same = sameServer(tenant);

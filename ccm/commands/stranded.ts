@@ -1,22 +1,15 @@
 import { keyOf } from '../../informers/cache/store.ts';
 import { pickKeys } from '../../providers/names.ts';
-import { tenantNodes, type Nodes } from '../state/nodes.ts';
+import { Effort } from '../scheduling/effort.ts';
 import { append } from '../scheduling/groups.ts';
 import type { Place } from '../scheduling/layout.ts';
-import {
-  findStranded,
-  strandedBy,
-  type Stranded,
-  type StrandedPod,
-  type StrandedVolume,
-} from '../scheduling/stranded.ts';
-import { Workloads } from '../scheduling/workloads.ts';
-import { hostLabelsUnder } from '../state/moving.ts';
+import { strandedBy, type Stranded, type StrandedPod, type StrandedVolume } from '../scheduling/stranded.ts';
+import { inOrder, listed, needsInWords } from '../scheduling/wording.ts';
 import { tenantStranding } from '../state/stranding.ts';
-import { listed, needsInWords, inOrder } from '../scheduling/wording.ts';
+import { tenantWorkloads } from '../state/workload-caches.ts';
 import type { CommandContext } from './context.ts';
+import { within } from './deadline.ts';
 import { table } from './output.ts';
-import { liveLayout, policyOf, Reading } from './work.ts';
 
 export interface StrandedRow {
   kind: 'Pod' | 'PersistentVolumeClaim';
@@ -52,52 +45,38 @@ function rowsOf({ pods, volumes }: Stranded): StrandedRow[] {
   ];
 }
 
-/** What zone-controller would find now; nothing if it is off. The caches must have been filled, since `start`. */
-export async function surveyStranded(context: CommandContext, start: number): Promise<StrandedSurvey> {
-  const { tenant } = context;
-  const nodes = tenant.sharedCaches.built(tenantNodes);
-  if (!nodes || !tenant.sharedCaches.built(tenantStranding)) return { rows: [], unknown: [] };
-  const isHostLabel = hostLabelsUnder(policyOf(tenant, nodes));
-  const reading = new Reading(context, start);
-  try {
-    const seen = await reading.looks.suspects((name) => nodes.cache.get(name), isHostLabel);
-    const layout = liveLayout(nodes, seen);
-    return {
-      rows: rowsOf(findStranded(new Workloads(seen, layout.effort), layout, isHostLabel)),
-      unknown: reading.faults,
-    };
-  } catch (error) {
-    return { rows: [], unknown: [...reading.faults, reading.causeOf(error)] };
-  } finally {
-    reading.close();
-  }
+/** Waits for Pods and volumes to be read and judged. What the time does not suffice for is told as unknown. */
+export async function untilJudged(context: CommandContext): Promise<void> {
+  const stranding = context.tenant.sharedCaches.built(tenantStranding);
+  if (stranding) await within(context, () => stranding.settled()).catch(() => undefined);
+}
+
+/** What is stranded now; nothing if zone-controller is off. */
+export async function surveyStranded(context: CommandContext): Promise<StrandedSurvey> {
+  await untilJudged(context);
+  const found = context.tenant.sharedCaches.built(tenantStranding)?.survey();
+  return found ? { rows: rowsOf(found), unknown: found.unknown } : { rows: [], unknown: [] };
 }
 
 /** What would be stranded if these Nodes lost these labels. */
 export async function strandedWithout(
   context: CommandContext,
-  nodes: Nodes,
   labels: ReadonlyMap<string, readonly string[]>,
 ): Promise<StrandedSurvey> {
   if (labels.size === 0) return { rows: [], unknown: [] };
   const keys = new Set([...labels.values()].flat());
-  const reading = new Reading(context, context.clock.now());
-  try {
-    const seen = await reading.looks.everything();
-    const before = liveLayout(nodes, seen);
-    const bare = (node: Place): Place => ({
-      ...node,
-      labels: pickKeys(node.labels, (key) => !labels.get(node.name)?.includes(key)),
-    });
-    const after = before.with(new Map(before.nodes.map((node) => [node.name, bare(node)])));
-    const move = { before, after, nodes: [...labels.keys()] };
-    const stranded = strandedBy(move, new Workloads(seen, before.effort), (key) => keys.has(key));
-    return { rows: rowsOf(stranded), unknown: reading.faults };
-  } catch (error) {
-    return { rows: [], unknown: [...reading.faults, reading.causeOf(error)] };
-  } finally {
-    reading.close();
-  }
+  const { use } = context.tenant.sharedCaches.context;
+  use(tenantStranding);
+  await untilJudged(context);
+  const state = use(tenantWorkloads);
+  const { layout: before, workloads } = state.snapshot(new Effort());
+  const bare = (node: Place): Place => ({
+    ...node,
+    labels: pickKeys(node.labels, (key) => !labels.get(node.name)?.includes(key)),
+  });
+  const after = before.with(new Map(before.nodes.map((node) => [node.name, bare(node)])));
+  const found = strandedBy({ before, after, nodes: [...labels.keys()] }, workloads, (key) => keys.has(key));
+  return { rows: rowsOf(found), unknown: [...state.faults(), ...found.unknown] };
 }
 
 const strandedName = (row: StrandedRow): string => `${row.kind === 'Pod' ? 'Pod' : 'claim'} ${keyOf(row)}`;

@@ -9,21 +9,12 @@ import type { Terms } from '../runtime/election.ts';
 import type { SharedCache, TenantContext } from '../state/context.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 
-/** What a tenant may hold beside its caches, in a process that serves many. */
-export interface MemoryShare {
-  /** The bytes of its budget that the caches leave. */
-  spare(): number;
-  /** Runs a job that holds much. Only a few do at once, of all tenants. */
-  inTurn<T>(signal: AbortSignal, job: () => Promise<T>): Promise<T>;
-}
-
 export interface ControllerContext extends Omit<TenantContext, 'watch'> {
   /** To the tenant, with a rate limit of this controller's own. */
   client: Client;
   /** For a new Node: room is kept for its requests. */
   urgentClient: Client;
   terms: Terms;
-  memory?: MemoryShare;
   meter: Meter;
   /** For what is done outside a reconcile. */
   report: (report: Report) => void;

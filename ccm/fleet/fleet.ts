@@ -37,7 +37,6 @@ export interface FleetOptions extends Environment {
 const REPEAT_INTERVAL = 1_800_000;
 /** Hundreds of handshakes and lists at once would miss their deadlines together, and renew their Leases in step. */
 const STARTS = { slots: Infinity, each: 1, rate: { qps: 100, burst: 1 } };
-const LARGE_LOOKS = { slots: 8, each: 2 };
 /** Stands in for a tenant where only its profile matters. */
 export const ANY_TENANT = { name: 'any', namespace: 'any' };
 
@@ -77,7 +76,6 @@ export class Fleet {
       pages: new PageShare(clock),
       starts: new FairShare({ ...STARTS, clock }),
       recorders,
-      largeLooks: new FairShare({ ...LARGE_LOOKS, clock }),
       effects,
     };
     this.signal = signal;

@@ -30,8 +30,6 @@ export interface Shared extends Environment {
   infra: Infra;
   infraShare: InfraShare;
   pages: PageShare;
-  /** Turns for the large looks for stranded work. */
-  largeLooks: FairShare;
   metrics: Metrics;
   /** Turns to start. */
   starts: FairShare;
@@ -54,6 +52,8 @@ export interface Breakdown extends Notice {
   reason: 'TenantSuspended' | 'TenantFailed';
 }
 
+/** As many as Kubernetes itself is made for. With more, taking in one list would hold up the other tenants. */
+const MOST_OBJECTS: Partial<Record<string, number>> = { nodes: 5000, services: 10_000, endpointslices: 20_000 };
 const CHECK_INTERVAL = 5000;
 
 const kibibytes = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
@@ -67,11 +67,14 @@ export function reportBug(error: unknown, log: Log): Breakdown {
 function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): MemoryBudget {
   const total = profile.memoryBudget;
   const largest = largestObjectOf(profile);
-  const message = `The tenant's objects take more than the profile's memoryBudget of ${Number((total / 2 ** 20).toFixed(1))}Mi; it will be tried again later`;
+  const tooLarge = `The tenant's objects take more than the profile's memoryBudget of ${Number((total / 2 ** 20).toFixed(1))}Mi`;
+  const why = (kind?: string): string =>
+    kind ? `The tenant has more than ${MOST_OBJECTS[kind] ?? 0} ${kind}` : tooLarge;
   return new MemoryBudget({
     total,
     largest,
-    exceeded: () => stop({ reason: 'TenantSuspended', message }),
+    most: MOST_OBJECTS,
+    exceeded: (kind) => stop({ reason: 'TenantSuspended', message: `${why(kind)}; it will be tried again later` }),
     refused: (item, { plural }, bytes) =>
       events.mention({
         reason: 'ObjectTooLarge',
@@ -114,10 +117,6 @@ function boundedTenant(shared: Shared, options: SessionOptions, stop: (why: Brea
     onWarning: (subject, { reason, message }) =>
       events.mention({ reason, message: `In the tenant, ${subject.kind ?? ''} ${keyOf(subject)}: ${message}` }),
     budget,
-    memory: {
-      spare: () => (1 - budget.used) * profile.memoryBudget,
-      inTurn: (until, job) => shared.largeLooks.run(key, until, job),
-    },
     meter,
     clock,
     log,

@@ -1,6 +1,6 @@
 import { ApiError, Away, hasCode, messageOf } from '../../informers/api/errors.ts';
 import { Contested } from '../../informers/cache/contests.ts';
-import { backoff, onAbort, type Clock } from '../../informers/clock.ts';
+import { backoff, onAbort, sleep, type Clock } from '../../informers/clock.ts';
 import { contained, inBackground } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import type { QueueMetrics } from '../telemetry/meter.ts';
@@ -19,6 +19,8 @@ export interface WorkQueueOptions {
   signal: AbortSignal;
 }
 
+/** Reconciles that make no request follow each other without a turn of the event loop, so the queue then gives way. */
+const SLICE = 10;
 const RETRY_BASE = 5;
 const URGENT_RETRY_CAP = 3000;
 const RETRY_CAP = 15_000;
@@ -38,6 +40,8 @@ export class WorkQueue {
   private readonly parked = new Map<Promise<void>, Set<string>>();
   private runningUrgent = 0;
   private pumpScheduled = false;
+  /** The time spent on starting reconciles since the queue was last empty, or gave way. */
+  private busy = 0;
 
   constructor(options: WorkQueueOptions) {
     this.options = options;
@@ -82,15 +86,31 @@ export class WorkQueue {
 
   private pump(): void {
     const { clock, metrics, signal, workers } = this.options;
+    if (this.pumpScheduled) return;
     for (const lane of ['urgent', 'ordinary'] as const) {
       for (const [key, queuedAt] of this[lane]) {
         // Urgent keys do not count the others, which may all be held up by a slow webhook.
         if (signal.aborted || (lane === 'urgent' ? this.runningUrgent : this.running.size) >= workers) return;
+        if (this.busy >= SLICE) return this.giveWay();
         this[lane].delete(key);
-        metrics.waited(clock.now() - queuedAt);
+        const start = clock.now();
+        metrics.waited(start - queuedAt);
         inBackground(signal, this.work(key, lane === 'urgent'));
+        this.busy += clock.now() - start;
       }
     }
+    this.busy = 0;
+  }
+
+  private giveWay(): void {
+    const { clock, signal } = this.options;
+    this.busy = 0;
+    this.pumpScheduled = true;
+    const resume = (): void => {
+      this.pumpScheduled = false;
+      this.pump();
+    };
+    inBackground(signal, sleep(clock, 0, signal).then(resume));
   }
 
   private async work(key: string, urgent: boolean): Promise<void> {

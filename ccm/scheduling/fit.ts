@@ -48,8 +48,7 @@ function closedDomains(pod: Pod, workloads: Workloads, layout: Layout): [string,
     if (domain !== undefined) append(closed, key, domain);
   };
   for (const term of pod.rules.antiAffinities) for (const other of workloads.shunnedBy(term)) close(term.key, other);
-  layout.effort.spend(workloads.pods.length);
-  for (const other of workloads.pods) {
+  for (const other of workloads.podsWith('antiAffinity')) {
     for (const term of other.rules.antiAffinities) {
       layout.effort.spend(stepsOf(term.selector));
       if (matches(term.selector, pod) && workloads.reaches(term, pod.namespace)) close(term.key, other);

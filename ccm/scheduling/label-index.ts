@@ -1,5 +1,5 @@
+import type { Effort } from './effort.ts';
 import { groupBy, remembered } from './groups.ts';
-import type { Effort } from './limits.ts';
 import { matches, stepsOf, valueAt, type Labelled, type Term } from './selector.ts';
 
 /** Finds what a term selects without trying everything. Each key is indexed at its first use. */

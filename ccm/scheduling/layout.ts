@@ -1,7 +1,8 @@
 import type { V1Taint } from '@kubernetes/client-node';
+import { OWN_PREFIX } from '../../providers/names.ts';
+import type { Effort } from './effort.ts';
 import { remembered } from './groups.ts';
 import { LabelIndex } from './label-index.ts';
-import type { Effort } from './limits.ts';
 import { allows, type NodeRule } from './node-rule.ts';
 import type { Spread, Toleration } from './pod.ts';
 import { valueAt, type Labelled } from './selector.ts';
@@ -9,6 +10,8 @@ import { valueAt, type Labelled } from './selector.ts';
 /** A Node as the scheduler sees it; or a host, when VMs are placed. */
 export interface Place extends Labelled {
   taints: readonly V1Taint[];
+  /** Some of its labels are not known. */
+  labelsCut?: true;
 }
 
 export const tolerates = (tolerations: readonly Toleration[], taints: readonly V1Taint[]): boolean =>
@@ -23,6 +26,10 @@ export const tolerates = (tolerations: readonly Toleration[], taints: readonly V
       ),
   );
 
+/** Taints with these prefixes tell of a state, such as a cordon or a restart, and go when it does. */
+const PASSING = ['node.kubernetes.io/', 'node.cloudprovider.kubernetes.io/', OWN_PREFIX];
+const isLasting = ({ key }: V1Taint): boolean => !PASSING.some((prefix) => key.startsWith(prefix));
+
 /** The Nodes and their labels at one moment, real or foreseen. */
 export class Layout {
   readonly nodes: readonly Place[];
@@ -30,8 +37,7 @@ export class Layout {
   private readonly byName: Map<string, Place>;
   private readonly index: LabelIndex<Place>;
   private readonly homes = new Map<NodeRule, boolean>();
-  private readonly jointHomes = new Map<string, boolean>();
-  private readonly ids = new Map<object, number>();
+  private lastingOnes?: Layout;
   private readonly counted = new Map<Spread['among'], Map<string, Domains>>();
 
   constructor(nodes: readonly Place[], effort: Effort) {
@@ -40,6 +46,13 @@ export class Layout {
     this.effort = effort;
     this.byName = new Map(nodes.map((node) => [node.name, node]));
     this.index = new LabelIndex(nodes, effort);
+  }
+
+  /** The same Nodes, once each is up and uncordoned. */
+  get lasting(): Layout {
+    const settle = (node: Place): Place =>
+      node.taints.every(isLasting) ? node : { ...node, taints: node.taints.filter(isLasting) };
+    return (this.lastingOnes ??= new Layout(this.nodes.map(settle), this.effort));
   }
 
   get(name: string): Place | undefined {
@@ -75,11 +88,10 @@ export class Layout {
   /** Whether one Node fits all of the rules, and has no taint beyond the tolerations. */
   hasNodeForAll(rules: readonly NodeRule[], tolerations: readonly Toleration[]): boolean {
     this.effort.spend(rules.length);
-    const key = [tolerations, ...rules].map((each) => remembered(this.ids, each, () => this.ids.size)).join();
     const fits = (node: Place): boolean =>
       rules.every((rule) => this.allows(rule, node)) && this.tolerates(tolerations, node);
     const terms = rules.findLast(({ clauses }) => clauses.length > 0)?.clauses[0] ?? [[]];
-    return remembered(this.jointHomes, key, () => terms.some((term) => this.index.candidates(term).some(fits)));
+    return terms.some((term) => this.index.candidates(term).some(fits));
   }
 
   domains({ among, key }: Spread): Domains {

@@ -1,7 +1,7 @@
+import { CannotTell } from './effort.ts';
 import { tally } from './fit.ts';
 import { append, groupBy } from './groups.ts';
 import type { Layout } from './layout.ts';
-import type { Effort } from './limits.ts';
 import type { IsHostLabel } from './node-rule.ts';
 import type { AntiAffinity, Pod, Spread } from './pod.ts';
 import { valueAt } from './selector.ts';
@@ -22,96 +22,68 @@ function domainOf(pod: Pod, key: string, layout: Layout): string | undefined {
   return node && valueAt(node, key);
 }
 
-function ownersOf<R extends { key: string }>(
-  workloads: Workloads,
-  rulesOf: (pod: Pod) => readonly R[],
-  isHostLabel: IsHostLabel,
-  effort: Effort,
-): Map<R, Pod[]> {
-  const owners = new Map<R, Pod[]>();
-  for (const pod of workloads.pods) {
-    if (!pod.node || !canStrand(pod)) continue;
-    effort.spend(rulesOf(pod).length);
-    for (const rule of rulesOf(pod)) if (isHostLabel(rule.key)) append(owners, rule, pod);
-  }
-  return owners;
+function movers(pods: readonly Pod[], key: string, { before, after }: Move): Pod[] {
+  after.effort.spend(pods.length);
+  return pods.filter((pod) => canStrand(pod) && domainOf(pod, key, before) !== domainOf(pod, key, after));
 }
 
-/** The spread constraints and anti-affinities over labels that move, by the Nodes whose Pods they concern. */
-export class SpreadRules {
-  private readonly workloads: Workloads;
-  private readonly spreadOwners: Map<Spread, Pod[]>;
-  private readonly termOwners: Map<AntiAffinity, Pod[]>;
-  private readonly spreadsByNode = new Map<string, Spread[]>();
-  private readonly termsByNode = new Map<string, AntiAffinity[]>();
+function skewed(spread: Spread, owners: readonly Pod[], move: Move, workloads: Workloads): LostSpread[] {
+  const { key, maxSkew } = spread;
+  const unlabelled = movers(owners, key, move)
+    .filter((pod) => domainOf(pod, key, move.after) === undefined)
+    .map((pod): LostSpread => ({ kind: 'unlabelled', pod, key }));
+  const counted = movers(workloads.countedBy(spread), key, move);
+  if (counted.length === 0) return unlabelled;
+  const [was, is] = [tally(spread, workloads, move.before), tally(spread, workloads, move.after)];
+  const skew = is.most - is.least;
+  // A scale-down can leave a skew too, and that is not the move's doing.
+  if (skew <= maxSkew || skew <= was.most - was.least) return unlabelled;
+  return [...unlabelled, ...counted.map((pod): LostSpread => ({ kind: 'skew', pod, key, skew, maxSkew }))];
+}
 
-  constructor(workloads: Workloads, isHostLabel: IsHostLabel, effort: Effort) {
-    this.workloads = workloads;
-    this.spreadOwners = ownersOf(workloads, ({ rules }) => rules.spreads, isHostLabel, effort);
-    this.termOwners = ownersOf(workloads, ({ rules }) => rules.antiAffinities, isHostLabel, effort);
-    const nodesOf = (...lists: (readonly Pod[])[]): Set<string> => new Set(lists.flat().map(({ node }) => node));
-    for (const [spread, owners] of this.spreadOwners) {
-      for (const node of nodesOf(owners, workloads.countedBy(spread))) append(this.spreadsByNode, node, spread);
-    }
-    for (const [term, owners] of this.termOwners) {
-      for (const node of nodesOf(owners, workloads.shunnedBy(term))) append(this.termsByNode, node, term);
-    }
-  }
-
-  /** At most one finding a Pod. */
-  brokenBy(move: Move): LostSpread[] {
-    const concerned = <R>(byNode: Map<string, R[]>): R[] => [
-      ...new Set(move.nodes.flatMap((node) => byNode.get(node) ?? [])),
-    ];
-    const moved = new Set(move.nodes);
-    const all = [
-      ...concerned(this.spreadsByNode).flatMap((spread) => this.skewed(spread, move, moved)),
-      ...concerned(this.termsByNode).flatMap((term) => this.together(term, move, moved)),
-    ];
-    return [...new Map(all.map((lost) => [lost.pod, lost])).values()];
-  }
-
-  private movers(pods: readonly Pod[], key: string, { before, after }: Move, moved: Set<string>): Pod[] {
-    after.effort.spend(pods.length);
-    return pods.filter(
-      (pod) => moved.has(pod.node) && canStrand(pod) && domainOf(pod, key, before) !== domainOf(pod, key, after),
-    );
-  }
-
-  private skewed(spread: Spread, move: Move, moved: Set<string>): LostSpread[] {
-    const { key, maxSkew } = spread;
-    const unlabelled = this.movers(this.spreadOwners.get(spread) ?? [], key, move, moved)
-      .filter((pod) => domainOf(pod, key, move.after) === undefined)
-      .map((pod): LostSpread => ({ kind: 'unlabelled', pod, key }));
-    const movers = this.movers(this.workloads.countedBy(spread), key, move, moved);
-    if (movers.length === 0) return unlabelled;
-    const [was, is] = [tally(spread, this.workloads, move.before), tally(spread, this.workloads, move.after)];
-    const skew = is.most - is.least;
-    // A scale-down can leave a skew too, and that is not the move's doing.
-    if (skew <= maxSkew || skew <= was.most - was.least) return unlabelled;
-    return [...movers.map((pod): LostSpread => ({ kind: 'skew', pod, key, skew, maxSkew })), ...unlabelled];
-  }
-
-  /** Anti-affinity binds both sides, so the Pod that moved may be the term's owner or the one that it shuns. */
-  private together(term: AntiAffinity, move: Move, moved: Set<string>): LostSpread[] {
-    const { key } = term;
-    const { before, after } = move;
-    const meetings = (pods: readonly Pod[], others: readonly Pod[]): LostSpread[] => {
-      const movers = this.movers(pods, key, move, moved);
-      if (movers.length === 0) return [];
-      after.effort.spend(others.length);
-      const byDomain = groupBy(others, (other) => (other.terminating ? undefined : domainOf(other, key, after)));
-      return movers.flatMap((pod): LostSpread[] => {
-        const [was, domain] = [domainOf(pod, key, before), domainOf(pod, key, after)];
-        if (domain === undefined) return [];
-        const other = byDomain.get(domain)?.find((candidate) => {
-          after.effort.spend(1);
-          return candidate !== pod && (was === undefined || domainOf(candidate, key, before) !== was);
-        });
-        return other ? [{ kind: 'together', pod, key, other, domain }] : [];
+/** Anti-affinity binds both sides, so the Pod that moved may be the term's owner or the one that it shuns. */
+function together(term: AntiAffinity, owners: readonly Pod[], move: Move, workloads: Workloads): LostSpread[] {
+  const { key } = term;
+  const { before, after } = move;
+  const meetings = (pods: readonly Pod[], others: readonly Pod[]): LostSpread[] => {
+    const moved = movers(pods, key, move);
+    if (moved.length === 0) return [];
+    after.effort.spend(others.length);
+    const byDomain = groupBy(others, (other) => (other.terminating ? undefined : domainOf(other, key, after)));
+    return moved.flatMap((pod): LostSpread[] => {
+      const [was, domain] = [domainOf(pod, key, before), domainOf(pod, key, after)];
+      if (domain === undefined) return [];
+      const other = byDomain.get(domain)?.find((candidate) => {
+        after.effort.spend(1);
+        return candidate !== pod && (was === undefined || domainOf(candidate, key, before) !== was);
       });
-    };
-    const [owners, shunned] = [this.termOwners.get(term) ?? [], this.workloads.shunnedBy(term)];
-    return [...meetings(shunned, owners), ...meetings(owners, shunned)];
+      return other ? [{ kind: 'together', pod, key, other, domain }] : [];
+    });
+  };
+  const shunned = workloads.shunnedBy(term);
+  return [...meetings(owners, shunned), ...meetings(shunned, owners)];
+}
+
+/** At most one finding a Pod, in short steps. The rules of the Pods that moved come first. */
+export function* lostSpread(
+  move: Move,
+  workloads: Workloads,
+  isHostLabel: IsHostLabel,
+): Generator<LostSpread[] | CannotTell> {
+  const moved = new Set(move.nodes);
+  const found = new Set<Pod>();
+  const owners = new Map<Spread | AntiAffinity, Pod[]>();
+  const all = new Set([...workloads.podsWith('spread'), ...workloads.podsWith('antiAffinity')]);
+  for (const pod of new Set([...[...all].filter(({ node }) => moved.has(node)), ...all])) {
+    if (!pod.node || !canStrand(pod)) continue;
+    for (const rule of [...pod.rules.antiAffinities, ...pod.rules.spreads]) append(owners, rule, pod);
+    yield [];
+  }
+  for (const [rule, pods] of owners) {
+    if (!isHostLabel(rule.key)) continue;
+    const lost = move.after.effort.judge(() =>
+      'maxSkew' in rule ? skewed(rule, pods, move, workloads) : together(rule, pods, move, workloads),
+    );
+    yield lost instanceof CannotTell ? lost : lost.filter(({ pod }) => !found.has(pod) && found.add(pod));
   }
 }

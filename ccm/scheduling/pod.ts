@@ -1,9 +1,10 @@
+import { identify, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { valueOf } from '../../providers/names.ts';
 import type { Labels } from '../../providers/terms.ts';
 import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../providers/untrusted.ts';
-import { LONGEST_RULES, type Shapes } from './limits.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
 import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';
+import { LONGEST_SHAPE, type Shapes } from './shapes.ts';
 
 // What we keep of a Pod: where it is, whose it is, and the rules that placed it.
 
@@ -39,7 +40,7 @@ export interface Rules {
   tolerations: readonly Toleration[];
   spreads: readonly Spread[];
   antiAffinities: readonly AntiAffinity[];
-  /** They were too long to judge, and read as none. */
+  /** They, or the labels or claims, were too long to judge, and read as none. */
   oversized?: true;
 }
 
@@ -49,25 +50,31 @@ export interface Workload {
   name: string;
 }
 
-export interface Pod {
+export const workloadKey = ({ kind, namespace, name }: Workload): string => `${kind} ${namespace}/${name}`;
+
+export interface Pod extends Stored {
   namespace: string;
-  name: string;
-  uid: string;
   labels: Labels;
   /** Empty until it is scheduled. */
   node: string;
   workload: Workload;
   terminating: boolean;
+  /** When its grace period ends, once it is being deleted. */
+  goneBy?: number;
+  /** Only what names it and its ephemeral claims is kept then, and the scheduler does not count it. */
+  finished?: true;
   ready: boolean;
-  /** Names of PersistentVolumeClaims. An ephemeral volume is none: it goes with its Pod. */
+  /** Names of PersistentVolumeClaims: those that outlast it, and those of its generic ephemeral volumes. */
   claims: readonly string[];
+  ephemeral: readonly string[];
   rules: Rules;
 }
 
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+const MIRROR = 'kubernetes.io/config.mirror';
 const NO_CLAIMS: readonly string[] = [];
 const NO_RULES: Rules = { node: nodeRule([]), tolerations: [], spreads: [], antiAffinities: [] };
-const BYTES_OF_A_POD = 200;
+const OVERSIZED: Rules = { ...NO_RULES, oversized: true };
 
 export function readNodeRule({ nodeSelector, affinity }: Fields): NodeRule {
   const selector = allEqual(nodeSelector);
@@ -128,7 +135,7 @@ function readAntiAffinities({ affinity }: Fields, namespace: string, shapes: Sha
 export function readRules(spec: Fields, namespace: string, labels: Labels, shapes: Shapes): Rules {
   const { nodeSelector, affinity, topologySpreadConstraints, tolerations } = spec;
   const source = JSON.stringify([nodeSelector, affinity, topologySpreadConstraints, tolerations]);
-  if (source.length > LONGEST_RULES) return { ...NO_RULES, oversized: true };
+  if (source.length > LONGEST_SHAPE) return OVERSIZED;
   const own = topologySpreadConstraints ? texts(list(topologySpreadConstraints).flatMap(labelKeysOf)) : [];
   return shapes.once(JSON.stringify([namespace, own.map((key) => valueOf(labels, key))]) + source, () => {
     const node = shapes.share(readNodeRule(spec));
@@ -142,6 +149,7 @@ const labelKeysOf = (constraint: unknown): unknown[] => list(fields(constraint).
 
 function workloadOf(metadata: Fields, labels: Labels): Workload {
   const namespace = text(metadata.namespace);
+  if (MIRROR in fields(metadata.annotations)) return { kind: 'Node', namespace, name: text(metadata.name) };
   const owner = list(metadata.ownerReferences)
     .map(fields)
     .find(({ controller }) => controller === true);
@@ -154,31 +162,38 @@ function workloadOf(metadata: Fields, labels: Labels): Workload {
     : { kind, namespace, name };
 }
 
-export function claimsIn(spec: Fields): readonly string[] {
-  const claims = texts(list(spec.volumes).map((volume) => fields(fields(volume).persistentVolumeClaim).claimName));
+function claimsIn({ volumes }: Fields, nameOf: (volume: Fields) => unknown): readonly string[] {
+  const claims = texts(list(volumes).map(fields).map(nameOf));
   return claims.length > 0 ? [...new Set(claims)] : NO_CLAIMS;
 }
 
-/** Nothing for a Pod that has finished, which the scheduler does not count either. */
-export function readPod(raw: unknown, shapes: Shapes): Pod | undefined {
+export function readPod(raw: RawObject, shapes: Shapes): Pod {
   const object = fields(raw);
   const [metadata, spec, status] = [fields(object.metadata), fields(object.spec), fields(object.status)];
-  const [namespace, name, uid] = [text(metadata.namespace), text(metadata.name), text(metadata.uid)];
-  if (!name || status.phase === 'Succeeded' || status.phase === 'Failed') return undefined;
-  const labels = shapes.share(labelsIn(metadata.labels));
-  const [node, claims] = [text(spec.nodeName), claimsIn(spec)];
-  shapes.hold(BYTES_OF_A_POD + namespace.length + name.length + uid.length + node.length + claims.join().length * 2);
+  const { name, uid, resourceVersion } = identify(raw);
+  const finished = status.phase === 'Succeeded' || status.phase === 'Failed';
+  const labels = labelsIn(metadata.labels);
+  const claims = claimsIn(spec, (volume) => fields(volume.persistentVolumeClaim).claimName);
+  const ephemeral = claimsIn(spec, (volume) => volume.ephemeral && `${name}-${text(volume.name)}`);
+  const source = JSON.stringify(labels);
+  const oversized = source.length + claims.join().length + ephemeral.join().length > LONGEST_SHAPE;
+  const workload = shapes.share(workloadOf(metadata, labels));
+  const bare = finished || oversized;
   return {
-    namespace,
+    namespace: workload.namespace,
     name,
     uid,
-    labels,
-    node,
-    workload: shapes.share(workloadOf(metadata, labels)),
+    resourceVersion,
+    labels: bare ? {} : shapes.once(`labels ${source}`, () => labels),
+    node: text(spec.nodeName),
+    workload,
     terminating: Boolean(metadata.deletionTimestamp),
     ready: list(status.conditions).some((item) => fields(item).type === 'Ready' && fields(item).status === 'True'),
-    claims,
-    rules: readRules(spec, namespace, labels, shapes),
+    claims: bare ? NO_CLAIMS : claims,
+    ephemeral: oversized ? NO_CLAIMS : ephemeral,
+    rules: finished ? NO_RULES : oversized ? OVERSIZED : readRules(spec, workload.namespace, labels, shapes),
+    ...(finished && { finished }),
+    ...(typeof metadata.deletionTimestamp === 'string' && { goneBy: Date.parse(metadata.deletionTimestamp) }),
   };
 }
 

@@ -47,7 +47,8 @@ export function matches(term: Term, object: Labelled): boolean {
 /** What one match costs, for an `Effort`. */
 export function stepsOf(term: Term): number {
   let steps = 1;
-  for (const { values } of term) steps += 1 + (values.length >> 4);
+  for (const { operator, values } of term)
+    steps += operator === 'Gt' || operator === 'Lt' ? 10 : 1 + (values.length >> 4);
   return steps;
 }
 

@@ -1,21 +1,24 @@
+import { identify, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { valueOf } from '../../providers/names.ts';
 import { fields, isFields, labelsIn, text } from '../../providers/untrusted.ts';
-import { REGION, TOPOLOGY_LABELS, ZONE } from './topology.ts';
-import { LONGEST_RULES, type Shapes } from './limits.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
 import { NAME_FIELD, readNodeTerms, type Requirement, type Term } from './selector.ts';
+import { LONGEST_SHAPE, type Shapes } from './shapes.ts';
+import { REGION, TOPOLOGY_LABELS, ZONE } from './topology.ts';
 
 // What we keep of a PersistentVolume. It names its claim, so claims are never read.
 
-export interface Volume {
-  name: string;
+export interface Volume extends Stored {
   claim: { namespace: string; name: string; uid: string };
   rule: NodeRule;
   /** Its rule was too long to judge, and reads as none. */
   oversized?: true;
 }
 
-const BYTES_OF_A_VOLUME = 200;
+const ANYWHERE = { claim: { namespace: '', name: '', uid: '' }, rule: nodeRule([]) };
+
+/** Whether it is bound, and may not fit every Node. */
+export const isPinned = ({ claim }: Volume): boolean => claim.name !== '';
 const lacks = (key: string): Requirement => ({ key, operator: 'DoesNotExist', values: [] });
 
 /**
@@ -35,25 +38,22 @@ function labelClauses(raw: unknown): Term[][] {
   );
 }
 
-/** Nothing for a volume that is not bound, or that fits every Node. */
-export function readVolume(raw: unknown, shapes: Shapes): Volume | undefined {
+export function readVolume(raw: RawObject, shapes: Shapes): Volume {
   const object = fields(raw);
   const [metadata, spec] = [fields(object.metadata), fields(object.spec)];
   const reference = fields(spec.claimRef);
   const claim = { namespace: text(reference.namespace), name: text(reference.name), uid: text(reference.uid) };
-  const name = text(metadata.name);
-  if (!name || !claim.namespace || !claim.name || fields(object.status).phase !== 'Bound') return undefined;
-
+  const stored = identify(raw);
   const { required } = fields(spec.nodeAffinity);
   const byLabels = labelClauses(metadata.labels);
-  if (!isFields(required) && byLabels.length === 0) return undefined;
-  shapes.hold(BYTES_OF_A_VOLUME + name.length + claim.namespace.length + claim.name.length + claim.uid.length);
-  if (JSON.stringify([required, byLabels]).length > LONGEST_RULES) {
-    return { name, claim, rule: nodeRule([]), oversized: true };
+  const isBound = claim.namespace && claim.name && fields(object.status).phase === 'Bound';
+  if (!isBound || (!isFields(required) && byLabels.length === 0)) return { ...stored, ...ANYWHERE };
+  if (JSON.stringify([required, byLabels]).length > LONGEST_SHAPE) {
+    return { ...stored, claim, rule: ANYWHERE.rule, oversized: true };
   }
   // Kubernetes matches a volume against a Node's labels alone, so `matchFields` always holds.
   const byAffinity = isFields(required)
     ? [readNodeTerms(required.nodeSelectorTerms).map((term) => term.filter(({ key }) => key !== NAME_FIELD))]
     : [];
-  return { name, claim, rule: shapes.share(nodeRule([...byAffinity, ...byLabels])) };
+  return { ...stored, claim, rule: shapes.share(nodeRule([...byAffinity, ...byLabels])) };
 }

@@ -1,5 +1,6 @@
 import type { Api } from '../../informers/api/api.ts';
 import type { InformerOptions } from '../../informers/cache/informer.ts';
+import type { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import type { RawObject, Stored } from '../../informers/cache/store.ts';
 import type { Source } from '../../informers/cache/view.ts';
 import type { Clock } from '../../informers/clock.ts';
@@ -27,6 +28,8 @@ export interface TenantContext {
     signal: AbortSignal,
     options: WatchOptions<R, T, I>,
   ) => Source<T, I>;
+  /** In a process that serves many tenants. */
+  budget?: MemoryBudget;
   use: <T>(part: SharedCache<T>) => T;
   clock: Clock;
   log: Log;

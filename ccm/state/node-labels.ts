@@ -1,10 +1,10 @@
 import type { Host, Instance } from '../../providers/instances.ts';
 import { asLabelValue, valueOf } from '../../providers/names.ts';
 import type { Labels } from '../../providers/terms.ts';
-import { INSTANCE_TYPE, neverCrosses, type NodePolicy } from './node-policy.ts';
 import { HOST_NAME_LABEL, REGION, TOPOLOGY_LABELS, ZONE } from '../scheduling/topology.ts';
-import { LABELS_RECORD, readList } from './node-records.ts';
-import type { TenantNode } from './tenant-node.ts';
+import { INSTANCE_TYPE, neverCrosses, type NodePolicy } from './node-policy.ts';
+import { INITIALIZED_RECORD, LABELS_RECORD, readList } from './node-records.ts';
+import { isUninitialized, type TenantNode } from './tenant-node.ts';
 
 /** What is known of a Node's place. Whatever is absent here is unknown, and removes nothing. */
 export interface Placement {
@@ -29,7 +29,7 @@ export interface LabelPlan {
 const PRIMARY_OF = new Map<string, string>([ZONE, REGION, INSTANCE_TYPE].map(([primary, beta]) => [beta, primary]));
 
 /** A zone or region with an equal beta twin, which is how the Go controller leaves them. */
-export function twinned(labels: Labels): string[] {
+function twinned(labels: Labels): string[] {
   return [ZONE, REGION].filter(([primary, beta]) => labels[primary] && labels[primary] === labels[beta]).flat();
 }
 
@@ -56,13 +56,16 @@ function wantedLabels(
   return wanted;
 }
 
-/** `first`: the host's zone and region replace any that are there. `mayAdd`: labels that the Node lacks are added. */
-export function planLabels(
-  node: TenantNode,
-  placement: Placement,
-  policy: NodePolicy,
-  { first, mayAdd }: { first: boolean; mayAdd: boolean },
-): LabelPlan {
+/** Until it has had its host's labels once, the host's zone and region replace any that are there. */
+export const awaitsHost = (node: TenantNode): boolean =>
+  isUninitialized(node) || node.annotations[INITIALIZED_RECORD] === 'without-host';
+
+/** Whether labels and taints that the Node lacks are added. */
+export const mayAddTo = (node: TenantNode, { backfill }: NodePolicy): boolean =>
+  backfill || isUninitialized(node) || INITIALIZED_RECORD in node.annotations || twinned(node.labels).length > 0;
+
+export function planLabels(node: TenantNode, placement: Placement, policy: NodePolicy): LabelPlan {
+  const [first, mayAdd] = [awaitsHost(node), mayAddTo(node, policy)];
   const labels = new Map(Object.entries(node.labels));
   const owned = readList(node, LABELS_RECORD);
   const wanted = wantedLabels(placement, owned, policy);

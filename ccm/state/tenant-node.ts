@@ -16,6 +16,8 @@ export const OPT_OUT_LABELS = [`${OWN_PREFIX}managed`, 'tenancy.x-k8s.io/virtual
 export interface TenantNode extends Stored, NodeIdentity {
   /** It has more than we keep. Only what identifies it is here then, so nothing may be written from it. */
   tooLarge?: true;
+  /** It has so many labels that only those which we act on are kept. */
+  labelsCut?: true;
   createdAt: number;
   deleting: boolean;
   /** Only ours, and the kubelet's `--node-ip`. */
@@ -48,6 +50,7 @@ function checked(node: TenantNode): TenantNode {
 
 /** In characters. */
 const LARGEST_NODE = 64 << 10;
+const LONGEST_LABELS = 16 << 10;
 
 function bounded(node: TenantNode, keys: LabelsInUse): TenantNode {
   if (JSON.stringify(node).length <= LARGEST_NODE) return node;
@@ -63,7 +66,7 @@ function bounded(node: TenantNode, keys: LabelsInUse): TenantNode {
   };
 }
 
-/** The labels worth keeping, besides those that a Node's own record lists. */
+/** The labels that we act on, besides those that a Node's own record lists. */
 export interface LabelsInUse {
   always: ReadonlySet<string>;
   copied: (key: string) => boolean;
@@ -86,11 +89,15 @@ export function trimNode(raw: V1Node, keys: LabelsInUse): TenantNode {
   const info: { systemUUID?: string; bootID?: string } = status.nodeInfo ?? {};
   const readiness = status.conditions?.find(({ type }) => type === 'Ready');
   const heartbeat = awaited ? readiness?.lastHeartbeatTime : undefined;
+  const labels = metadata.labels ?? {};
+  const labelsCut = JSON.stringify(labels).length > LONGEST_LABELS;
+  const inUse = (key: string): boolean => keys.always.has(key) || recorded.has(key) || keys.copied(key);
   const node = checked({
     ...identify(raw),
     createdAt: Date.parse(String(metadata.creationTimestamp)),
     deleting: Boolean(metadata.deletionTimestamp),
-    labels: pickKeys(metadata.labels, (key) => keys.always.has(key) || recorded.has(key) || keys.copied(key)),
+    labels: labelsCut ? pickKeys(labels, inUse) : labels,
+    ...(labelsCut && { labelsCut }),
     annotations,
     providerID: spec.providerID || undefined,
     taints: spec.taints ?? [],

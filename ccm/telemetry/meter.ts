@@ -6,6 +6,8 @@ export interface Metric<Kind extends 'gauge' | 'counter' | 'histogram' = 'gauge'
   help: string;
   labelNames: readonly string[];
   buckets?: readonly number[];
+  /** It has no series while it is not set, where others without labels show 0. */
+  sparse?: true;
 }
 
 export type MetricLabels = Readonly<Record<string, string>>;
@@ -13,6 +15,9 @@ export type MetricLabels = Readonly<Record<string, string>>;
 export function gauge(name: string, help: string, ...labelNames: string[]): Metric<'gauge'> {
   return { kind: 'gauge', name, help, labelNames };
 }
+
+/** For a count that may not be known, which must not read as 0 then. */
+export const sparseGauge = (name: string, help: string): Metric<'gauge'> => ({ ...gauge(name, help), sparse: true });
 
 export function counter(name: string, help: string, ...labelNames: string[]): Metric<'counter'> {
   return { kind: 'counter', name, help, labelNames };

@@ -113,7 +113,10 @@ export class Metrics implements Meter {
 
   render(): Promise<string> {
     const set: SetGauge = (metric, value, labels = {}) => registered(this.gauges, metric).set(labels, value);
-    for (const each of this.gauges.values()) each.reset();
+    for (const [{ sparse }, each] of this.gauges) {
+      each.reset();
+      if (sparse) each.remove({});
+    }
     this.measureProcess(set);
     this.measureQueues(set);
     for (const measure of this.measures) measure(set);

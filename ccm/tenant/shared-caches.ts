@@ -1,20 +1,16 @@
-import type { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { Informer, type Startable } from '../../informers/cache/informer.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
 import type { SharedCache, TenantContext } from '../state/context.ts';
 
-/** The parts and caches that one tenant's controllers share. */
+/** The caches that one tenant's controllers share. */
 export class SharedCaches {
   readonly context: TenantContext;
   private readonly sharedCaches = new Map<SharedCache<unknown>, unknown>();
   private readonly informers: Startable[] = [];
+  private once = false;
 
-  constructor(
-    base: Omit<TenantContext, 'watch' | 'watchUntil' | 'use'>,
-    wanted: readonly SharedCache<unknown>[],
-    budget?: MemoryBudget,
-  ) {
-    const { api, clock, log } = base;
+  constructor(base: Omit<TenantContext, 'watch' | 'watchUntil' | 'use'>, wanted: readonly SharedCache<unknown>[]) {
+    const { api, budget, clock, log } = base;
     this.context = {
       ...base,
       watch: (options) => {
@@ -23,8 +19,8 @@ export class SharedCaches {
         return informer.view();
       },
       watchUntil: (signal, options) => {
-        const informer = new Informer({ ...options, api, clock, log, budget });
-        informer.start(signal);
+        const informer = new Informer({ budget, ...options, api, clock, log });
+        informer.start(signal, this.once);
         return informer.view();
       },
       use: (part) => this.use(part),
@@ -36,13 +32,14 @@ export class SharedCaches {
     return this.informers.map(({ status }) => status);
   }
 
-  /** A part, if a controller that is on needs it. */
+  /** A shared cache, if a controller that is on needs it. */
   built<T>(part: SharedCache<T>): T | undefined {
     return this.sharedCaches.get(part) as T | undefined;
   }
 
   /** With `once`, the caches list and do not watch. */
   start(once = false): void {
+    this.once = once;
     for (const informer of this.informers) informer.start(this.context.signal, once);
   }
 

@@ -11,7 +11,7 @@ import { subscribeUntil } from '../../informers/until.ts';
 import type { Cloud } from '../../providers/cloud.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { CONTROLLERS, controllersOn, needsOf } from '../controllers/all.ts';
-import type { ControllerDescriptor, MemoryShare } from '../controllers/descriptor.ts';
+import type { ControllerDescriptor } from '../controllers/descriptor.ts';
 import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
 import { Election, LEADER, type Terms } from '../runtime/election.ts';
@@ -40,7 +40,6 @@ export interface TenantOptions {
   infraApi?: Api;
   /** For its caches. */
   budget?: MemoryBudget;
-  memory?: MemoryShare;
   /** Hears of each Warning that is recorded in the tenant. */
   onWarning?: RecorderOptions['onWarning'];
   /** Opens the connection to the tenant, which must close when this signal aborts. */
@@ -103,9 +102,8 @@ export class Tenant {
     };
     this.cloud = infra.cloudFor({ settings, namespace, clients, log, signal });
     this.sharedCaches = new SharedCaches(
-      { settings, cloud: this.cloud, api, clock, log, signal },
+      { settings, cloud: this.cloud, api, budget, clock, log, signal },
       needsOf(settings).sharedCaches,
-      budget,
     );
   }
 
@@ -151,7 +149,6 @@ export class Tenant {
       client: this.clientOf(api, settings.tenantRate),
       urgentClient: this.clientOf(api, settings.tenantRate, true),
       terms,
-      memory: this.options.memory,
       meter,
       report: (report) => effects.report(report),
       signal,

@@ -11,7 +11,6 @@ const OURS = { soak: 'pinned' };
 
 /**
  * Pins Pods and volumes to where Nodes are, for the next steps to strand, and holds the two metrics to its own count.
- * It pins only while all is settled: what is created where it does not fit is not looked for.
  */
 export class StrandedCheck implements Check {
   private serial = 0;
@@ -30,7 +29,7 @@ export class StrandedCheck implements Check {
   }
 
   async differences(): Promise<string[]> {
-    // Only the leader counts, and a replica that has just started has no port yet.
+    // A replica that has just started has no port yet.
     const reported = async (name: string): Promise<number> => {
       const each = this.replicas.map(({ controller }) => controller.metric(name, this.labels).catch(() => NaN));
       return Math.max(...(await Promise.all(each)).map((value) => value ?? 0));

@@ -2,12 +2,22 @@ import { defer, filter, map, type Observable } from 'rxjs';
 import { messageOf } from '../api/errors.ts';
 import { onAbort } from '../clock.ts';
 import { inBackground } from '../crashes.ts';
-import { Oversized, type Allowance, type MemoryBudget } from './memory-budget.ts';
-import { Reflector, type ReflectorOptions, type Sink } from './reflector.ts';
 import type { Current } from './freshness.ts';
+import { Oversized, type Allowance, type MemoryBudget } from './memory-budget.ts';
 import { hasLabels } from './query.ts';
+import { Reflector, type ReflectorOptions, type Sink } from './reflector.ts';
 import { ReflectorStatus } from './status.ts';
-import { isNewer, keyOf, Store, type Change, type Indexes, type RawObject, type Reader, type Stored } from './store.ts';
+import {
+  isNewer,
+  keyOf,
+  Store,
+  type Change,
+  type Indexes,
+  type IndexReader,
+  type RawObject,
+  type Reader,
+  type Stored,
+} from './store.ts';
 import type { CacheStatus, Source } from './view.ts';
 
 export interface InformerOptions<R, T, I extends string> extends ReflectorOptions {
@@ -18,6 +28,11 @@ export interface InformerOptions<R, T, I extends string> extends ReflectorOption
   byNamespace?: boolean;
   /** Where what it holds is counted, and may be refused. */
   budget?: MemoryBudget;
+  /**
+   * Takes in a list page by page instead of swapping it in whole, which for a large cache would need its memory twice
+   * and hold up the process. Until the list ends, the cache is not fresh and holds a mix of old and new.
+   */
+  inPlace?: boolean;
 }
 
 /** What the owner of a cache holds, whatever is in it. */
@@ -39,7 +54,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     this.options = options;
     this.allowance = options.budget?.allowance(options.resource);
     this.reflector = new Reflector<R>(options, {
-      beginList: () => this.beginList(),
+      beginList: () => (options.inPlace ? this.listInPlace() : this.beginList()),
       event: (type, raw) => this.event(type, raw),
     });
   }
@@ -60,11 +75,12 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     const part = (options.byNamespace && namespace) || '';
     const one = (item: T | undefined): T | undefined => (item && (!only || only(item)) ? item : undefined);
     const some = (items: T[] = []): T[] => (only ? items.filter(only) : items);
-    const reader: Reader<T, I> = {
+    const reader: IndexReader<T, I> = {
       get: (key) => one(stores.get(part)?.get(key)),
       keys: () => some(stores.get(part)?.values()).map(keyOf),
       values: () => some(stores.get(part)?.values()),
       by: (index, value) => some(stores.get(part)?.by(index, value)),
+      indexed: (index) => stores.get(part)?.indexed(index) ?? [],
     };
     const narrow = (changes: Observable<Change<T>>): Observable<Change<T>> =>
       changes.pipe(
@@ -74,7 +90,8 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     const changes = defer(() => this.storeOf(part).changes);
     return Object.assign(new ReflectorStatus(reflector, options, part), reader, {
       changes: only ? narrow(changes) : changes,
-      fresh: () => (reflector.freshness.state === 'fresh' ? (reader as Current<Reader<Current<T>, I>>) : undefined),
+      fresh: () =>
+        reflector.freshness.state === 'fresh' ? (reader as Reader<T, I> as Current<Reader<Current<T>, I>>) : undefined,
       absorb: (raw: RawObject) => this.absorb(raw as R),
     });
   }
@@ -108,6 +125,22 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
           this.storeOf(part).replace(parts.get(part) ?? new Map(), via);
           this.dropIfUnused(part);
         }
+      },
+    };
+  }
+
+  private listInPlace(): ReturnType<Sink<R>['beginList']> {
+    const store = this.storeOf('');
+    const unseen = new Set(store.keys());
+    return {
+      add: (raw) => {
+        const item = this.trim(raw);
+        if (!item) return;
+        unseen.delete(keyOf(item));
+        store.set(keyOf(item), item, 'list');
+      },
+      finish(via) {
+        for (const key of unseen) store.set(key, undefined, via);
       },
     };
   }

@@ -7,10 +7,12 @@ export class Oversized extends Error {}
 export interface MemoryBudgetOptions {
   /** Bytes, for all objects together and for one. */
   total: number;
-  largest: number;
-  refused(item: Stored, resource: Resource, bytes: number): void;
-  /** Its owner is to stop the caches: they go on filling. */
-  exceeded(): void;
+  largest?: number;
+  /** The most objects of a kind, by its plural. */
+  most?: Partial<Record<string, number>>;
+  refused?(item: Stored, resource: Resource, bytes: number): void;
+  /** Its owner is to stop the caches: they go on filling. `kind` is given if there are too many of one. */
+  exceeded(kind?: string): void;
 }
 
 /** One cache's part of a budget. It counts as the larger of what it holds and the list that is to replace that. */
@@ -32,9 +34,9 @@ function bytesOf(value: unknown): number {
   // V8 keeps text in two bytes a character unless all of it fits in one.
   if (typeof value === 'string') return HEADER + value.length * (/[\u0100-\uffff]/.test(value) ? 2 : 1);
   if (typeof value !== 'object' || value === null) return 0;
-  const parts = Symbol.iterator in value ? (value as Iterable<unknown>) : Object.entries(value).flat();
   let bytes = HEADER;
-  for (const part of parts) bytes += WORD + bytesOf(part);
+  if (Symbol.iterator in value) for (const part of value as Iterable<unknown>) bytes += WORD + bytesOf(part);
+  else for (const key in value) bytes += HEADER + key.length + WORD + bytesOf(value[key as keyof object]);
   return bytes;
 }
 
@@ -45,6 +47,8 @@ const sizeOf = (item: Stored | undefined): number => (item ? ENTRY + bytesOf(ite
 export class MemoryBudget {
   private readonly options: MemoryBudgetOptions;
   private held = 0;
+  private parent?: MemoryBudget;
+  private child?: MemoryBudget;
 
   constructor(options: MemoryBudgetOptions) {
     this.options = options;
@@ -52,42 +56,63 @@ export class MemoryBudget {
 
   /** Above 1 once it is exceeded. */
   get used(): number {
-    return this.held / this.options.total;
+    return (this.held + (this.child?.held ?? 0)) / this.options.total;
+  }
+
+  /** What is left over, for caches that can be done without. They are exceeded first, and never cause this one to be. */
+  rest(exceeded: () => void): MemoryBudget {
+    this.child = new MemoryBudget({ total: this.options.total, exceeded });
+    this.child.parent = this;
+    return this.child;
   }
 
   allowance(resource: Resource): Allowance {
     const { options } = this;
-    const bytes = { stored: 0, listed: 0, counted: 0 };
+    const { largest, most } = options;
+    const [stored, listed] = [
+      { bytes: 0, count: 0 },
+      { bytes: 0, count: 0 },
+    ];
+    let counted = 0;
     let ended = false;
-    const count = (stored: number, listed: number): void => {
-      const counted = ended ? 0 : Math.max(stored, listed);
-      this.held += counted - bytes.counted;
-      Object.assign(bytes, { stored, listed, counted });
-    };
-    const check = (): void => {
-      if (this.held > options.total) options.exceeded();
+    const recount = (): void => {
+      const growth = (ended ? 0 : Math.max(stored.bytes, listed.bytes)) - counted;
+      counted += growth;
+      this.held += growth;
+      if (growth <= 0) return;
+      if (Math.max(stored.count, listed.count) > (most?.[resource.plural] ?? Infinity))
+        options.exceeded(resource.plural);
+      else this.check();
     };
     return {
       admit(item) {
-        const size = sizeOf(item);
-        if (size <= options.largest) return;
-        options.refused(item, resource, size);
+        if (largest === undefined || sizeOf(item) <= largest) return;
+        options.refused?.(item, resource, sizeOf(item));
         throw new Oversized(`${keyOf(item)} is too large to keep in memory`);
       },
       swapped(before, after) {
-        const growth = sizeOf(after) - sizeOf(before);
-        count(bytes.stored + growth, bytes.listed);
-        if (growth > 0) check();
+        stored.bytes += sizeOf(after) - sizeOf(before);
+        stored.count += Number(after !== undefined) - Number(before !== undefined);
+        recount();
       },
-      newList: () => count(bytes.stored, 0),
+      newList() {
+        listed.bytes = listed.count = 0;
+        recount();
+      },
       listed(item) {
-        count(bytes.stored, bytes.listed + sizeOf(item));
-        check();
+        listed.bytes += sizeOf(item);
+        listed.count++;
+        recount();
       },
       end() {
         ended = true;
-        count(0, 0);
+        recount();
       },
     };
+  }
+
+  private check(): void {
+    if (this.held + (this.parent?.held ?? 0) > this.options.total) this.options.exceeded();
+    else this.child?.check();
   }
 }

@@ -38,6 +38,11 @@ export interface Reader<T, I extends string = never> {
   by(index: I, value: string): T[];
 }
 
+export interface IndexReader<T, I extends string> extends Reader<T, I> {
+  /** The values that an index has. */
+  indexed(index: I): string[];
+}
+
 export type Indexes<T, I extends string> = Record<I, (item: T) => readonly string[]>;
 
 /** The common fields of a trimmed object. */
@@ -57,7 +62,7 @@ export function isNewer(a: string | undefined, b: string | undefined): boolean {
 }
 
 /** Objects by key and by secondary indexes. A change is announced only if it touches a field that is kept. */
-export class Store<T extends Stored, I extends string = never> implements Reader<T, I> {
+export class Store<T extends Stored, I extends string = never> implements IndexReader<T, I> {
   private readonly items = new Map<string, T>();
   /** Most index values name one object, so a Set is made only for the second. */
   private readonly indexes = new Map<string, Map<string, string | Set<string>>>();
@@ -93,6 +98,10 @@ export class Store<T extends Stored, I extends string = never> implements Reader
   by(index: I, value: string): T[] {
     const keys = this.indexes.get(index)?.get(value) ?? [];
     return (typeof keys === 'string' ? [keys] : [...keys]).flatMap((key) => this.items.get(key) ?? []);
+  }
+
+  indexed(index: I): string[] {
+    return [...(this.indexes.get(index)?.keys() ?? [])];
   }
 
   /** Stores an object, or with `undefined` removes it. */

@@ -2,7 +2,7 @@ import { map, Observable } from 'rxjs';
 import type { Api } from '../api/api.ts';
 import type { Resource } from '../api/resource.ts';
 import type { Current, Freshness } from './freshness.ts';
-import type { Change, RawObject, Reader } from './store.ts';
+import type { Change, IndexReader, RawObject, Reader } from './store.ts';
 
 /** What health checks, metrics and commands know of a cache, whatever it holds. */
 export interface CacheStatus {
@@ -18,7 +18,7 @@ export interface CacheStatus {
 }
 
 /** A cache as its readers get it. Its own methods answer from what was last known, however old. */
-export interface View<T, I extends string = never> extends Reader<T, I>, CacheStatus {
+export interface View<T, I extends string = never> extends IndexReader<T, I>, CacheStatus {
   readonly changes: Observable<Change<T>>;
   /** The same objects as grounds for action, or nothing unless the cache is fresh. Ask again after each `await`. */
   fresh(): Current<Reader<Current<T>, I>> | undefined;

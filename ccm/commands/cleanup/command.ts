@@ -85,7 +85,7 @@ export async function cleanUpThrough(
 
   const onNodes = findOnNodes(context, nodes);
   const [stranded, ...others] = await Promise.all([
-    strandedWithout(context, nodes, onNodes.labels),
+    strandedWithout(context, onNodes.labels),
     findOnVms(context),
     services ? findServices(context, services, nodes) : found(),
   ]);

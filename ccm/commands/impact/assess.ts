@@ -1,20 +1,25 @@
+import { messageOf } from '../../../informers/api/errors.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
-import type { MapPatch } from '../../../informers/cache/writer.ts';
 import type { PlacedMachine, WholeHost } from '../../../providers/placement.ts';
-import { needed } from '../../state/context.ts';
-import { tenantNodes, type Nodes } from '../../state/nodes.ts';
-import type { NodePolicy } from '../../state/node-policy.ts';
+import { CannotTell, Effort } from '../../scheduling/effort.ts';
 import { impactOn, type Impact, type Question } from '../../scheduling/impact/impact.ts';
 import type { Guest, Scene } from '../../scheduling/impact/scene.ts';
+import type { Place } from '../../scheduling/layout.ts';
 import { zoneOf } from '../../scheduling/topology.ts';
-import { OverLimit } from '../../scheduling/limits.ts';
-import { Workloads } from '../../scheduling/workloads.ts';
-import { hostLabelsUnder, relabelling } from '../../state/moving.ts';
-import { BUDGETS } from '../../controllers/zones/reads.ts';
 import { listed } from '../../scheduling/wording.ts';
+import { needed } from '../../state/context.ts';
+import { placeOn } from '../../state/moving.ts';
+import type { NodePolicy } from '../../state/node-policy.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
+import { tenantStranding } from '../../state/stranding.ts';
+import { tenantWorkloads } from '../../state/workload-caches.ts';
 import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from '../context.ts';
+import { within } from '../deadline.ts';
 import { someOf } from '../output.ts';
-import { liveLayout, policyOf, Reading } from '../work.ts';
+import { untilJudged } from '../stranded.ts';
+
+/** A command has the process to itself, so it may judge for longer than the controller. */
+const MOST_COMPARISONS = 500_000_000;
 
 function guestsOf(nodes: Nodes, machines: readonly PlacedMachine[], policy: NodePolicy): Guest[] {
   const byName = new Map(machines.map((machine) => [machine.name, machine]));
@@ -23,8 +28,10 @@ function guestsOf(nodes: Nodes, machines: readonly PlacedMachine[], policy: Node
     const machine = lookup.state === 'found' && byName.get(lookup.instance.name);
     if (!machine) return [];
     const follows = nodes.get(node.name) !== undefined;
-    const onHost = (host: WholeHost): MapPatch => (follows ? relabelling(node, lookup.instance, host, policy) : {});
-    return [{ node: node.name, machine, relabelling: onHost }];
+    const { instance } = lookup;
+    const onHost = (host: WholeHost): Place =>
+      follows ? placeOn(node, { instance: { ...instance, host: host.name }, host }, policy) : node;
+    return [{ node: node.name, machine, placeOn: onHost }];
   });
 }
 
@@ -43,32 +50,32 @@ function zonesOf(nodes: Nodes, hosts: readonly WholeHost[]): Map<string, string>
 }
 
 async function readScene(
-  { tenant }: CommandContext,
+  context: CommandContext,
   nodes: Nodes,
   { host, zone }: Question,
-  reading: Reading,
+  faults: string[],
 ): Promise<Scene> {
-  const placements = needed(tenant.cloud.placements, 'instances');
+  const { cloud, sharedCaches } = context.tenant;
+  const placements = needed(cloud.placements, 'instances');
   const drains = host !== undefined || zone === undefined;
-  const listHosts = (): Promise<WholeHost[]> => placements.hosts(reading.signal);
-  const [seen, machines, hosts] = await Promise.all([
-    reading.looks.everything(),
-    drains ? reading.list('VMs', () => placements.machines(reading.signal)) : [],
-    // To tell a zone's Nodes, the hosts that have a VM are enough.
-    drains ? reading.list('hosts', listHosts) : listHosts().catch(() => []),
+  const list = <T>(what: string, read: (signal: AbortSignal) => Promise<T[]>): Promise<T[]> =>
+    within(context, read).catch((error: unknown) => {
+      // To tell a zone's Nodes, the hosts that have a VM are enough.
+      if (drains) faults.push(`cannot list ${what}: ${messageOf(error)}`);
+      return [];
+    });
+  sharedCaches.context.use(tenantStranding);
+  const state = sharedCaches.context.use(tenantWorkloads);
+  const [machines, hosts] = await Promise.all([
+    drains ? list('VMs', (signal) => placements.machines(signal)) : [],
+    list('hosts', (signal) => placements.hosts(signal)),
+    untilJudged(context),
   ]);
-  const policy = policyOf(tenant, nodes);
-  const guests = guestsOf(nodes, machines, policy);
-  const evicts = guests.some(({ machine }) => machine.onDrain === 'waits' && (host ?? machine.host) === machine.host);
-  const budgets = evicts ? await reading.list(BUDGETS.plural, () => reading.reads.budgets()) : [];
-  const layout = liveLayout(nodes, seen);
-  const workloads = new Workloads(seen, layout.effort);
+  faults.push(...state.faults());
+  const snapshot = state.snapshot(new Effort(MOST_COMPARISONS));
   return {
-    workloads,
-    layout,
-    isHostLabel: hostLabelsUnder(policy),
-    budgets,
-    guests,
+    ...snapshot,
+    guests: guestsOf(nodes, machines, state.policy),
     machines,
     hosts,
     zones: zonesOf(nodes, hosts),
@@ -78,8 +85,10 @@ async function readScene(
 /** What would make "no harm" a guess. */
 function doubtsOf({ workloads, hosts, guests, zones }: Scene, { host, zone }: Question): string[] {
   const oversized = [
-    ...workloads.pods.flatMap((pod) => (pod.rules.oversized ? `Pod ${keyOf(pod)}` : [])),
-    ...workloads.volumes.flatMap((volume) => (volume.oversized ? `volume ${volume.name}` : [])),
+    ...workloads.podsWith('node').flatMap((pod) => (pod.rules.oversized ? `Pod ${keyOf(pod)}` : [])),
+    ...[...workloads.volumesByRule.values()]
+      .flat()
+      .flatMap((volume) => (volume.oversized ? `volume ${volume.name}` : [])),
   ];
   const names = new Set(hosts.map(({ name }) => name));
   const asked = host === undefined ? guests.map(({ machine }) => machine.host) : [host];
@@ -112,11 +121,10 @@ function strays(nodes: Nodes, { host, zone }: Question): string[] {
 
 /** Reads one tenant and its hosts, and judges. It changes nothing, and what stops it is told in `unknown`, not thrown. */
 export async function assess(context: CommandContext, question: Question): Promise<Impact> {
-  const { tenant, clock } = context;
+  const { tenant } = context;
   const cannotTell = (...unknown: string[]): Impact => ({ verdict: 'unknown', hosts: [], zones: [], unknown });
   const nodes = tenant.sharedCaches.built(tenantNodes);
   if (!nodes) return cannotTell('no controller that follows Nodes is on; see instancesV2.enabled and --controllers');
-  const start = clock.now();
   await fillCaches(context);
   const unread = [nodes.cache, nodes.instances.cache].flatMap((cache) => faultOf(context, cache) ?? []);
   if (unread.length > 0) return cannotTell(...unread);
@@ -129,13 +137,12 @@ export async function assess(context: CommandContext, question: Question): Promi
     return cannotTell(`no Node has a VMI in infra namespace "${tenant.namespace}"; ${hint}`);
   }
 
-  const reading = new Reading(context, start);
+  const faults: string[] = [];
   try {
-    const scene = await readScene(context, nodes, question, reading);
-    return impactOn(scene, question, [...reading.faults, ...doubtsOf(scene, question), ...strays(nodes, question)]);
+    const scene = await readScene(context, nodes, question, faults);
+    return impactOn(scene, question, [...faults, ...doubtsOf(scene, question), ...strays(nodes, question)]);
   } catch (error) {
-    return cannotTell(...reading.faults, error instanceof OverLimit ? error.message : reading.causeOf(error));
-  } finally {
-    reading.close();
+    if (!(error instanceof CannotTell)) throw error;
+    return cannotTell(...faults, error.message);
   }
 }

@@ -1,11 +1,11 @@
 import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import { NODES, tenantNodes } from '../../state/nodes.ts';
+import { PODS } from '../../state/workload-caches.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { MaintenanceController } from './controller.ts';
 import { MAINTENANCE_REASONS } from './plan.ts';
-import { PODS } from './pods.ts';
 
 const IN_MAINTENANCE = gauge('kubevirt_ccm_maintenance_nodes', 'Nodes in host maintenance.', 'reason');
 const BLOCKED = gauge('kubevirt_ccm_drains_blocked', 'Nodes whose drain is blocked by a Pod.');

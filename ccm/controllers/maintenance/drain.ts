@@ -7,9 +7,12 @@ import { isFilled, wakeUps, type View } from '../../../informers/cache/view.ts';
 import { childOf } from '../../../informers/clock.ts';
 import { inBackground } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
+import { readPod, type Pod } from '../../scheduling/pod.ts';
+import { Shapes } from '../../scheduling/shapes.ts';
+import { PODS } from '../../state/workload-caches.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import type { Condition } from './plan.ts';
-import { drainCondition, PODS, trimPod, type Pod } from './pods.ts';
+import { drainCondition, mustLeave } from './pods.ts';
 
 export const EVICTION_RETRY = 3000;
 const EVICTIONS_AT_ONCE = 8;
@@ -33,8 +36,14 @@ export class Drain {
     this.context = context;
     this.wake = wake;
     this.end = childOf(context.signal);
+    // A watch of its own, so that a drain also works where all Pods together are too many to keep.
+    const shapes = new Shapes();
     const fieldSelector = fieldEquals('spec.nodeName', nodeName);
-    this.pods = context.watchUntil(this.end.signal, { resource: PODS, fieldSelector, trim: trimPod });
+    this.pods = context.watchUntil(this.end.signal, {
+      resource: PODS,
+      fieldSelector,
+      trim: (raw) => readPod(raw, shapes),
+    });
     subscribeUntil(this.end.signal, this.pods.changes, ({ before, after }) => {
       if (before && (before.uid !== after?.uid || (after.goneBy !== undefined && !this.latecomers.has(after.uid)))) {
         for (const memory of [this.askedAt, this.refusals, this.latecomers]) memory.delete(before.uid);
@@ -65,7 +74,7 @@ export class Drain {
     const pods = this.pods.fresh()?.values();
     this.blindSince = pods || api.fault !== undefined ? undefined : (this.blindSince ?? clock.now());
     if (!pods) return this.withoutPods();
-    const staying = pods.filter(({ mustLeave, goneBy }) => mustLeave && goneBy === undefined);
+    const staying = pods.filter((pod) => mustLeave(pod) && !pod.terminating);
     const due = staying.filter(({ uid }) => clock.now() - (this.askedAt.get(uid) ?? -Infinity) >= EVICTION_RETRY);
     if (due.length > 0 && !this.evicting) inBackground(this.end.signal, this.evictAll(due));
     const condition = drainCondition(pods, this.refusals, api.serverTime());
@@ -76,7 +85,7 @@ export class Drain {
   /** Evidence that no Pod which must leave is left. */
   drained(): Evidence | undefined {
     const pods = this.pods.fresh();
-    return pods?.values().some(({ mustLeave }) => mustLeave) ? undefined : pods;
+    return pods?.values().some(mustLeave) ? undefined : pods;
   }
 
   private withoutPods(): Condition | undefined {

@@ -2,13 +2,13 @@ import type { V1NodeAddress } from '@kubernetes/client-node';
 import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
 import { withoutStale, type InstanceLookup } from '../../../providers/instances.ts';
 import { valueOf } from '../../../providers/names.ts';
-import { planAddresses } from './addresses.ts';
-import { planLabels, twinned, type Difference, type Placement } from '../../state/node-labels.ts';
+import { awaitsHost, mayAddTo, planLabels, type Difference, type Placement } from '../../state/node-labels.ts';
 import { neverCrosses, type NodePolicy } from '../../state/node-policy.ts';
-import type { WaitReason } from './reasons.ts';
 import { INITIALIZED_RECORD, LABELS_RECORD, readList, TAINTS_RECORD, writeList } from '../../state/node-records.ts';
-import { planTaints } from './taints.ts';
 import { isUninitialized, UNINITIALIZED_TAINT, type TenantNode } from '../../state/tenant-node.ts';
+import { planAddresses } from './addresses.ts';
+import type { WaitReason } from './reasons.ts';
+import { planTaints } from './taints.ts';
 
 export interface SyncPlan {
   kind: 'initialise' | 'resync';
@@ -53,12 +53,11 @@ export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodeP
     return { kind: 'wait', reason: unknown };
 
   const record = node.annotations[INITIALIZED_RECORD];
-  const first = initialising || record === 'without-host';
+  const first = awaitsHost(node);
   const ours = initialising || record !== undefined;
   const withoutHost = first && unknown !== undefined;
-  const mayAdd = ours || policy.backfill || twinned(node.labels).length > 0;
-  const labels = planLabels(node, placement, policy, { first, mayAdd });
-  const taints = planTaints(node, host, policy, mayAdd);
+  const labels = planLabels(node, placement, policy);
+  const taints = planTaints(node, host, policy, mayAddTo(node, policy));
   const addresses = instance && planAddresses(node, instance.addresses, ours);
 
   const labelPatch = diffMaps(node.labels, labels.labels);

@@ -1,12 +1,25 @@
 import { FOLLOW } from '../../../informers/api/access.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
-import type { ControllerDescriptor } from '../descriptor.ts';
-import { PODS } from '../maintenance/pods.ts';
-import { NODE_CONTROLLER } from '../node/descriptor.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
-import { ZONE_METRICS, ZoneController } from './controller.ts';
-import { BUDGETS, NAMESPACES, VOLUMES } from './reads.ts';
 import { tenantStranding } from '../../state/stranding.ts';
+import { BUDGETS, NAMESPACES, PODS, tenantWorkloads, VOLUMES } from '../../state/workload-caches.ts';
+import { sparseGauge } from '../../telemetry/meter.ts';
+import type { ControllerDescriptor } from '../descriptor.ts';
+import { NODE_CONTROLLER } from '../node/descriptor.ts';
+import { ZoneController } from './controller.ts';
+
+const STRANDED_PODS = sparseGauge(
+  'kubevirt_ccm_stranded_pods',
+  'Pods whose nodeSelector or node affinity no longer fits their Node.',
+);
+const STRANDED_VOLUMES = sparseGauge(
+  'kubevirt_ccm_stranded_volumes',
+  'Volumes that no longer fit the Node that uses them, or any Node.',
+);
+const UNKNOWN = sparseGauge(
+  'kubevirt_ccm_stranded_unknown',
+  'Pods and volumes that cannot be judged, and their caches that are not up to date.',
+);
 
 export const ZONE_CONTROLLER: ControllerDescriptor = {
   name: 'zones',
@@ -22,11 +35,20 @@ export const ZONE_CONTROLLER: ControllerDescriptor = {
       { ...NODES, verbs: FOLLOW },
       { ...PODS, verbs: FOLLOW, optional: 'stranded Pods and lost spread are not reported' },
       { ...VOLUMES, verbs: FOLLOW, optional: 'stranded volumes are not reported' },
-      { ...NAMESPACES, verbs: ['list'], optional: 'anti-affinities that select namespaces by label are misjudged' },
-      { ...BUDGETS, verbs: ['list'], optional: '`impact` cannot tell which drains a disruption budget would block' },
+      { ...NAMESPACES, verbs: FOLLOW, optional: 'anti-affinities that select namespaces by label are not judged' },
+      { ...BUDGETS, verbs: FOLLOW, optional: 'it is not known which drains a disruption budget would block' },
       EVENT_PERMISSION,
     ],
   }),
-  metrics: Object.values(ZONE_METRICS),
+  metrics: [STRANDED_PODS, STRANDED_VOLUMES, UNKNOWN],
+  measure(built, set) {
+    const [state, stranding] = [built(tenantWorkloads), built(tenantStranding)];
+    if (!state || !stranding) return;
+    const { pods, volumes } = stranding.survey();
+    set(UNKNOWN, stranding.unknowns);
+    if (!stranding.surveyed) return;
+    if (state.has('pods')) set(STRANDED_PODS, pods.length);
+    if (state.has('volumes')) set(STRANDED_VOLUMES, volumes.length);
+  },
   create: (context) => new ZoneController(context),
 };

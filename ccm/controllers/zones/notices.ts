@@ -38,10 +38,10 @@ function volumeMismatch({ volume, users: [user], unmet, hasHome }: StrandedVolum
   return { subject: { kind: 'PersistentVolumeClaim', ...volume.claim }, reason: 'ZoneMismatch', message };
 }
 
-/** Volumes first, since they are the worse. A Pod that is going is left out: its successor will be told. */
-export function mismatches({ pods, volumes }: Stranded, most: number): ObjectEvent[] {
-  const staying = pods.filter(({ pod }) => !pod.terminating);
-  return [...volumes.slice(0, most).map(volumeMismatch), ...staying.slice(0, most).map(podMismatch)];
+/** Nothing for a Pod that is going: its successor will be told. */
+export function mismatch(found: StrandedPod | StrandedVolume): ObjectEvent | undefined {
+  if ('volume' in found) return volumeMismatch(found);
+  return found.pod.terminating ? undefined : podMismatch(found);
 }
 
 export function spreadLost(lost: LostSpread): ObjectEvent {

@@ -1,8 +1,7 @@
 import type { DisruptionBudget } from '../disruption-budget.ts';
 import { nodesFor } from '../fit.ts';
-import { groupBy, remembered } from '../groups.ts';
+import { append, remembered } from '../groups.ts';
 import type { Pod } from '../pod.ts';
-import { matches, stepsOf } from '../selector.ts';
 import type { Trouble } from './harm.ts';
 import { replicasOn } from './loss.ts';
 import type { Scene } from './scene.ts';
@@ -22,9 +21,11 @@ function whyBlocked(
   return stuck.length >= budget.allowed ? `budget ${budget.name} waits for Pods that fit no other Node` : undefined;
 }
 
-export function blockedByBudgets(drained: ReadonlySet<string>, { workloads, layout, budgets }: Scene): Trouble[] {
+export function blockedByBudgets(drained: ReadonlySet<string>, { workloads, layout }: Scene): Trouble[] {
   if (drained.size === 0) return [];
-  const leaving = groupBy(replicasOn(drained, workloads), ({ namespace }) => namespace);
+  const leaving = new Map<DisruptionBudget, Pod[]>();
+  for (const pod of replicasOn(drained, workloads))
+    for (const budget of workloads.budgetsOf(pod)) append(leaving, budget, pod);
   const rest = layout.with(new Map([...drained].map((name) => [name, undefined])));
   const troubles: Trouble[] = [];
   const blocks = ({ workload: subject, name: pod, node }: Pod, why: string, advice: string): void => {
@@ -32,10 +33,7 @@ export function blockedByBudgets(drained: ReadonlySet<string>, { workloads, layo
   };
 
   const firstBudget = new Map<Pod, DisruptionBudget>();
-  for (const budget of budgets) {
-    const near = leaving.get(budget.namespace) ?? [];
-    layout.effort.spend(1 + near.length * stepsOf(budget.selector));
-    const pods = near.filter((pod) => matches(budget.selector, pod));
+  for (const [budget, pods] of leaving) {
     const why = whyBlocked(budget, pods, (pod) => nodesFor(pod, workloads, rest).length > 0);
     for (const pod of pods) {
       const first = remembered(firstBudget, pod, () => budget);

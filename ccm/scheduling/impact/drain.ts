@@ -1,14 +1,13 @@
 import type { OnDrain, WholeHost } from '../../../providers/placement.ts';
-import { SpreadRules } from '../lost-spread.ts';
+import { zoneOf } from '../topology.ts';
+import { inOrder, listed } from '../wording.ts';
 import type { Workloads } from '../workloads.ts';
-import { listed, inOrder } from '../wording.ts';
 import { blockedByBudgets } from './blocked.ts';
 import { harmsOf, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
 import { HostFilter, type Landings } from './landings.ts';
 import { boundTo, replicasInWords, whollyOn } from './loss.ts';
 import { keysInUse, landingsOf, outcomesOf, type Landing } from './outcomes.ts';
 import type { Guest, Scene } from './scene.ts';
-import { zoneOf } from '../topology.ts';
 import { troublesOf } from './troubles.ts';
 
 export interface VmImpact {
@@ -66,14 +65,12 @@ function cutOff(nodes: ReadonlySet<string>, workloads: Workloads): Trouble[] {
 export class Drains {
   private readonly scene: Scene;
   private readonly hostFilter: HostFilter;
-  private readonly spread: SpreadRules;
   private readonly keys: string[];
 
   constructor(scene: Scene) {
     const { workloads, isHostLabel, layout, machines, hosts } = scene;
     this.scene = scene;
     this.hostFilter = new HostFilter(machines, hosts, layout.effort);
-    this.spread = new SpreadRules(workloads, isHostLabel, layout.effort);
     this.keys = keysInUse(workloads, isHostLabel);
   }
 
@@ -86,7 +83,7 @@ export class Drains {
       .map((guest) => {
         const landings = this.hostFilter.landings(guest.machine);
         const now = scene.layout.get(guest.node);
-        const places = now ? landingsOf(guest, now, landings, { keys, zone }) : [];
+        const places = now ? landingsOf(guest, landings, { keys, zone }) : [];
         return { guest, vm: vmImpact(guest, landings), places };
       });
     const vms = guests.map(({ vm }) => vm);
@@ -106,7 +103,7 @@ export class Drains {
     const harmful = new Set<Landing>();
     for (const outcome of outcomesOf(guests.map(({ places }) => places).filter(({ length }) => length > 0))) {
       const unlikely = outcome.some((landing) => landing.unlikely);
-      for (const trouble of troublesOf(outcome, { scene, spread: this.spread, before, drained })) {
+      for (const trouble of troublesOf(outcome, { scene, before, drained })) {
         troubles.push({ ...trouble, unlikely });
         for (const landing of outcome) if (trouble.nodes.includes(landing.place.name)) harmful.add(landing);
       }

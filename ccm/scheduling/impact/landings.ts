@@ -1,12 +1,13 @@
 import { PREFERRED, type PlacedMachine, type WholeHost } from '../../../providers/placement.ts';
 import { fields, list, whole } from '../../../providers/untrusted.ts';
+import type { Effort } from '../effort.ts';
 import { nodesFor } from '../fit.ts';
 import { Layout } from '../layout.ts';
-import { Shapes, type Effort } from '../limits.ts';
 import { readRules, type Pod } from '../pod.ts';
 import { matches, readNodeTerms } from '../selector.ts';
-import { Workloads } from '../workloads.ts';
+import { Shapes } from '../shapes.ts';
 import { zoneOf } from '../topology.ts';
+import { indexed, POD_INDEXES, VOLUME_INDEXES, Workloads } from '../workloads.ts';
 
 // The hosts that a VM could go to. Room, CPU models and the VM's disks may rule out some; none of those is seen here.
 
@@ -43,6 +44,8 @@ export class HostFilter {
       terminating: false,
       ready: true,
       claims: [],
+      ephemeral: [],
+      resourceVersion: '',
       rules: readRules(fields(scheduling), '', labels, shapes),
     });
     this.hosts = new Map(hosts.map((host) => [host.name, host]));
@@ -61,7 +64,14 @@ export class HostFilter {
     const alone = all.every((pod) => pod === own || pod.node !== own.node);
     const pods = all.filter((pod) => pod.node !== own.node || (pod === own && machine.onDrain === 'migrates'));
     const pod = alone ? own : { ...own, rules: { ...own.rules, spreads: [] } };
-    const hosts = nodesFor(pod, new Workloads({ pods, volumes: [] }, this.layout.effort), this.layout)
+    const hosts = nodesFor(
+      pod,
+      new Workloads(
+        { pods: indexed(pods, POD_INDEXES), volumes: indexed([], VOLUME_INDEXES), namespaces: new Map() },
+        this.layout.effort,
+      ),
+      this.layout,
+    )
       .flatMap(({ name }) => this.hosts.get(name) ?? [])
       .filter(({ name, open }) => open && name !== machine.host);
 

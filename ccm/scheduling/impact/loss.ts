@@ -2,7 +2,7 @@ import { hasHomeIn } from '../fit.ts';
 import { groupBy } from '../groups.ts';
 import { Layout } from '../layout.ts';
 import type { NodeRule } from '../node-rule.ts';
-import { belongsToNode, type Pod } from '../pod.ts';
+import { belongsToNode, workloadKey, type Pod } from '../pod.ts';
 import type { Workloads } from '../workloads.ts';
 import { ownersOf, type Trouble } from './harm.ts';
 import type { Scene } from './scene.ts';
@@ -22,9 +22,9 @@ export interface LastReplicas {
 
 /** Each workload that has all of its replicas on these Nodes, or all that are Ready. */
 export function whollyOn(nodes: ReadonlySet<string>, workloads: Workloads): LastReplicas[] {
-  const groups = groupBy(replicasOn(nodes, workloads), ({ workload }) => workload);
-  return [...groups].flatMap(([workload, here]): LastReplicas[] => {
-    const all = workloads.replicasOf(workload);
+  const groups = groupBy(replicasOn(nodes, workloads), ({ workload }) => workloadKey(workload));
+  return [...groups.values()].flatMap((here): LastReplicas[] => {
+    const all = here[0] ? workloads.replicasOf(here[0].workload) : [];
     if (here.length === all.length) return [{ pods: here, othersUnready: false }];
     const pods = here.filter(({ ready }) => ready);
     const survives = all.some(({ ready, node }) => ready && !nodes.has(node));

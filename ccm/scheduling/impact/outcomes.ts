@@ -3,11 +3,10 @@ import { remembered } from '../groups.ts';
 import type { Place } from '../layout.ts';
 import type { IsHostLabel } from '../node-rule.ts';
 import { valueAt } from '../selector.ts';
+import { zoneOf } from '../topology.ts';
 import type { Workloads } from '../workloads.ts';
-import { relabelled } from '../../state/moving.ts';
 import type { Landings } from './landings.ts';
 import type { Guest } from './scene.ts';
-import { zoneOf } from '../topology.ts';
 
 // The ways in which a host's VMs could land, cut down to those that differ for the tenant.
 
@@ -26,7 +25,9 @@ export interface Landing {
 export function keysInUse(workloads: Workloads, isHostLabel: IsHostLabel): string[] {
   const keys = new Set<string>();
   const rules = new Set(workloads.volumesByRule.keys());
-  for (const { node, spreads, antiAffinities } of new Set(workloads.pods.map((pod) => pod.rules))) {
+  for (const { node, spreads, antiAffinities } of new Set(
+    (['node', 'spread', 'antiAffinity'] as const).flatMap((kind) => workloads.podsWith(kind)).map((pod) => pod.rules),
+  )) {
     rules.add(node);
     for (const { key } of [...spreads, ...antiAffinities]) keys.add(key);
   }
@@ -36,13 +37,12 @@ export function keysInUse(workloads: Workloads, isHostLabel: IsHostLabel): strin
 
 export function landingsOf(
   guest: Guest,
-  now: Place,
   { hosts, staysInZone }: Landings,
   { keys, zone }: { keys: readonly string[]; zone: string | undefined },
 ): Landing[] {
   const byId = new Map<string, Landing>();
   for (const host of hosts) {
-    const place = relabelled(now, guest.relabelling(host));
+    const place = guest.placeOn(host);
     const id = JSON.stringify([zoneOf(host), ...keys.map((key) => valueAt(place, key))]);
     const leavesZone = zoneOf(host) !== zone;
     remembered(byId, id, () => ({ id, place, hosts: [], leavesZone, unlikely: leavesZone && staysInZone })).hosts.push(

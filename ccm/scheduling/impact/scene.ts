@@ -1,7 +1,5 @@
-import type { MapPatch } from '../../../informers/cache/writer.ts';
 import type { PlacedMachine, WholeHost } from '../../../providers/placement.ts';
-import type { DisruptionBudget } from '../disruption-budget.ts';
-import type { Layout } from '../layout.ts';
+import type { Layout, Place } from '../layout.ts';
 import type { IsHostLabel } from '../node-rule.ts';
 import type { Workloads } from '../workloads.ts';
 
@@ -9,8 +7,8 @@ import type { Workloads } from '../workloads.ts';
 export interface Guest {
   node: string;
   machine: PlacedMachine;
-  /** What would happen to the Node's labels on that host. */
-  relabelling(host: WholeHost): MapPatch;
+  /** The Node as it would be on that host. */
+  placeOn(host: WholeHost): Place;
 }
 
 /** All that `impact` has read. What follows from it is pure. */
@@ -19,7 +17,6 @@ export interface Scene {
   /** The tenant's Nodes as they are. */
   layout: Layout;
   isHostLabel: IsHostLabel;
-  budgets: readonly DisruptionBudget[];
   guests: readonly Guest[];
   /** The tenant's or not: they may shun each other. */
   machines: readonly PlacedMachine[];

@@ -1,5 +1,6 @@
+import { CannotTell } from '../effort.ts';
 import type { Layout } from '../layout.ts';
-import type { LostSpread, SpreadRules } from '../lost-spread.ts';
+import { lostSpread, type LostSpread } from '../lost-spread.ts';
 import type { Pod } from '../pod.ts';
 import { strandedBy, type StrandedPod, type StrandedVolume } from '../stranded.ts';
 import { needsInWords, spreadInWords } from '../wording.ts';
@@ -10,19 +11,23 @@ import type { Scene } from './scene.ts';
 /** What every way of landing starts from. */
 interface Start {
   scene: Scene;
-  spread: SpreadRules;
   before: Layout;
   /** Their Pods have left by then, and suffer only if no Node is left for them. */
   drained: ReadonlySet<string>;
 }
 
 /** What one way of landing strands or breaks. */
-export function troublesOf(outcome: readonly Landing[], { scene, spread, before, drained }: Start): Trouble[] {
+export function troublesOf(outcome: readonly Landing[], { scene, before, drained }: Start): Trouble[] {
   const { workloads, isHostLabel } = scene;
   const places = outcome.map(({ place }) => place);
   const after = before.with(new Map(places.map((place) => [place.name, place])));
   const move = { before, after, nodes: places.map(({ name }) => name) };
-  const { pods, volumes } = strandedBy(move, workloads, isHostLabel);
+  const { pods, volumes, unknown } = strandedBy(move, workloads, isHostLabel);
+  if (unknown[0]) throw new CannotTell(unknown[0]);
+  const broken = [...lostSpread(move, workloads, isHostLabel)].flatMap((step) => {
+    if (step instanceof CannotTell) throw step;
+    return step;
+  });
   const stays = ({ pod }: { pod: Pod }): boolean => !drained.has(pod.node);
   const about = ({ workload, name, node }: Pod): Pick<Trouble, 'subject' | 'pod' | 'nodes'> => ({
     subject: workload,
@@ -52,6 +57,6 @@ export function troublesOf(outcome: readonly Landing[], { scene, spread, before,
   return [
     ...volumes.flatMap(ofVolume),
     ...pods.filter((found) => stays(found) || !found.hasHome).map(ofPod),
-    ...spread.brokenBy(move).filter(stays).map(ofSpread),
+    ...broken.filter(stays).map(ofSpread),
   ];
 }

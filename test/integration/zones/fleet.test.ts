@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { ZONE } from '../../../hack/lab/hosts.ts';
 import { pod } from '../../../hack/lab/pods.ts';
+import { inParallel } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
 import { fleetScene, runFleet } from '../fleet/scene.ts';
 
@@ -9,10 +10,12 @@ describe('stranded work in a fleet', () => {
 
   it('is not looked for past memoryBudget, and the tenant is served all the same', async () => {
     const { blue } = await fleetScene(world);
-    for (const name of ['p', 'q']) {
-      const labels = Object.fromEntries(Array.from({ length: 3000 }, (_, index) => [`key${index}`, name.repeat(63)]));
-      await blue.api.pods('default').create(pod(name, { nodeSelector: { [ZONE]: 'z' } }, { labels }));
-    }
+    await inParallel(Array(30).keys(), (i) => {
+      const labels = Object.fromEntries(
+        Array.from({ length: 400 }, (_, index) => [`key${index}`, `${i}`.padEnd(63, 'x')]),
+      );
+      return blue.api.pods('default').create(pod(`p${i}`, { nodeSelector: { [ZONE]: 'z' } }, { labels }));
+    });
     const [fleet] = await Promise.all([
       runFleet(world, { profiles: { default: { memoryBudget: '1Mi' } } }),
       blue.enrol(),

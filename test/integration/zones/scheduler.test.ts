@@ -3,12 +3,13 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect } from 'chai';
+import { Effort } from '../../../ccm/scheduling/effort.ts';
 import { nodesFor } from '../../../ccm/scheduling/fit.ts';
 import { Layout } from '../../../ccm/scheduling/layout.ts';
-import { Effort, Shapes } from '../../../ccm/scheduling/limits.ts';
 import { readPod } from '../../../ccm/scheduling/pod.ts';
+import { Shapes } from '../../../ccm/scheduling/shapes.ts';
 import { readVolume } from '../../../ccm/scheduling/volume.ts';
-import { Workloads } from '../../../ccm/scheduling/workloads.ts';
+import { indexed, POD_INDEXES, VOLUME_INDEXES, Workloads } from '../../../ccm/scheduling/workloads.ts';
 import { inParallel } from '../../../hack/lab/wait.ts';
 import { need, programs } from '../../support/programs.ts';
 import { useWorld } from '../../support/world.ts';
@@ -81,13 +82,16 @@ describe('the model of what fits where', () => {
       await scheduler.process.kill();
 
       const [shapes, effort] = [new Shapes(), new Effort(Infinity)];
-      const pods = [...watch.items.values()].flatMap((pod) => readPod(pod, shapes) ?? []);
+      const pods = [...watch.items.values()].map((pod) => readPod(pod, shapes));
       const labelled = ({ metadata }) => ({ name: metadata.name, labels: metadata.labels });
       const workloads = new Workloads(
         {
-          pods,
-          volumes: (await volumes.list()).flatMap((volume) => readVolume(volume, shapes) ?? []),
-          namespaces: (await tenant.namespaces.list()).map(labelled),
+          pods: indexed(pods, POD_INDEXES),
+          volumes: indexed(
+            (await volumes.list()).map((volume) => readVolume(volume, shapes)),
+            VOLUME_INDEXES,
+          ),
+          namespaces: new Map((await tenant.namespaces.list()).map((each) => [each.metadata.name, labelled(each)])),
         },
         effort,
       );

@@ -89,17 +89,18 @@ describe('a VM that leaves its zone', () => {
     await metricIs(ccm, PODS, 0);
   });
 
-  it("is still followed under the released chart's roles, with one log line and no stream of refusals", async () => {
+  it("is still followed under the released chart's roles, with no count and no stream of refusals", async () => {
     const ccm = await world.start({ rights: releasedRights(world.namespace) });
     const { deployment } = ccm;
-    const said = () => ccm.logs('No permission to look for stranded work');
-    await until(() => said().length > 0);
+    const said = () => ccm.logs('No permission to watch; polling instead').map(({ resource }) => resource);
+    const lacking = ['pods', 'persistentvolumes', 'poddisruptionbudgets', 'namespaces'];
+    await until(() => lacking.every((resource) => said().includes(resource)));
     await joins('w1');
     for (const zone of ['b', 'a', 'b'] as const) await moves('w1', zone);
     await joins('w2');
     const refused = deployment.users.tenant.requests().filter(({ status }) => status === 403);
-    expect(refused.map(({ resource }) => resource)).to.have.members(['pods', 'persistentvolumes']);
-    expect(said()).to.have.length(1);
+    expect(refused.map(({ resource }) => resource)).to.have.members(lacking);
+    expect([await ccm.metric(PODS), await ccm.metric('kubevirt_ccm_stranded_unknown')]).to.eql([undefined, 2]);
 
     const run = (...args: string[]) => world.run([...args, '--timeout=60s'], { deployment });
     const [status, doctor, impact] = await Promise.all([run('status', '-o', 'json'), run('doctor'), run('impact')]);

@@ -1,5 +1,7 @@
 import { expect } from 'chai';
-import { drainCondition, trimPod } from '../../../../ccm/controllers/maintenance/pods.ts';
+import { drainCondition } from '../../../../ccm/controllers/maintenance/pods.ts';
+import { readPod } from '../../../../ccm/scheduling/pod.ts';
+import { Shapes } from '../../../../ccm/scheduling/shapes.ts';
 import { maintained, maintenanceFor } from '../../support/apply.ts';
 import { aNode, aVmi, MISSING, onHostThatIs, placed } from '../../support/builders.ts';
 import { EPOCH } from '../../support/clock.ts';
@@ -200,7 +202,7 @@ describe('the end of maintenance', () => {
 
 describe("a drain's progress", () => {
   const pod = (name: string, metadata = {}, phase = 'Running') =>
-    trimPod({ metadata: { name, namespace: 'ns', uid: name, ...metadata }, status: { phase } });
+    readPod({ metadata: { name, namespace: 'ns', uid: name, ...metadata }, status: { phase } }, new Shapes());
 
   it('is complete with only DaemonSet, mirror and finished Pods left', () => {
     const pods = [

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { surveyStranded } from '../../../../../ccm/commands/stranded.ts';
 import { tenantStranding } from '../../../../../ccm/state/stranding.ts';
 import { ApiError } from '../../../../../informers/api/errors.ts';
+import { MemoryBudget } from '../../../../../informers/cache/memory-budget.ts';
 import { sleep } from '../../../../../informers/clock.ts';
 import { aNode, refuse, TAINT, ZONE } from '../../../support/builders.ts';
 import { RACK, requires, shuns, spreads, uses, zonedTenant } from './builders.ts';
@@ -23,20 +24,19 @@ describe('zone-controller', () => {
     await t.metric('kubevirt_ccm_stranded_volumes'),
   ];
   const told = (reason: string) => t.events().filter((event) => event.reason === reason);
-  const reads = () => t.tenant.requests.filter(({ path }) => /pods|persistentvolumes/.test(path));
-  const watched = () => t.tenant.watches.filter(({ plural }) => /pods|volumes/.test(plural));
+  const lists = () => t.tenant.calls.filter(({ path }) => /pods|persistentvolumes/.test(path));
   const needsZone = (node: string, zone: string) => t.served.sharedCaches.built(tenantStranding).needsZone(node, zone);
   const beginMigration = async (name: string, targetNode: string) => {
     t.infra.edit('virtualmachineinstances', name, { status: { migrationState: { targetNode } } });
     await t.clock.tick(100);
   };
 
-  it('looks once, and then neither asks nor watches while nothing moves', async () => {
+  it('lists once, and then only watches', async () => {
     t.pod('db-0', 'w1', { ...uses('data'), nodeSelector: { [ZONE]: 'a' } });
     t.volume('data', 'a');
     await t.start();
     expect(await counts()).to.eql([0, 0]);
-    expect(reads()).to.have.length(2);
+    expect(lists()).to.have.length(2);
     t.worker('w3', 'a2');
     t.tenant.put('nodes', aNode({ name: 'w4', taints: [TAINT] }));
     t.infra.put('virtualmachineinstances', {
@@ -47,7 +47,7 @@ describe('zone-controller', () => {
     await t.move('w1', 'a2');
     await t.clock.tick(60 * MINUTE);
     expect(t.tenant.get('nodes', 'w4').metadata.labels[ZONE]).to.equal('a');
-    expect(reads()).to.have.length(2);
+    expect(lists()).to.have.length(2);
   });
 
   it('warns of a stranded Pod and volume once, with the way out', async () => {
@@ -59,7 +59,7 @@ describe('zone-controller', () => {
     await t.move('w1', 'b1');
     await t.clock.tick(10 * MINUTE);
     expect(await counts()).to.eql([1, 1]);
-    const [volume, pod, ...more] = told('ZoneMismatch');
+    const [pod, volume, ...more] = told('ZoneMismatch');
     expect(more).to.eql([]);
     expect(volume).to.include({ persistentvolumeclaim: 'shop/data' });
     expect(volume.message).to.match(/needs zone a, but Node w1 has zone b.*Delete Pod db-0/);
@@ -95,7 +95,7 @@ describe('zone-controller', () => {
         expect(await counts()).to.eql([0, 1]);
         await apply();
         await t.clock.tick(MINUTE);
-        expect([await counts(), watched()]).to.eql([[0, 0], []]);
+        expect(await counts()).to.eql([0, 0]);
       });
     }
 
@@ -134,7 +134,7 @@ describe('zone-controller', () => {
       };
       const shown = async () => {
         const look = { tenant: t.served, warnings: [], timeout: 10_000, clock: t.clock };
-        const survey = surveyStranded(look, t.clock.now());
+        const survey = surveyStranded(look);
         await t.clock.tick();
         return (await survey).rows.map((row) => row.name);
       };
@@ -154,23 +154,11 @@ describe('zone-controller', () => {
           await staysCounted(90);
           expect(await shown()).to.eql([name]);
           expect(told('ZoneMismatch').at(-1).message).to.match(/needs zone a, so .* start\. No Node fits/);
-          const asked = reads().length;
-          await t.clock.tick(10 * MINUTE);
-          expect(reads()).to.have.length(asked);
           t.worker('w4', 'a2');
           await t.clock.tick(100);
-          expect([await counts(), watched(), await shown()]).to.eql([[0, 0], [], []]);
+          expect([await counts(), await shown()]).to.eql([[0, 0], []]);
         });
       }
-
-      it('is not counted for good if the look for its successor is over a limit', async () => {
-        await strand();
-        const endless = { metadata: { resourceVersion: '1', continue: 'more' }, items: Array(50_000).fill(null) };
-        t.tenant.intercept = ({ path }) => (path.includes('pods') ? endless : undefined);
-        t.tenant.delete('pods', 'db-0');
-        await t.clock.tick(MINUTE);
-        expect([await counts(), needsZone('w1', 'a')]).to.eql([[0, 0], 'blind']);
-      });
 
       for (const [kind, within] of [
         ['StatefulSet', MINUTE],
@@ -180,10 +168,7 @@ describe('zone-controller', () => {
           await strand(kind);
           t.tenant.delete('pods', 'db-0');
           await t.clock.tick(within);
-          expect([await counts(), watched()]).to.eql([[0, 0], []]);
-          const asked = reads().length;
-          await t.clock.tick(10 * MINUTE);
-          expect(reads()).to.have.length(asked);
+          expect(await counts()).to.eql([0, 0]);
         });
       }
     });
@@ -212,7 +197,7 @@ describe('zone-controller', () => {
     },
   };
   for (const [cure, apply] of Object.entries(CURES)) {
-    it(`stops counting and watching when ${cure}`, async () => {
+    it(`stops counting when ${cure}`, async () => {
       const spec = requires('a');
       const { nodeSelectorTerms } = spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution;
       nodeSelectorTerms.push({ matchExpressions: [{ key: 'ok', operator: 'Exists', values: [] }] });
@@ -224,24 +209,57 @@ describe('zone-controller', () => {
       await apply();
       await t.clock.tick(1000);
       expect(await counts()).to.eql([0, 0]);
-      expect(watched()).to.eql([]);
     });
   }
 
-  it('does not count for good a Pod that went while a look was under way', async () => {
-    for (const name of ['web-0', 'web-1']) t.pod(name, 'w1', requires('a'));
+  it('counts at once a Pod or a volume that is made where it does not fit', async () => {
     await t.start();
-    // The survey has read the Pods, and waits for the Nodes' labels.
-    const surveying = () =>
-      reads().filter(({ path }) => /pods\?limit/.test(path) && !path.includes('nodeName')).length > 1;
-    t.tenant.intercept = ({ path }) =>
-      surveying() && /nodes\?limit/.test(path) ? sleep(t.clock, 5000, t.signal) : undefined;
-    await t.move('w1', 'b1');
-    await t.clock.tick(2000);
-    expect(await counts()).to.eql([2, 0]);
-    t.tenant.delete('pods', 'web-0');
-    await t.clock.tick(2 * MINUTE);
-    expect(await counts()).to.eql([1, 0]);
+    t.pod('web-0', 'w2', requires('a'));
+    t.volume('data', 'z');
+    await t.clock.tick();
+    expect(await counts()).to.eql([1, 1]);
+  });
+
+  for (const phase of ['Running', 'Succeeded']) {
+    it(`does not count the generic ephemeral volume of a ${phase} Pod`, async () => {
+      t.pod('web-0', 'w1', { volumes: [{ name: 'scratch', ephemeral: {} }] });
+      t.tenant.edit('pods', 'web-0', { status: { phase } });
+      t.volume('web-0-scratch', 'a');
+      await t.start();
+      await t.move('w1', 'b1');
+      expect([await counts(), told('ZoneMismatch')]).to.eql([[0, 0], []]);
+    });
+  }
+
+  it('counts what it can judge beside what it cannot, and says what that is', async () => {
+    const term = { matchExpressions: [{ key: ZONE, operator: 'Gt', values: ['1'] }] };
+    const intricate = (count: number) => ({
+      affinity: {
+        nodeAffinity: {
+          requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: Array(count).fill(term) },
+        },
+      },
+    });
+    for (let i = 0; i < 200; i++) t.worker(`n${i}`, 'a2');
+    t.pod('hard-0', '', intricate(300));
+    t.pod('long-0', '', intricate(1000));
+    t.pod('web-0', 'w2', requires('a'));
+    await t.start();
+    await t.clock.tick(100);
+    expect([await counts(), await t.metric('kubevirt_ccm_stranded_unknown')]).to.eql([[1, 0], 2]);
+    expect(t.served.sharedCaches.built(tenantStranding).survey().unknown).to.have.members([
+      'Pod shop/hard-0: the placement rules need more than 400,000 comparisons',
+      'Pod shop/long-0: its labels or placement rules are too long to judge',
+    ]);
+    expect(needsZone('w1', 'c')).to.equal('blind');
+  });
+
+  it("cannot tell of a Pod whose Node's labels are too many to keep", async () => {
+    const labels = Object.fromEntries(Array.from({ length: 2000 }, (_, i) => [`key${i}`, 'x']));
+    t.worker('w3', 'b1', { labels });
+    t.pod('web-0', 'w3', { nodeSelector: { [ZONE]: 'a', key1: 'x' } });
+    await t.start();
+    expect(await t.metric('kubevirt_ccm_stranded_unknown')).to.equal(1);
   });
 
   it('warns again when the same thing happens again', async () => {
@@ -301,7 +319,7 @@ describe('zone-controller', () => {
     expect(await counts()).to.eql([0, 0]);
   });
 
-  it('covers copied host labels, beside labels that the Node cache does not keep', async () => {
+  it("covers copied host labels, beside the tenant's own", async () => {
     setUp({ host: { labels: [RACK] } });
     t.host('a1', { [RACK]: '1' });
     t.host('a2', { [RACK]: '2' });
@@ -314,15 +332,14 @@ describe('zone-controller', () => {
     expect(told('ZoneMismatch').at(-1).message).to.include(`needs ${RACK} 1, but its Node w1 has ${RACK} 2`);
   });
 
-  it('follows a whole zone that is renamed with one watch, and warns of no more than its limit', async () => {
+  it('follows a whole zone that is renamed and warns of no more than its limit', async () => {
     for (let i = 0; i < 20; i++) t.worker(`n${i}`, 'a2');
     for (let i = 0; i < 250; i++) t.pod(`web-${i}`, `n${i % 20}`, requires('a'));
     await t.start();
     t.host('a2', { [ZONE]: 'z' });
     await t.clock.tick(1000);
     expect(await counts()).to.eql([250, 0]);
-    expect(watched()).to.have.length(1);
-    expect(new Set(told('ZoneMismatch').map(({ pod }) => pod)).size).to.be.within(200, 249);
+    expect(new Set(told('ZoneMismatch').map(({ pod }) => pod)).size).to.equal(200);
   });
 
   it('tells the Pod that moved of a spread constraint or anti-affinity that it broke', async () => {
@@ -381,11 +398,7 @@ describe('zone-controller', () => {
     expect(needsZone('w1', 'a')).to.equal('pending');
     await t.start();
     expect(needsZone('w1', 'a')).to.equal('no');
-    t.tenant.intercept = refuse(500, /pods/);
     await t.move('w1', 'b1');
-    expect([needsZone('w1', 'a'), needsZone('w2', 'a')]).to.eql(['pending', 'no']);
-    t.tenant.intercept = () => undefined;
-    await t.clock.tick(MINUTE);
     expect([needsZone('w1', 'a'), needsZone('w1', 'c'), needsZone('w2', 'a')]).to.eql(['yes', 'no', 'no']);
   });
 
@@ -394,19 +407,18 @@ describe('zone-controller', () => {
       t.tenant.intercept = (request) =>
         request.path.includes('accessreviews') ? { status: { allowed } } : refuse(403, pattern)(request);
     };
-    const lines = () => t.lines.filter(({ message }) => message.startsWith('No permission'));
 
-    it('says so once, and asks again only at a move ten minutes later', async () => {
+    it('reports no count, and asks again ten minutes later', async () => {
       t.pod('web-0', 'w1', requires('a'));
       deny(/pods|volumes/);
       await t.start();
       for (const host of ['b1', 'a1', 'c1']) await t.move('w1', host);
-      await t.clock.tick(60 * MINUTE);
-      expect(lines().map(({ resources }) => resources)).to.eql(['persistentvolumes,pods']);
-      expect(reads()).to.have.length(2);
+      await t.clock.tick(9 * MINUTE);
+      expect(lists()).to.have.length(2);
+      expect([await counts(), await t.metric('kubevirt_ccm_stranded_unknown')]).to.eql([[undefined, undefined], 2]);
       expect(needsZone('w1', 'a')).to.equal('blind');
       t.tenant.intercept = () => undefined;
-      await t.move('w2', 'c1');
+      await t.clock.tick(2 * MINUTE);
       expect(await counts()).to.eql([1, 0]);
     });
 
@@ -415,7 +427,7 @@ describe('zone-controller', () => {
       deny(/volumes/);
       await t.start();
       await t.move('w1', 'b1');
-      expect(await counts()).to.eql([1, 0]);
+      expect(await counts()).to.eql([1, undefined]);
     });
 
     it('tries again if the role does allow it', async () => {
@@ -424,12 +436,11 @@ describe('zone-controller', () => {
       await t.start();
       t.tenant.intercept = () => undefined;
       await t.clock.tick(MINUTE);
-      expect(lines()).to.eql([]);
       expect(await counts()).to.eql([1, 0]);
     });
   });
 
-  it('initialises a Node while a look hangs', async () => {
+  it('initialises a Node while the list of Pods hangs', async () => {
     t.tenant.intercept = ({ path }) => (path.includes('pods') ? new Promise(() => undefined) : undefined);
     await t.start();
     t.tenant.put('nodes', aNode({ name: 'w1', taints: [TAINT] }));
@@ -438,48 +449,40 @@ describe('zone-controller', () => {
     expect(needsZone('w1', 'a')).to.equal('pending');
   });
 
-  it('ends the other reads of a look that fails', async () => {
+  it('lets go of Pods that do not fit in memory, says so once, and tries again later', async () => {
+    const suspended = [];
+    const budget = new MemoryBudget({ total: 200_000, exceeded: () => suspended.push(true) });
+    setUp({}, { budget });
+    t.pod('web-0', 'w2', requires('a'));
     await t.start();
-    let pages = 0;
-    t.tenant.intercept = async (request) => {
-      if (request.path.includes('volumes')) throw new ApiError(500, {});
-      if (!request.path.includes('pods')) return undefined;
-      await new Promise((resolve) => t.clock.after(100, () => resolve(pages++)));
-      return { metadata: { resourceVersion: '1', continue: 'more' }, items: [] };
-    };
-    await t.move('w1', 'b1');
-    await t.clock.tick(MINUTE);
-    expect(pages).to.be.within(1, 40);
-  });
-
-  it('gives slow looks a fifth of the time, however often Nodes move', async () => {
-    let spent = 0;
-    t.tenant.intercept = async ({ path }) => {
-      if (!path.includes('pods') || path.includes('nodeName')) return;
-      spent += 5000;
-      await new Promise((resolve) => t.clock.after(5000, () => resolve(undefined)));
-    };
-    await t.start();
-    for (let i = 0; i < 300; i++) {
-      await t.move('w1', i % 2 ? 'a1' : 'b1');
-      await t.clock.tick(3900);
-    }
-    expect(spent).to.be.within(4 * MINUTE, 5.5 * MINUTE);
-  });
-
-  it('gives up on more than it can hold, and says so once', async () => {
-    const endless = { metadata: { resourceVersion: '1', continue: 'more' }, items: Array(50_000).fill(null) };
-    t.tenant.intercept = ({ path }) => (path.includes('pods') ? endless : undefined);
-    await t.start();
+    expect(await counts()).to.eql([1, 0]);
+    for (let i = 0; i < 200; i++) t.pod(`many-${i}`, 'w1');
+    await t.clock.tick(25 * MINUTE);
+    expect(t.warnings().flatMap(({ cause }) => cause ?? [])).to.eql([
+      'the Pods and volumes do not fit in memoryBudget',
+    ]);
+    expect([await counts(), needsZone('w1', 'a'), suspended]).to.eql([[undefined, undefined], 'blind', []]);
+    expect(budget.used).to.be.below(0.1);
+    for (let i = 0; i < 200; i++) t.tenant.delete('pods', `many-${i}`);
     await t.clock.tick(10 * MINUTE);
-    expect(t.warnings().map(({ cause }) => cause)).to.eql(['there are more than 150,000 pods']);
-    expect(needsZone('w1', 'a')).to.equal('blind');
+    expect(await counts()).to.eql([1, 0]);
   });
 
-  it('reads nothing on a standby', async () => {
-    setUp({}, { leading: false });
+  it('gives the room of its Pods to Nodes that need it', async () => {
+    const suspended = [];
+    setUp({}, { budget: new MemoryBudget({ total: 200_000, exceeded: () => suspended.push(true) }) });
+    for (let i = 0; i < 90; i++) t.pod(`many-${i}`, 'w1');
     await t.start();
-    await t.move('w1', 'b1');
-    expect(reads()).to.eql([]);
+    expect(await counts()).to.eql([0, 0]);
+    for (let i = 0; i < 60; i++) t.worker(`n${i}`, 'a1');
+    await t.clock.tick(100);
+    expect([await counts(), suspended]).to.eql([[undefined, undefined], []]);
+  });
+
+  it('counts on a standby too, and warns of nothing there', async () => {
+    setUp({}, { leading: false });
+    t.pod('web-0', 'w2', requires('a'));
+    await t.start();
+    expect([await counts(), told('ZoneMismatch')]).to.eql([[1, 0], []]);
   });
 });
