@@ -19,6 +19,23 @@ export interface LoadBalancerRequest extends SharedSpec {
   ports: readonly { name?: string; protocol: string; port: number; nodePort?: number; appProtocol?: string }[];
 }
 
+/** What keeps a load balancer from exposing more than its Service asks, for one that does not follow that Service. */
+export interface Essentials {
+  uid: string;
+  /** By `portKey`. */
+  nodePorts: Readonly<Record<string, number>>;
+  /** The source ranges, with commas. */
+  ranges: string;
+  /** Only those that make it private, or turn its ranges round. */
+  annotations: Labels;
+}
+
+/** What is due for an orphan. `again`: the milliseconds after which to ask again. */
+export interface OrphanStep {
+  step: 'close' | 'wait' | 'delete';
+  again?: number;
+}
+
 export interface LoadBalancer {
   ingress: readonly V1LoadBalancerIngress[];
   createdAt: number;
@@ -26,6 +43,10 @@ export interface LoadBalancer {
   class?: string;
   /** The class of the tenant Service that it was made for. */
   tenantClass?: string;
+  /** The identity of the tenant in which its Service was last seen. */
+  tenantID?: string;
+  /** When it was closed as an orphan, by the infra cluster's clock. */
+  orphanedAt?: number;
 }
 
 export interface LoadBalancerState {
@@ -35,6 +56,10 @@ export interface LoadBalancerState {
   settled: boolean;
   /** Fields whose value on the infra side is not the tenant's, and is left so. */
   differences: readonly string[];
+  /** Fields whose value would not cross today, and stays because it is there. */
+  legacy: readonly string[];
+  /** The traffic that `ensure` would end, in words. */
+  closing: readonly string[];
   /** What the tenant should be warned of. */
   notices: readonly Notice[];
 }
@@ -53,9 +78,16 @@ export interface LoadBalancers {
   get(name: string): LoadBalancer | undefined;
   /** Other load balancers that were made for a Service of this name, or that hold an address which it asks for. */
   rivals(request: LoadBalancerRequest): string[];
-  inspect(request: LoadBalancerRequest): LoadBalancerState;
+  /** Given essentials alone, this and `ensure` only ever close things. */
+  inspect(request: LoadBalancerRequest | Essentials, tenantID: string | undefined): LoadBalancerState;
   /** Does nothing unless the provider's own cache is fresh. */
-  ensure(request: Current<LoadBalancerRequest>, signal: AbortSignal): Promise<void>;
+  ensure(
+    request: Current<LoadBalancerRequest | Essentials>,
+    tenantID: string | undefined,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** Closes or deletes a load balancer that is proved to be nobody's, as is due at `now`. */
+  settleOrphan(name: string, because: Evidence, now: number, signal: AbortSignal): Promise<OrphanStep | undefined>;
   /** Resolves with evidence once the server itself says that the load balancer is gone. */
   remove(ended: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined>;
 }

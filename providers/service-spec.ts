@@ -32,3 +32,11 @@ export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 export function annotatedRanges(annotations: Labels): string[] {
   return (annotations[RANGES_ANNOTATION] ?? '').split(',').flatMap((range) => range.trim() || []);
 }
+
+/** The source ranges of a Service, from its field or else its annotation. */
+export const askedRanges = (service: { sourceRanges: readonly string[]; annotations: Labels }): readonly string[] =>
+  service.sourceRanges.length > 0 ? service.sourceRanges : annotatedRanges(service.annotations);
+
+/** What a port is known by to its clients. */
+export const portKey = ({ protocol = 'TCP', port }: { protocol?: string; port: number }): string =>
+  `${protocol} ${port}`;

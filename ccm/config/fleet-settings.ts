@@ -33,7 +33,7 @@ const OF_ONE_TENANT = {
 /** What the per-tenant chart would run with, given this profile as its values. */
 export function profileSettings(flags: Flags, profile: Profile, tenant: TenantName): TenantSettings {
   const common = tenantSettingsFrom(flags, configFor(profile, tenant));
-  const settings = { ...common, configured: true, clusterName: tenant.name, ofCluster: true };
+  const settings = { ...common, configured: true, clusterName: tenant.name, ofCluster: true, clusterUID: tenant.uid };
   if (profile.mode === 'replace') return settings;
   const { election, controllers } = settings;
   return {

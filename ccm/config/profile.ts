@@ -8,7 +8,7 @@ import {
   isObjectName,
 } from '../../providers/names.ts';
 import { configSchema, type Config } from './schema.ts';
-import { flag, listOf, memory, oneOf, section, textThat, type Value } from './values.ts';
+import { listOf, memory, oneOf, section, textThat, type Value } from './values.ts';
 
 const SMALLEST_BUDGET = 1 << 20;
 const LARGEST_OBJECT = 256 << 10;
@@ -17,6 +17,7 @@ const LARGEST_OBJECT = 256 << 10;
 export interface TenantName {
   name: string;
   namespace: string;
+  uid?: string;
 }
 
 export function fillIn(template: string, { name, namespace }: TenantName): string {
@@ -40,10 +41,6 @@ const cloudConfig = configSchema.extend({
     .record(z.string().refine(isLabelKey), template('a label value', isLabelValue), {
       error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
     })
-    .prefault({}),
-  loadBalancer: configSchema.shape.loadBalancer
-    .unwrap()
-    .extend({ allowExternalIPs: flag.prefault('false') })
     .prefault({}),
 });
 

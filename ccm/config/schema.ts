@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isCIDR } from '../../providers/address.ts';
 import { isLabelKey, OWN_PREFIX } from '../../providers/names.ts';
-import { duration, flag, labelValue, listOf, namespace, oneOf, scalar, section, textThat } from './values.ts';
+import { duration, flag, integer, labelValue, listOf, namespace, oneOf, scalar, section, textThat } from './values.ts';
 
 const seconds = (fallback: number): z.ZodPrefault<z.ZodType<number, string>> =>
   scalar('a number of seconds', (text) => {
@@ -11,6 +11,7 @@ const seconds = (fallback: number): z.ZodPrefault<z.ZodType<number, string>> =>
 const keyPatterns = listOf(
   textThat('a key, prefix/* or *', (text) => text === '*' || isLabelKey(text.replace(/\/\*$/, '/x'))),
 );
+const cidrs = listOf(textThat('a CIDR, such as 192.0.2.0/24', isCIDR));
 const isAnnotationKey = (key: string): boolean => isLabelKey(key.toLowerCase()) && !key.startsWith(OWN_PREFIX);
 const A_CLASS = 'a loadBalancerClass, such as example.com/internal';
 /** Kubernetes' controllers own these, and would remove ours or have theirs removed. */
@@ -52,7 +53,7 @@ export const configSchema = section({
   }).prefault({}),
   addresses: section({
     interfaces: listOf(textThat('the name of an interface', (text) => text !== '')).prefault([]),
-    excludeCIDRs: listOf(textThat('a CIDR, such as 192.0.2.0/24', isCIDR)).prefault([]),
+    excludeCIDRs: cidrs.prefault([]),
   }).prefault({}),
   lifecycle: section({
     deletionGracePeriod: duration.prefault('10s'),
@@ -78,8 +79,12 @@ export const configSchema = section({
     creationPollTimeout: seconds(300),
     selectorless: flag.prefault('false'),
     enableEPSController: flag.prefault('false'),
-    allowedAnnotations: keyPatterns.prefault(['*']),
-    allowExternalIPs: flag.prefault('true'),
+    // Left unset, these three refuse what is new. Only the operator's own value takes off what has crossed.
+    allowedAnnotations: keyPatterns.optional(),
+    allowExternalIPs: flag.optional(),
+    allowedIPs: cidrs.optional(),
+    maxPorts: integer(1, 65_535).prefault('500'),
+    deleteOrphansAfter: duration.prefault('24h'),
     classes: listOf(textThat(A_CLASS, isLabelKey)).prefault([]),
     infraClass: textThat(A_CLASS, (text) => text === '' || isLabelKey(text)).prefault(''),
   }).prefault({}),

@@ -21,6 +21,7 @@ export interface TenantSettings {
   clusterName?: string;
   /** Its name and infra namespace are a Cluster's, and so are not for a flag or the config to correct. */
   ofCluster?: boolean;
+  clusterUID?: string;
   /** Entries of `*`, `name` and `-name`. */
   controllers: readonly string[];
   dryRun: boolean;

@@ -48,6 +48,7 @@ function providerSettings(settings: TenantSettings): KubeVirtSettings {
       infraLabels: config.infraLabels,
       infraAnnotations: config.infraAnnotations,
       clusterName: clusterName ?? 'kubernetes',
+      clusterUID: settings.clusterUID,
     },
     needs: needsOf(settings).cloud,
   };

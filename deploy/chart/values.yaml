@@ -13,10 +13,7 @@ controllers: []
 
 # The cloud config (docs/configuration.md). The roles follow what it switches on.
 # The values under infraLabels and infraAnnotations may be templates.
-config:
-  loadBalancer:
-    # A tenant that may set externalIPs can capture traffic for any address in the infra cluster.
-    allowExternalIPs: false
+config: {}
 
 # The Secret may be missing or empty at first, and may be rotated. The name may be a template.
 tenantKubeconfig:
@@ -74,7 +71,7 @@ extraEnv: []
 
 networkPolicy:
   # Keeps guests from the metrics port.
-  enabled: false
+  enabled: true
   # Who may scrape, as NetworkPolicy peers. Empty: every Pod that is not a VM's.
   from: []
 

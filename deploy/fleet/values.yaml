@@ -44,7 +44,7 @@ extraEnv: []
 
 networkPolicy:
   # Keeps guests from the metrics port.
-  enabled: false
+  enabled: true
   # Who may scrape, as NetworkPolicy peers. Empty: every Pod that is not a VM's.
   from: []
 

@@ -91,11 +91,12 @@ export function kubeVirtCloud({
     loadBalancers: needs.readLoadBalancers
       ? new KubeVirtLoadBalancers({
           services,
-          workers: new Workers(vmis, settings.services.clusterName, signal),
+          workers: new Workers(vmis, settings.services, signal),
           client: clients.services,
           settings: settings.services,
           clock,
           log,
+          signal,
         })
       : undefined,
     endpoints: needs.endpoints

@@ -16,8 +16,15 @@ export interface ServiceSettings {
   infraClass: string;
   selectorless: boolean;
   enableEPSController: boolean;
-  allowedAnnotations: readonly string[];
-  allowExternalIPs: boolean;
+  /** Each of these three is absent unless the operator gave it. */
+  allowedAnnotations?: readonly string[];
+  allowExternalIPs?: boolean;
+  allowedIPs?: readonly string[];
+  maxPorts: number;
+  /** Milliseconds; 0 is never. */
+  deleteOrphansAfter: number;
+  /** In a fleet, that of the tenant's Cluster. */
+  clusterUID?: string;
 }
 
 export interface KubeVirtSettings {

@@ -28,7 +28,8 @@ describe('the docs', () => {
     const leaves = configKeys().filter((key, _, all) => !all.some((other) => other.startsWith(`${key}.`)));
     expect(table.map(([key]) => key)).to.have.members(leaves);
     for (const [key, value] of table) {
-      expect(parseConfig(`${key.replace('.', ':\n  ')}: ${value}`), key).to.eql(parseConfig(''));
+      if (value === undefined) expect(parseConfig('').config).not.to.have.nested.property(key);
+      else expect(parseConfig(`${key.replace('.', ':\n  ')}: ${value}`), key).to.eql(parseConfig(''));
     }
   });
 

@@ -8,7 +8,7 @@ import { ENDPOINT_SLICES } from '../../../providers/service-api.ts';
 import type { SharedCache, TenantContext } from '../../state/context.ts';
 import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { tenantServices, type Services } from './services.ts';
-import { isExcluded, SteadyNodes } from './steady-nodes.ts';
+import { isExcluded, isUnfit, SteadyNodes } from './steady-nodes.ts';
 import type { TenantService } from './tenant-service.ts';
 import { trimSlice, type TenantSlice } from './tenant-slice.ts';
 
@@ -68,10 +68,14 @@ export class Backends {
     for (const endpoints of this.endpointsOf(service)) {
       for (const [name, readiness] of endpoints) byNode.set(name, bestOf(readiness, byNode.get(name)));
     }
-    return [...byNode].flatMap(([name, readiness]) => {
-      const standIn = name === ANY_NODE;
-      const nodes = standIn ? this.steady.all() : [this.steady.get(name) ?? { name, labels: {} }];
-      return nodes.map((node) => ({ ...readiness, node, standIn, lastResort: isExcluded(node) }));
+    return [...byNode].flatMap(([name, readiness]): Backend[] => {
+      if (name !== ANY_NODE) {
+        const node = this.steady.get(name) ?? { name, labels: {} };
+        return [{ ...readiness, node, standIn: false, lastResort: isExcluded(node) }];
+      }
+      return this.steady
+        .all()
+        .map((node) => ({ ...readiness, node, standIn: true, lastResort: isExcluded(node) || isUnfit(node) }));
     });
   }
 

@@ -1,4 +1,4 @@
-import type { Observable } from 'rxjs';
+import { filter, map, type Observable } from 'rxjs';
 import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
 import { isFresh, wakeUps, type Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
@@ -8,9 +8,10 @@ import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../run
 import type { ControllerContext } from '../descriptor.ts';
 import { infraFault } from './faults.ts';
 import { ListingClient } from './listing-client.ts';
+import { DOUBTS } from './orphans.ts';
 import { Patience } from './patience.ts';
 import { QuotaLine } from './quota-line.ts';
-import { tenantServices, type Services } from './services.ts';
+import { IDENTITY_SERVICE, tenantServices, type Services } from './services.ts';
 import { Serving } from './serving.ts';
 import {
   disownedNotice,
@@ -23,6 +24,8 @@ import {
 
 /** After a clean-up, the infra cache can lag the tenant's for a moment. */
 const ORPHAN_PATIENCE = 5000;
+/** Nodes and VMIs change too often for each change to wake every orphan that waits for a match. */
+const NODE_POLL = 2000;
 
 /** Gives each LoadBalancer Service its load balancer, and takes it away again. It lives for one term as leader. */
 export class ServiceController implements Controller {
@@ -48,6 +51,10 @@ export class ServiceController implements Controller {
     this.patience = new Patience(clock);
     this.wakeUps = mergeLasting(
       wakeUps(services.cache, (service) => services.keysOf(service)),
+      services.cache.changes.pipe(
+        filter(({ key, before, after }) => key === IDENTITY_SERVICE && before?.uid !== after?.uid),
+        map(() => 'all' as const),
+      ),
       services.loadBalancers.changes,
       this.quotaLine.wakeUps,
     );
@@ -83,7 +90,11 @@ export class ServiceController implements Controller {
     const existing = loadBalancers.get(name);
     const disowned = isDisowned(service, existing);
     ctx.warn(service, disowned ? [disownedNotice(name)] : []);
-    if (disowned) return done();
+    if (disowned) {
+      const state = this.services.stateOf(service);
+      if (!state.settled) await this.serving.ensure(name, service, state, signal);
+      return done();
+    }
     if (service.otherClass && existing && hasFinalizer(service)) this.formerlyOurs.add(name);
     const ourFinalizer = hasFinalizer(service) && (!service.otherClass || this.formerlyOurs.has(name));
     if (!existing && !ourFinalizer) return done();
@@ -105,24 +116,37 @@ export class ServiceController implements Controller {
     return done();
   }
 
-  /** For a load balancer with no Service. It goes if we saw that Service end, and is otherwise only reported. */
+  /** For a load balancer with no Service. It goes if we saw that Service end, and is otherwise an orphan. */
   private async sweep(name: string, fresh: Evidence, ctx: ReconcileContext): Promise<Outcome> {
     const { endings, loadBalancers } = this.services;
     ctx.clearWarnings();
     this.formerlyOurs.delete(name);
-    if (!loadBalancers.get(name)) return done();
+    const existing = loadBalancers.get(name);
+    if (!existing) return done();
     const ended = endings.of(name, fresh);
     if (ended) {
       if (!(await loadBalancers.remove(ended, ctx.signal))) return waitingFor('the infra Service to go');
       ctx.report({ log: ['Removed the infra Service of a deleted Service', { service: name }] });
       return done();
     }
+    const proof = this.services.proofOf(existing);
+    if (typeof proof === 'string') return this.reportOrphan(name, proof);
+    const due = await loadBalancers.settleOrphan(name, proof, this.context.cloud.time(), ctx.signal);
+    const { log } = this.context;
+    if (due?.step === 'close') log.warn('Ending traffic', { service: name, traffic: 'all: it has no tenant Service' });
+    if (due?.step === 'delete') ctx.report({ log: ['Removed an orphaned infra Service', { service: name }] });
+    return done(due?.again);
+  }
+
+  private reportOrphan(name: string, doubt: keyof typeof DOUBTS): Outcome {
     const left = this.patience.left(name, 'orphan', ORPHAN_PATIENCE);
-    if (left > 0) return done(left);
-    if (!this.reportedOrphans.has(name)) {
-      this.context.log.warn('An infra Service has no tenant Service; leaving it', { service: name });
+    if (left === 0 && !this.reportedOrphans.has(name)) {
+      this.context.log.warn('An infra Service has no tenant Service; leaving it', {
+        service: name,
+        why: DOUBTS[doubt],
+      });
+      this.reportedOrphans.add(name);
     }
-    this.reportedOrphans.add(name);
-    return done();
+    return done(doubt === 'noNode' ? NODE_POLL : left || undefined);
   }
 }

@@ -1,5 +1,5 @@
 import type { LoadBalancerRequest } from '../../../providers/load-balancers.ts';
-import { annotatedRanges } from '../../../providers/service-spec.ts';
+import { askedRanges } from '../../../providers/service-spec.ts';
 import type { Notice } from '../../../providers/terms.ts';
 
 // The most that one tenant Service may ask for. docs/limits.md has the same table.
@@ -7,9 +7,9 @@ const KIB = 1024;
 
 const bytesOf = (texts: readonly string[]): number => texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0);
 
-function addressesOf({ sourceRanges, externalIPs, loadBalancerIP, annotations }: LoadBalancerRequest): string[] {
-  const ranges = sourceRanges.length > 0 ? sourceRanges : annotatedRanges(annotations);
-  return [...ranges, ...externalIPs, ...(loadBalancerIP ? [loadBalancerIP] : [])];
+function addressesOf(request: LoadBalancerRequest): string[] {
+  const { externalIPs, loadBalancerIP } = request;
+  return [...askedRanges(request), ...externalIPs, ...(loadBalancerIP ? [loadBalancerIP] : [])];
 }
 
 /** The baseline names each key up to three times, and must fit beside the annotations in the 256 KiB that an object may have. */
@@ -28,5 +28,5 @@ export const limitPassedBy = (request: LoadBalancerRequest): string | undefined 
 
 export const tooLargeNotice = (limit: string): Notice => ({
   reason: 'LoadBalancerTooLarge',
-  message: `The Service is past the limit of ${limit}. Its load balancer is neither made nor changed until it is smaller.`,
+  message: `The Service is past the limit of ${limit}. Until it is smaller, no load balancer is made, and one that exists takes only edits that close something.`,
 });

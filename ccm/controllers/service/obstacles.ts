@@ -4,7 +4,13 @@ import { NO_BACKENDS, type Backends } from './backends.ts';
 import type { TenantService } from './tenant-service.ts';
 
 /** The Warnings that mean no traffic, or none as the Service now stands. */
-const OBSTACLES = ['NoBackends', 'NodePortMissing', 'LoadBalancerTooLarge', 'LoadBalancerLeftBehind'];
+const OBSTACLES = [
+  'NoBackends',
+  'NodePortMissing',
+  'LoadBalancerTooLarge',
+  'LoadBalancerRefused',
+  'LoadBalancerLeftBehind',
+];
 
 /** What keeps traffic from a Service, for `status` and `doctor`. `notices` are those of its state. */
 export function obstaclesOf(

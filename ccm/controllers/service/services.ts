@@ -1,11 +1,17 @@
 import type { V1Service } from '@kubernetes/client-node';
+import type { Evidence } from '../../../informers/cache/freshness.ts';
 import { isFilled, type Source } from '../../../informers/cache/view.ts';
-import type { LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
+import type { LoadBalancer, LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
 import { needed, type SharedCache, type TenantContext } from '../../state/context.ts';
+import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { Endings } from './endings.ts';
 import { tooLargeNotice } from './limits.ts';
+import { proofOfOrphan, type DOUBTS } from './orphans.ts';
 import { claimsLoadBalancer, disownedNotice, isDisowned, trimService, type TenantService } from './tenant-service.ts';
+
+/** Every API server makes this Service, and a backup restores it, so its UID tells one cluster from another. */
+export const IDENTITY_SERVICE = 'default/kubernetes';
 
 /** The tenant's Services beside their load balancers. A load balancer's name is the key of both controllers. */
 export class Services {
@@ -15,10 +21,14 @@ export class Services {
   /** Ends with the tenant, and not with a term. */
   readonly lifetime: AbortSignal;
 
-  constructor({ cloud, settings, signal, watch }: TenantContext) {
+  /** Absent where only Services are served. */
+  private readonly nodes?: Nodes;
+
+  constructor({ cloud, settings, signal, use, watch }: TenantContext) {
     const loadBalancers = needed(cloud.loadBalancers, 'readLoadBalancers');
     this.loadBalancers = loadBalancers;
     this.lifetime = signal;
+    this.nodes = cloud.instances && use(tenantNodes);
     this.cache = watch({
       resource: SERVICES,
       trim: (raw: V1Service) => trimService(raw, settings.config.loadBalancer.classes),
@@ -29,6 +39,10 @@ export class Services {
       },
     });
     this.endings = new Endings(this.cache, loadBalancers, signal);
+  }
+
+  get tenantID(): string | undefined {
+    return this.cache.get(IDENTITY_SERVICE)?.uid;
   }
 
   /** The name of the load balancer that a Service claims or has, if it does. */
@@ -51,15 +65,16 @@ export class Services {
     return this.cache.by('loadBalancer', loadBalancer).find(claimsLoadBalancer);
   }
 
-  /** For a Service that is wanted. */
+  /** For a Service that is wanted, or disowned. */
   stateOf(service: TenantService): LoadBalancerState {
-    const { loadBalancers } = this;
-    const { request, tooLarge = '' } = service;
+    const { loadBalancers, tenantID } = this;
+    const { uid, request, tooLarge } = service;
     if (!request) {
-      const existing = loadBalancers.get(loadBalancers.nameOf(service));
-      return { existing, settled: true, differences: [], notices: [tooLargeNotice(tooLarge)] };
+      const { essentials = { uid, nodePorts: {}, ranges: '', annotations: {} } } = service;
+      const notice = tooLarge ? tooLargeNotice(tooLarge) : disownedNotice(loadBalancers.nameOf(service));
+      return { ...loadBalancers.inspect(essentials, tenantID), notices: [notice] };
     }
-    const state = loadBalancers.inspect(request);
+    const state = loadBalancers.inspect(request, tenantID);
     const rivals = state.existing?.ingress.length
       ? []
       : loadBalancers.rivals(request).filter((name) => this.isOrphan(name));
@@ -72,16 +87,19 @@ export class Services {
   survey(): (LoadBalancerState & { service: TenantService })[] {
     return this.claimants().flatMap((service) => {
       if (service.wanted) return { ...this.stateOf(service), service };
-      const name = this.loadBalancers.nameOf(service);
-      const existing = this.loadBalancers.get(name);
-      const notices = [disownedNotice(name)];
-      return isDisowned(service, existing) ? { existing, settled: true, differences: [], notices, service } : [];
+      const existing = this.loadBalancers.get(this.loadBalancers.nameOf(service));
+      return isDisowned(service, existing) ? { ...this.stateOf(service), service } : [];
     });
   }
 
   /** Load balancers whose Service is missing, and was not seen to end. A wrong kubeconfig or a restore looks the same. */
   orphans(): string[] {
     return isFilled(this.cache) ? this.loadBalancers.names().filter((name) => this.isOrphan(name)) : [];
+  }
+
+  /** Evidence that an orphan was this tenant's, or the reason to doubt it. */
+  proofOf(orphan: LoadBalancer): Evidence | keyof typeof DOUBTS {
+    return proofOfOrphan(orphan, { id: this.tenantID, services: this.cache.fresh(), nodes: this.nodes });
   }
 
   private isOrphan(name: string): boolean {

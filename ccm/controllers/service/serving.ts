@@ -2,8 +2,10 @@ import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
 import { ApiError, Away, messageOf } from '../../../informers/api/errors.ts';
 import { Contested } from '../../../informers/cache/contests.ts';
 import { basedOn, type Current } from '../../../informers/cache/freshness.ts';
+import { keyOf } from '../../../informers/cache/store.ts';
 import type { Writer } from '../../../informers/cache/writer.ts';
 import { sleep } from '../../../informers/clock.ts';
+import type { LoadBalancerState } from '../../../providers/load-balancers.ts';
 import type { ReconcileContext } from '../../runtime/controller.ts';
 import { done, type Outcome } from '../../runtime/outcome.ts';
 import type { ControllerContext } from '../descriptor.ts';
@@ -82,15 +84,29 @@ export class Serving {
     } finally {
       ctx.warn(service, notices);
     }
-    if (!plan.ensure || !service.request) return done(again);
+    if (!plan.ensure) return done(again);
     try {
-      await this.services.loadBalancers.ensure(basedOn([service], service.request), signal);
+      await this.ensure(name, service, state, signal);
     } catch (error) {
       if (!state.existing && mayHaveLanded(error)) await this.undoIfDeleted(name, service);
       return infraFault(error, service);
     }
     if (!state.existing) await this.undoIfDeleted(name, service);
     return done(again);
+  }
+
+  /** Traffic that ends is logged first, so that a dry run shows it too. */
+  async ensure(
+    name: string,
+    service: Current<TenantService>,
+    { closing }: LoadBalancerState,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { loadBalancers, tenantID } = this.services;
+    const request = service.request ?? service.essentials;
+    for (const traffic of closing)
+      this.context.log.info('Ending traffic', { service: name, of: keyOf(service), traffic });
+    if (request) await loadBalancers.ensure(basedOn([service], request), tenantID, signal);
   }
 
   private async publish(

@@ -5,7 +5,7 @@ import { contained } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { NodeIdentity } from '../../../providers/instances.ts';
 import type { Nodes } from '../../state/nodes.ts';
-import { EXCLUDE_FROM_LOAD_BALANCERS, type TenantNode } from '../../state/tenant-node.ts';
+import { EXCLUDE_FROM_LOAD_BALANCERS, hasTaint, type TenantNode } from '../../state/tenant-node.ts';
 
 /** How long a Node must be left alone before its next change counts. */
 const STILLNESS = 2000;
@@ -13,6 +13,12 @@ const STILLNESS = 2000;
 /** As in Kubernetes, any value but one that reads as false excludes. */
 export const isExcluded = ({ labels }: NodeIdentity): boolean =>
   !/^(0|f|F|false|False|FALSE)$/.test(labels[EXCLUDE_FROM_LOAD_BALANCERS] ?? 'false');
+
+/** The cluster autoscaler's mark on a Node that it is about to remove. */
+const TO_BE_DELETED = 'ToBeDeletedByClusterAutoscaler';
+
+/** Kubernetes' other reasons to drop a Node from a load balancer. They concern traffic that any Node could take. */
+export const isUnfit = (node: TenantNode): boolean => node.deleting || !node.ready || hasTaint(node, TO_BE_DELETED);
 
 /**
  * The tenant's Nodes as endpoints see them. One Node can be behind every load balancer, so a label that flaps would
@@ -33,7 +39,7 @@ export class SteadyNodes {
       wakeUps({ changes: NEVER, freshnesses: cache.freshnesses }, () => []),
     );
     const gist = (node: TenantNode | undefined): string =>
-      node ? JSON.stringify([node.providerID, instances.aliasesOf(node), isExcluded(node)]) : '';
+      node ? JSON.stringify([node.providerID, instances.aliasesOf(node), isExcluded(node), isUnfit(node)]) : '';
     const release = (name: string, node: TenantNode | undefined): void => {
       this.held.delete(name);
       if (gist(node) !== gist(cache.get(name))) changes.next([name]);

@@ -1,7 +1,8 @@
 import type { V1LoadBalancerIngress, V1Service } from '@kubernetes/client-node';
 import { identify, type Stored } from '../../../informers/cache/store.ts';
-import type { LoadBalancer, LoadBalancerRequest } from '../../../providers/load-balancers.ts';
+import type { Essentials, LoadBalancer, LoadBalancerRequest } from '../../../providers/load-balancers.ts';
 import { pickKeys } from '../../../providers/names.ts';
+import { essentialsOf } from '../../../providers/service-essentials.ts';
 import { LAST_APPLIED, sharedSpec } from '../../../providers/service-spec.ts';
 import type { Notice } from '../../../providers/terms.ts';
 import { limitPassedBy } from './limits.ts';
@@ -24,6 +25,8 @@ export interface TenantService extends Stored {
   request?: LoadBalancerRequest;
   /** The limit that it is past. */
   tooLarge?: string;
+  /** In place of `request`, for one that is too large or of another class, and may yet have a load balancer of ours. */
+  essentials?: Essentials;
 }
 
 const NONE: readonly never[] = [];
@@ -58,10 +61,11 @@ export function trimService(raw: V1Service, classes: readonly string[] = []): Te
     finalizers: (claims ? metadata.finalizers : undefined) ?? NONE,
     ingress: (claims ? raw.status?.loadBalancer?.ingress : undefined) ?? NONE,
   };
-  if (!wanted) return service;
+  if (spec.type !== 'LoadBalancer' || deleting) return service;
   const request = requestOf(raw, service);
+  if (otherClass) return { ...service, essentials: essentialsOf(request) };
   const tooLarge = limitPassedBy(request);
-  return tooLarge ? { ...service, tooLarge } : { ...service, request };
+  return tooLarge ? { ...service, tooLarge, essentials: essentialsOf(request) } : { ...service, request };
 }
 
 export const hasFinalizer = (service: TenantService): boolean => service.finalizers.includes(FINALIZER);
@@ -78,5 +82,5 @@ export const isDisowned = ({ otherClass, deleting }: TenantService, existing: Lo
 
 export const disownedNotice = (infraService: string): Notice => ({
   reason: 'LoadBalancerLeftBehind',
-  message: `This class is not in loadBalancer.classes. The infra Service ${infraService} stays as it is until this Service goes.`,
+  message: `This class is not in loadBalancer.classes. The infra Service ${infraService} takes only edits that close something, until this Service goes.`,
 });

@@ -24,6 +24,8 @@ export interface Vmi extends Stored, MachineInstance {
   onPodNetwork: boolean;
   /** The zone that our term in its affinity names. */
   preferredZone?: string;
+  /** No network of its guest is the one that its launcher Pod has its address on. */
+  multusOnly?: true;
   /** It has ended without having run. */
   neverRan?: true;
 }
@@ -79,6 +81,11 @@ export function trimVm(raw: RawObject & { spec?: unknown; status?: unknown }): V
   const conditions = list(fields(raw.status).conditions).map(fields);
   const awaitsRestart = conditions.some(({ type, status }) => type === 'RestartRequired' && status === 'True');
   return { ...vm, keptZone: { recorded, preference, awaitsRestart } };
+}
+
+function isMultusOnly(spec: Fields): boolean {
+  const networks = list(spec.networks).map(fields);
+  return networks.length > 0 && networks.every(({ pod, multus }) => !pod && !fields(multus).default);
 }
 
 function neverRan({ phase, phaseTransitionTimestamps }: Fields): boolean {
@@ -137,6 +144,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     ...(spec.evictionStrategy === 'LiveMigrate' && has('LiveMigratable', 'False') && { blocksDrains: true }),
     ...(evictedAt > 0 && { evictedAt }),
     ...(preferredZone !== undefined && { preferredZone }),
+    ...(isMultusOnly(spec) && { multusOnly: true }),
     ...(neverRan(status) && { neverRan: true }),
   };
 }

@@ -1,4 +1,6 @@
 import { OWN_PREFIX, shortHash } from '../../names.ts';
+import type { Refusal } from './filter.ts';
+import { abridged } from './infra-service.ts';
 
 // Which of a tenant's values cross to its infra Service. A field crosses when the tenant edits it, never merely because
 // the two sides differ: a difference is an edit that the Go controller ignored, or something that an operator wrote.
@@ -56,7 +58,9 @@ export function parseBaseline(text: string | undefined): Baseline | 'newer' | un
 }
 
 export interface FieldRules {
-  allowed(field: string): boolean;
+  refusal(field: string, value: string): Refusal | undefined;
+  /** Whether the tenant's value must make way for a pinned one that is about to be written. */
+  displaced(field: string): boolean;
   /** Whether the value is the operator's, which is written whatever the tenant or anyone else has set. */
   pinned(field: string): boolean;
   /** Whether a value that the tenant does not have is worth reporting. Most are the infra cluster's own doing. */
@@ -68,12 +72,14 @@ export interface FieldRules {
 export interface Merge {
   /** New values; `undefined` removes a field. */
   writes: Map<string, string | undefined>;
-  baseline: Baseline;
-  differences: string[];
-  filtered: string[];
+  baseline: Baseline & { seen: Map<string, string> };
+  differences: Set<string>;
+  refusals: Map<string, Refusal>;
+  /** Fields whose value would be refused today, and stays. */
+  legacy: string[];
 }
 
-/** Fields that are not `chosen` are left for later, with their baseline. */
+/** Fields that are not `chosen` are left for later, with their baseline. The values of `actual` are abridged. */
 export function mergeFields(
   wanted: FieldValues,
   actual: FieldValues,
@@ -85,11 +91,13 @@ export function mergeFields(
   const merge: Merge = {
     writes: new Map(),
     baseline: { ...before, seen, copied, inherited },
-    differences: [],
-    filtered: [],
+    differences: new Set(),
+    refusals: new Map(),
+    legacy: [],
   };
+  const has = (field: string, value: string | undefined): boolean => actual.get(field) === (value && abridged(value));
   const write = (field: string, value: string | undefined): void => {
-    if (actual.get(field) !== value) merge.writes.set(field, value);
+    if (!has(field, value)) merge.writes.set(field, value);
     if (value === undefined) {
       for (const record of [seen, copied, inherited]) record.delete(field);
     } else {
@@ -107,10 +115,14 @@ export function mergeFields(
       continue;
     }
     const ours = copied.has(field) || inherited.has(field);
-    if (!rules.allowed(field)) {
-      const withdrawn = ours && value === undefined && seen.has(field);
-      if (withdrawn || (copied.has(field) && !inherited.has(field))) write(field, undefined);
-      if (value !== undefined && !(inherited.has(field) && actual.get(field) === value)) merge.filtered.push(field);
+    const refusal = value === undefined ? undefined : rules.refusal(field, value);
+    if (refusal) {
+      const present = ours ? actual.get(field) : undefined;
+      const standing = has(field, value) ? refusal : present === undefined ? undefined : rules.refusal(field, present);
+      const goes = ours && (rules.displaced(field) || (standing?.explicit === true && !inherited.has(field)));
+      if (goes) write(field, undefined);
+      else if (ours && standing) merge.legacy.push(field);
+      if (goes || !has(field, value)) merge.refusals.set(field, refusal);
       continue;
     }
     const edited = seen.get(field) !== (value === undefined ? undefined : shortHash(value));
@@ -118,8 +130,8 @@ export function mergeFields(
     if (edited && !taken) write(field, value);
     else if (value === undefined) {
       seen.delete(field);
-      if (actual.has(field) && rules.reportedUnasked(field, inherited.has(field))) merge.differences.push(field);
-    } else if (actual.get(field) !== value) merge.differences.push(field);
+      if (actual.has(field) && rules.reportedUnasked(field, inherited.has(field))) merge.differences.add(field);
+    } else if (!has(field, value)) merge.differences.add(field);
   }
   return merge;
 }

@@ -67,8 +67,9 @@ export class KubeVirtEndpoints implements Endpoints {
     const grounds = basedOn([wanted, look], {});
     const { backends } = wanted;
     if (backends) return this.write(look, destinationsOf(backends, look.vmis, this.options.settings), grounds, signal);
-    // An infra Service that no tenant Service claims is left as it is, slices and all.
-    for (const slice of look.service ? [] : look.slices) await this.writer.remove(slice, grounds, signal);
+    // An infra Service that no tenant Service claims keeps its slices until it is closed as an orphan.
+    const kept = look.service && look.service.orphanedAt === undefined;
+    for (const slice of kept ? [] : look.slices) await this.writer.remove(slice, grounds, signal);
     return UNTOUCHED;
   }
 

@@ -1,11 +1,12 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
 import type { LoadBalancerRequest } from '../../load-balancers.ts';
-import { CLUSTER_LABEL, keyMatcher, OWN_PREFIX, valueOf } from '../../names.ts';
-import { annotatedRanges, LAST_APPLIED, RANGES_ANNOTATION, type SharedSpec } from '../../service-spec.ts';
+import { CLUSTER_LABEL, OWN_PREFIX, valueOf } from '../../names.ts';
+import { annotatedRanges, askedRanges, LAST_APPLIED, RANGES_ANNOTATION, type SharedSpec } from '../../service-spec.ts';
 import type { Labels } from '../../terms.ts';
 import { ROLE_LABEL, type ServiceSettings } from '../settings.ts';
-import type { FieldRules, FieldValues } from './baseline.ts';
-import { TENANT_NAME_LABEL, TENANT_NAMESPACE_LABEL, type InfraService } from './infra-service.ts';
+import type { FieldValues } from './baseline.ts';
+import { abridged, TENANT_NAME_LABEL, TENANT_NAMESPACE_LABEL, type InfraService } from './infra-service.ts';
+import { invertsRanges, narrowed } from './source-ranges.ts';
 
 // A Service as a flat map of fields, so that one merge serves annotations, labels and spec alike.
 
@@ -14,6 +15,11 @@ const LABEL = 'labels.';
 export const RANGES_FIELD = 'loadBalancerSourceRanges';
 export const RANGES_ANNOTATION_FIELD = ANNOTATION + RANGES_ANNOTATION;
 
+export const annotationField = (key: string): string => ANNOTATION + key;
+export const annotationIn = (field: string): string | undefined =>
+  field.startsWith(ANNOTATION) ? field.slice(ANNOTATION.length) : undefined;
+export const isLabelField = (field: string): boolean => field.startsWith(LABEL);
+
 interface Source extends SharedSpec {
   annotations: Labels;
   labels: Labels;
@@ -21,7 +27,7 @@ interface Source extends SharedSpec {
   ipFamilyPolicy?: string;
 }
 
-function fieldsOf(source: Source): FieldValues {
+function fieldsOf(source: Source): Map<string, string> {
   const some = (list: readonly string[]): string[] | undefined => (list.length > 0 ? [...list] : undefined);
   const spec = {
     externalTrafficPolicy: source.externalTrafficPolicy,
@@ -41,10 +47,15 @@ function fieldsOf(source: Source): FieldValues {
   return fields;
 }
 
-/** The field would prevail over an annotation of the operator's, so it is then the operator's too. */
-function rangesFor(request: LoadBalancerRequest, { infraAnnotations }: ServiceSettings): readonly string[] {
-  const choices = [annotatedRanges(infraAnnotations), request.sourceRanges, annotatedRanges(request.annotations)];
-  return choices.find((ranges) => ranges.length > 0) ?? [];
+/** The tenant can narrow the operator's ranges, and never go outside them. */
+function rangesFor(
+  request: LoadBalancerRequest,
+  { infraAnnotations }: ServiceSettings,
+  existing: InfraService | undefined,
+): readonly string[] {
+  const pinned = annotatedRanges(infraAnnotations);
+  if (pinned.length > 0 && invertsRanges(request.annotations, existing?.annotations, infraAnnotations)) return pinned;
+  return narrowed(pinned, askedRanges(request), 'present');
 }
 
 export const workerSelector = ({ clusterName }: ServiceSettings): Labels => ({
@@ -52,12 +63,16 @@ export const workerSelector = ({ clusterName }: ServiceSettings): Labels => ({
   [ROLE_LABEL]: 'worker',
 });
 
-export function wantedFields(request: LoadBalancerRequest, settings: ServiceSettings): FieldValues {
+export function wantedFields(
+  request: LoadBalancerRequest,
+  settings: ServiceSettings,
+  existing?: InfraService,
+): FieldValues {
   const { clusterName, selectorless, enableEPSController } = settings;
   const ownSlices = selectorless || (enableEPSController && request.externalTrafficPolicy === 'Local');
   return fieldsOf({
     ...request,
-    sourceRanges: rangesFor(request, settings),
+    sourceRanges: rangesFor(request, settings, existing),
     annotations: { ...request.annotations, ...settings.infraAnnotations },
     labels: {
       [TENANT_NAME_LABEL]: request.name,
@@ -72,35 +87,26 @@ export function wantedFields(request: LoadBalancerRequest, settings: ServiceSett
 }
 
 /** Fields in which the tenant asks for something other than what `infraAnnotations` dictates. */
-export function overruledFields(request: LoadBalancerRequest, settings: ServiceSettings): string[] {
+export function overruledFields(
+  request: LoadBalancerRequest,
+  settings: ServiceSettings,
+  existing?: InfraService,
+): string[] {
   const keys = Object.entries(settings.infraAnnotations)
-    .filter(([key, value]) => (valueOf(request.annotations, key) ?? value) !== value)
+    .filter(([key, value]) => key !== RANGES_ANNOTATION && (valueOf(request.annotations, key) ?? value) !== value)
     .map(([key]) => ANNOTATION + key);
-  const { sourceRanges } = request;
-  const lost = sourceRanges.length > 0 && sourceRanges.join() !== rangesFor(request, settings).join();
+  const granted = new Set(rangesFor(request, settings, existing));
+  const lost = askedRanges(request).some((range) => !granted.has(range));
   return lost ? [...keys, RANGES_FIELD] : keys;
 }
 
+/** Each value is abridged. */
 export function actualFields(service: InfraService): FieldValues {
-  const fields = [...fieldsOf(service)];
-  return new Map(fields.filter(([field]) => !field.startsWith(ANNOTATION + OWN_PREFIX)));
-}
-
-export function fieldRules(settings: ServiceSettings): FieldRules {
-  const listed = keyMatcher(settings.allowedAnnotations);
-  const pinned = new Set(Object.keys(settings.infraAnnotations).map((key) => ANNOTATION + key));
-  if (annotatedRanges(settings.infraAnnotations).length > 0) pinned.add(RANGES_FIELD);
-  return {
-    pinned: (field) => pinned.has(field),
-    // The Go controller copied `externalIPs` and never withdrew them. kube-vip, for one, writes `loadBalancerIP` itself.
-    reportedUnasked: (field, inherited) => field === 'selector' || (field === 'externalIPs' && inherited),
-    allowed(field) {
-      if (field === 'externalIPs') return settings.allowExternalIPs;
-      const key = field.slice(ANNOTATION.length);
-      return !field.startsWith(ANNOTATION) || (listed(key) && !key.startsWith(OWN_PREFIX));
-    },
-    sharedWithOthers: (field) => field.startsWith(ANNOTATION) || field.startsWith(LABEL),
-  };
+  const { sourceRanges, externalIPs } = service;
+  const fields = fieldsOf({ ...service, sourceRanges: sourceRanges ? sourceRanges.split(',') : [], externalIPs: [] });
+  if (externalIPs) fields.set('externalIPs', externalIPs);
+  const others = [...fields].filter(([field]) => !field.startsWith(ANNOTATION + OWN_PREFIX));
+  return new Map(others.map(([field, value]) => [field, abridged(value)]));
 }
 
 /** Fields that are written together when an edit has to be sent in parts. */

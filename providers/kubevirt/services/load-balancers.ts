@@ -3,7 +3,6 @@ import type { V1ServicePort } from '@kubernetes/client-node';
 import { filter, map, type Observable } from 'rxjs';
 import type { Client } from '../../../informers/api/client.ts';
 import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
-import { labelsEqual } from '../../../informers/api/resource.ts';
 import { Contests } from '../../../informers/cache/contests.ts';
 import { basedOn, type Current, type Evidence } from '../../../informers/cache/freshness.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
@@ -13,13 +12,25 @@ import type { Clock } from '../../../informers/clock.ts';
 import type { Log } from '../../../informers/log.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import { canonical } from '../../address.ts';
-import type { LoadBalancer, LoadBalancerRequest, LoadBalancers, LoadBalancerState } from '../../load-balancers.ts';
+import type {
+  Essentials,
+  LoadBalancer,
+  LoadBalancerRequest,
+  LoadBalancers,
+  LoadBalancerState,
+  OrphanStep,
+} from '../../load-balancers.ts';
 import { CLUSTER_LABEL } from '../../names.ts';
+import { essentialsOf } from '../../service-essentials.ts';
 import type { ServiceSettings } from '../settings.ts';
 import { workerSelector, type ServicePatch } from './fields.ts';
-import { clusterLabelOf, isOwnService, loadBalancerName, type InfraService } from './infra-service.ts';
+import { clusterLabelOf, isClosed, isOwnService, loadBalancerName, type InfraService } from './infra-service.ts';
+import { settleOrphan } from './orphans.ts';
+import { PortCount } from './port-count.ts';
+import { reaimed } from './ports.ts';
+import { closedBy, planRestriction } from './restriction.ts';
 import { retireSelector } from './selector.ts';
-import { planService } from './service-plan.ts';
+import { planService, type ServicePlan } from './service-plan.ts';
 import type { Workers } from './workers.ts';
 
 export interface LoadBalancersOptions {
@@ -30,7 +41,10 @@ export interface LoadBalancersOptions {
   settings: ServiceSettings;
   clock: Clock;
   log: Log;
+  signal: AbortSignal;
 }
+
+type Request = LoadBalancerRequest | Essentials;
 
 /** A patch less the node ports, which another writer's undoing of it can change each time. */
 function meaningOf({ metadata, spec }: ServicePatch): unknown {
@@ -49,6 +63,9 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
   private readonly settings: ServiceSettings;
   /** Against something that keeps restoring what we delete. */
   private readonly deletions: Contests;
+  private readonly ports: PortCount;
+  /** Every scrape asks about every Service, and a large one takes milliseconds to plan. */
+  private readonly states = new WeakMap<Request, { inputs: unknown[]; state: LoadBalancerState }>();
 
   constructor(options: LoadBalancersOptions) {
     this.options = options;
@@ -56,9 +73,10 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     this.writer = new Writer(options.services, options.client);
     this.settings = options.settings;
     this.deletions = new Contests(options.clock);
+    this.ports = new PortCount(options.services, options.settings.maxPorts, options.signal);
     this.changes = mergeLasting(
       wakeUps(options.services, ({ name }) => [name]),
-      options.workers.changes.pipe(map(() => 'all' as const)),
+      mergeLasting(options.workers.changes, this.ports.freed).pipe(map(() => 'all' as const)),
     );
     this.removals = options.services.changes.pipe(filter(({ after }) => !after));
   }
@@ -83,36 +101,76 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     return [...new Set(holders)].filter((name) => name !== this.nameOf(request)).sort();
   }
 
-  inspect(request: LoadBalancerRequest): LoadBalancerState {
+  inspect(request: Request, tenantID: string | undefined): LoadBalancerState {
     const existing = this.services.get(this.nameOf(request));
-    const { write, differences, notices } = planService(request, existing, this.settings);
-    const selector = workerSelector(this.settings);
-    if (this.options.workers.lacking && isDeepStrictEqual(existing?.selector, selector)) {
-      const message = `The load balancer leads nowhere: no running VM has the labels ${labelsEqual(selector)}.`;
-      notices.push({ reason: 'NoBackends', message });
+    const inputs = [existing, tenantID, this.isOverLimit(request)];
+    let known = this.states.get(request);
+    if (!known || inputs.some((input, index) => input !== known?.inputs[index])) {
+      const { write, differences, legacy, closing, notices } = this.plan(request, existing, tenantID);
+      known = { inputs, state: { existing, settled: !write, differences, legacy, closing, notices } };
+      this.states.set(request, known);
     }
-    return { existing, settled: !write, differences, notices };
+    const selects = isDeepStrictEqual(existing?.selector, workerSelector(this.settings));
+    return { ...known.state, notices: [...known.state.notices, ...(selects ? this.options.workers.notices : [])] };
   }
 
-  async ensure(request: Current<LoadBalancerRequest>, signal: AbortSignal): Promise<void> {
+  async ensure(request: Current<Request>, tenantID: string | undefined, signal: AbortSignal): Promise<void> {
     const name = this.nameOf(request);
     const services = this.services.fresh();
     if (!services) return;
     const existing = services.get(name);
-    const { write, parts } = planService(request, existing, this.settings);
+    const { write, parts } = this.plan(request, existing, tenantID);
     if (!write) return;
-    if (!existing) return this.create(name, request, write, signal);
-    try {
-      await this.update(existing, write, signal);
-    } catch (error) {
-      // One refused field must not keep back new ports or source ranges.
-      for (const part of isRefusal(error) && parts.length > 1 ? parts : []) {
-        const current = this.services.get(name);
-        const alone = current && planService(request, current, this.settings, part).write;
-        if (alone) await this.update(current, alone, signal).catch(() => undefined);
+    if (!('ports' in request)) return existing && this.update(existing, write, signal);
+    const ports = (write.spec.ports as unknown[] | undefined)?.length ?? 0;
+    await this.ports.reserve(name, ports, async () => {
+      if (!existing) return this.create(name, request, write, signal);
+      try {
+        await this.update(existing, write, signal);
+      } catch (error) {
+        if (isRefusal(error)) await this.updateInParts(request, parts.length > 1 ? parts : [], tenantID, signal);
+        throw error;
       }
-      throw error;
-    }
+    });
+  }
+
+  async settleOrphan(
+    name: string,
+    because: Evidence,
+    now: number,
+    signal: AbortSignal,
+  ): Promise<OrphanStep | undefined> {
+    const service = this.services.fresh()?.get(name);
+    const deleteAfter = this.settings.deleteOrphansAfter;
+    return service && settleOrphan(service, { writer: this.writer, because, now, deleteAfter, signal });
+  }
+
+  private isOverLimit(request: Request): boolean {
+    return 'ports' in request && !this.ports.fits(this.nameOf(request), request.ports.length);
+  }
+
+  private plan(request: Request, existing: InfraService | undefined, tenantID?: string, part?: string): ServicePlan {
+    const overLimit = this.isOverLimit(request);
+    if ('ports' in request) return planService(request, existing, this.settings, { tenantID, overLimit, part });
+    const write = existing && planRestriction(request, existing, this.settings, tenantID);
+    const closing = existing && write ? closedBy(write, existing) : [];
+    return { write, parts: [], differences: [], legacy: [], closing, notices: [] };
+  }
+
+  /** One refused field must keep back no other, and refused ports must not leave the old ones aimed where they were. */
+  private async updateInParts(
+    request: LoadBalancerRequest,
+    parts: readonly string[],
+    tenantID: string | undefined,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const send = async (what: Request, part?: string): Promise<void> => {
+      const current = this.services.get(this.nameOf(request));
+      const write = current && this.plan(what, current, tenantID, part).write;
+      if (write) await this.update(current, write, signal).catch(() => undefined);
+    };
+    for (const part of parts) await send(request, part);
+    await send({ ...essentialsOf(request), ranges: '', annotations: {} });
   }
 
   private async update(service: InfraService, patch: ServicePatch, signal: AbortSignal): Promise<void> {
@@ -163,7 +221,12 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
       read = await this.writer.read({ name }, signal);
     }
     if (!read.found) return read;
-    if (isOwnService(read.found, this.settings)) return undefined;
+    if (isOwnService(read.found, this.settings)) {
+      // Its own finalizers can keep it for long after the tenant has given its node ports to another Service.
+      const ports = reaimed(read.found.ports, {});
+      if (!isClosed(read.found)) await this.writer.patch(read.found, { spec: { ports } }, signal);
+      return undefined;
+    }
     this.options.log.warn("An infra Service is not labelled as this cluster's; leaving it", { service: name });
     return read;
   }

@@ -1,7 +1,16 @@
 import type { V1ServicePort } from '@kubernetes/client-node';
-import type { LoadBalancerRequest } from '../../load-balancers.ts';
+import type { Essentials, LoadBalancerRequest } from '../../load-balancers.ts';
+import { portKey } from '../../service-spec.ts';
 
-const byNumber = ({ protocol = '', port }: V1ServicePort): string => `${protocol} ${port}`;
+/** A target port by a name that no launcher Pod has. The Service keeps the port and its address, and reaches nothing. */
+const NO_ROUTE = 'no-route';
+
+export const hasRoute = ({ targetPort }: V1ServicePort): boolean => targetPort !== NO_ROUTE;
+
+/** The same ports, each aimed at the tenant's node port for it, or at nothing. */
+export const reaimed = (ports: readonly V1ServicePort[], nodePorts: Essentials['nodePorts']): V1ServicePort[] =>
+  ports.map((port) => ({ ...port, targetPort: nodePorts[portKey(port)] ?? NO_ROUTE }));
+
 const byName = ({ protocol = '', name = '' }: V1ServicePort): string => `${protocol} ${name}`;
 
 /**
@@ -13,14 +22,14 @@ export function planPorts(
   existing: readonly V1ServicePort[],
   ownAppProtocols: boolean,
 ): V1ServicePort[] {
-  const numbers = new Set(wanted.map(byNumber));
-  const unchanged = new Map(existing.map((old) => [byNumber(old), old]));
-  const renumbered = new Map(existing.filter((old) => !numbers.has(byNumber(old))).map((old) => [byName(old), old]));
+  const numbers = new Set(wanted.map(portKey));
+  const unchanged = new Map(existing.map((old) => [portKey(old), old]));
+  const renumbered = new Map(existing.filter((old) => !numbers.has(portKey(old))).map((old) => [byName(old), old]));
   return wanted.map((entry) => {
     const { name, protocol, port, nodePort } = entry;
-    const old = unchanged.get(byNumber(entry)) ?? renumbered.get(byName(entry));
+    const old = unchanged.get(portKey(entry)) ?? renumbered.get(byName(entry));
     const appProtocol = entry.appProtocol ?? (ownAppProtocols ? undefined : old?.appProtocol);
-    const planned: V1ServicePort = { ...old, name, protocol, port, appProtocol, targetPort: nodePort ?? port };
+    const planned: V1ServicePort = { ...old, name, protocol, port, appProtocol, targetPort: nodePort ?? NO_ROUTE };
     if (name === undefined) delete planned.name;
     if (appProtocol === undefined) delete planned.appProtocol;
     return planned;

@@ -15,6 +15,7 @@ import {
   notesOf,
   type InfraSlice,
 } from './infra-slice.ts';
+import { hasRoute } from './ports.ts';
 
 const SLICE_SIZE = 100;
 
@@ -26,7 +27,7 @@ export interface SlicePlan<S> extends EndpointsState {
 }
 
 const portsOf = (service: InfraService): DiscoveryV1EndpointPort[] =>
-  service.ports.map(({ name = '', protocol, port, targetPort, appProtocol }) => ({
+  service.ports.filter(hasRoute).map(({ name = '', protocol, port, targetPort, appProtocol }) => ({
     name,
     protocol,
     port: typeof targetPort === 'number' ? targetPort : port,

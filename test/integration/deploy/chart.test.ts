@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { parse } from 'yaml';
-import { configSchema } from '../../../ccm/config/schema.ts';
+import { configKeys } from '../../../ccm/config/load.ts';
 import { argsOf, CHART, kinds, matchSnapshot, needs, one, PLATFORMS, podOf, refusal, render } from './helm.ts';
 
 describe('the chart', () => {
@@ -63,12 +63,11 @@ describe('the chart', () => {
 
   it("knows exactly the controller's config keys", () => {
     const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
-    const defaults = configSchema.parse({});
-    expect(config.properties).to.have.keys(Object.keys(defaults));
-    for (const [section, value] of Object.entries(defaults)) {
-      const keys = typeof value === 'object' ? Object.keys(value) : [];
-      expect(Object.keys(config.properties[section].properties ?? {}), section).to.have.members(keys);
-    }
+    const keys = Object.entries(config.properties).flatMap(([section, { properties = {} }]) => [
+      section,
+      ...Object.keys(properties).map((key) => `${section}.${key}`),
+    ]);
+    expect(keys).to.have.members(configKeys());
   });
 
   it('keeps names that look like numbers as text', async () => {
@@ -107,11 +106,12 @@ describe('the chart', () => {
     ]);
   });
 
-  it('lets externalIPs cross only when asked', async () => {
+  it('renders no default of a filter, which would read as a choice', async () => {
     const settings = async (loadBalancer: object) =>
       parse(one(await render({ config: { loadBalancer } }), 'ConfigMap').data!['cloud-config']).loadBalancer;
-    expect(await settings({ selectorless: true })).to.eql({ selectorless: true, allowExternalIPs: false });
-    expect(await settings({ allowExternalIPs: true })).to.eql({ allowExternalIPs: true });
+    expect(await settings({ selectorless: true })).to.eql({ selectorless: true });
+    const own = { allowExternalIPs: false, allowedIPs: ['192.0.2.0/24'], maxPorts: 9, deleteOrphansAfter: '1h' };
+    expect(await settings(own)).to.eql(own);
   });
 
   it("fills in templates for infra Services, such as the name of Cozystack's application", async () => {
@@ -148,7 +148,9 @@ describe('the chart', () => {
       rbac: { undoKeepZone: null, restrictedEndpointSlices: null },
       alerts: { enabled: true, scrapeOnly: null, rules },
     });
-    expect(kinds(objects)).to.eql(kinds(await render({ alerts: { enabled: true } })));
+    expect(kinds(objects)).to.eql(
+      kinds(await render({ alerts: { enabled: true }, networkPolicy: { enabled: false } })),
+    );
   });
 
   it('rolls the Pods when the config changes, and not when the alerts do', async () => {
@@ -157,9 +159,8 @@ describe('the chart', () => {
     expect(podOf(await render(extras))).to.eql(pod);
   });
 
-  it('keeps VMs from its ports on request, and leaves its own connections alone', async () => {
-    const policy = async (from?: object[]) =>
-      one(await render({ networkPolicy: { enabled: true, from } }), 'NetworkPolicy').spec;
+  it('keeps VMs from its ports, and leaves its own connections alone', async () => {
+    const policy = async (from?: object[]) => one(await render({ networkPolicy: { from } }), 'NetworkPolicy').spec;
     const notVMs = { matchExpressions: [{ key: 'kubevirt.io', operator: 'NotIn', values: ['virt-launcher'] }] };
     expect(await policy()).to.eql({
       podSelector: { matchLabels: podOf(await render()).metadata!.labels },

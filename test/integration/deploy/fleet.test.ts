@@ -48,7 +48,11 @@ async function rights(profiles: object, args?: string[]) {
 
 const watching = (...resources: string[]) => resources.flatMap((it) => [`get ${it}`, `list ${it}`, `watch ${it}`]);
 const writing = (what: string) => [`create ${what}`, `patch ${what}`, `delete ${what}`];
-const ALWAYS = [...watching('clusters', 'virtualmachineinstances', 'virtualmachines'), 'create events', 'patch events'];
+const ALWAYS = [
+  ...watching('clusters', 'virtualmachineinstances', 'virtualmachines', 'pods'),
+  'create events',
+  'patch events',
+];
 
 describe('the fleet chart', () => {
   const programs = needs('helm');
@@ -146,7 +150,6 @@ describe('the fleet chart', () => {
       const { namespace } = world;
       const values = {
         shards: SHARDS,
-        networkPolicy: { enabled: true },
         profiles: { kamaji: { namespaces: [namespace] } },
       };
       const objects = await render(values, { ...release, namespace, args: EVERY_PLATFORM });

@@ -16,8 +16,8 @@ const MANAGE = 'create delete get list patch watch';
 const PLACEMENT = {
   pods: 'list watch',
   persistentvolumes: 'list watch',
-  namespaces: 'list',
-  poddisruptionbudgets: 'list',
+  namespaces: 'list watch',
+  poddisruptionbudgets: 'list watch',
 };
 const NO_ZONES = { instancesV2: { zoneAndRegionEnabled: false } };
 const EVERYTHING = {
@@ -32,19 +32,19 @@ describe("the chart's roles", () => {
     [
       'beside mode',
       { mode: 'beside', rbac: { hosts: 'get' }, config: { loadBalancer: { enableEPSController: true } } },
-      { nodes: 'get', virtualmachineinstances: READ, virtualmachines: READ },
+      { nodes: 'get', virtualmachineinstances: READ, pods: READ, virtualmachines: READ },
       { nodes: 'delete get list patch watch', 'nodes/status': 'patch', ...PLACEMENT },
     ],
     [
       'zones alone',
       { controllers: ['zone-controller'] },
-      { nodes: READ, virtualmachineinstances: READ, virtualmachines: READ },
+      { nodes: READ, virtualmachineinstances: READ, pods: READ, virtualmachines: READ },
       { nodes: READ, ...PLACEMENT },
     ],
     [
       'the out-of-service taint',
       { controllers: ['cloud-node-lifecycle-controller'], config: { lifecycle: { outOfServiceAfter: '5m' } } },
-      { nodes: 'get', virtualmachineinstances: READ, virtualmachines: READ },
+      { nodes: 'get', virtualmachineinstances: READ, pods: READ, virtualmachines: READ },
       { nodes: 'delete get list patch watch' },
     ],
     [
@@ -56,7 +56,7 @@ describe("the chart's roles", () => {
     [
       'EndpointSlices alone',
       { controllers: ['kubevirt_eps_controller'], config: EVERYTHING },
-      { virtualmachineinstances: READ, services: 'list watch', endpointslices: MANAGE },
+      { virtualmachineinstances: READ, pods: READ, services: 'list watch', endpointslices: MANAGE },
       { nodes: 'list watch', services: 'list watch', endpointslices: 'list watch' },
     ],
     [
@@ -65,13 +65,13 @@ describe("the chart's roles", () => {
         controllers: ['*', '-cloud-node-lifecycle-controller', '-zone-controller'],
         config: { loadBalancer: { enabled: false } },
       },
-      { nodes: READ, virtualmachineinstances: READ },
+      { nodes: READ, virtualmachineinstances: READ, pods: READ },
       { nodes: 'get list patch watch', 'nodes/status': 'patch' },
     ],
     [
       'drains alone',
       { controllers: ['host-maintenance-controller'], config: EVERYTHING },
-      { nodes: READ, virtualmachineinstances: 'delete get list watch', virtualmachines: 'get' },
+      { nodes: READ, virtualmachineinstances: 'delete get list watch', pods: READ, virtualmachines: 'get' },
       { nodes: 'get list patch watch', 'nodes/status': 'patch', pods: 'list watch', 'pods/eviction': 'create' },
     ],
   ] as const) {

@@ -48,7 +48,6 @@ data:
       apps.cozystack.io/application.name: blue
       internal.cozystack.io/tenantresource: "true"
     loadBalancer:
-      allowExternalIPs: false
       creationPollTimeout: 60
       enableEPSController: true
       selectorless: true
@@ -80,7 +79,7 @@ spec:
         app.kubernetes.io/name: kubevirt-ccm
         policy.cozystack.io/allow-to-apiserver: "true"
       annotations:
-        checksum/config: c689f5d43322ffd5014fd7b502020b70ff266c6bbfe89c55c1b984342b1240c8
+        checksum/config: 2765ae282490957a71074c726d12654355477a5deb2ebce07f428b3a7278ef6a
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true
@@ -177,6 +176,34 @@ spec:
                 path: kubeconfig
             optional: true
             secretName: blue-admin-kubeconfig
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: metrics
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - key: kubevirt.io
+                operator: NotIn
+                values:
+                  - virt-launcher
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -44,8 +44,6 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 data:
   cloud-config: |
-    loadBalancer:
-      allowExternalIPs: false
     namespace: tenant-blue
 ---
 apiVersion: apps/v1
@@ -73,7 +71,7 @@ spec:
         app.kubernetes.io/instance: blue
         app.kubernetes.io/name: kubevirt-ccm
       annotations:
-        checksum/config: fdad31ca478afbe54f9f9c2a0daa1ba51c42592a93283ace09686aca73bb84cf
+        checksum/config: 80b8e54b7b2b52d304ff43dcafd6ebfd26a4dc94f5f4e9832ec40be8e33e9368
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true
@@ -170,6 +168,34 @@ spec:
                 path: kubeconfig
             optional: true
             secretName: blue-kubeconfig
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: metrics
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - key: kubevirt.io
+                operator: NotIn
+                values:
+                  - virt-launcher
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -49,8 +49,6 @@ metadata:
 data:
   cloud-config: |
     kubeconfig: /etc/kubernetes/infra/kubeconfig
-    loadBalancer:
-      allowExternalIPs: false
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -78,7 +76,7 @@ spec:
         app.kubernetes.io/name: kubevirt-ccm
         team: a
       annotations:
-        checksum/config: a97c281c86282dcfab9e359695c8c62b58d8c0ed980fc71461e26224461fa966
+        checksum/config: 76eec9d2c6be74ed6312accf4d66f1a5af9bc5aed862f00a36e8e1905da39131
         note: b
     spec:
       serviceAccountName: blue-kubevirt-ccm
@@ -184,6 +182,35 @@ spec:
                 path: kubeconfig
             optional: true
             secretName: blue-kubeconfig
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: metrics
+        - port: https
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - key: kubevirt.io
+                operator: NotIn
+                values:
+                  - virt-launcher
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

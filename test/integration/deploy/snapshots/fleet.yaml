@@ -235,6 +235,34 @@ spec:
             name: kubevirt-ccm-fleet
           name: config
 ---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: kubevirt-ccm-fleet
+  namespace: fleet
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm-fleet
+      app.kubernetes.io/instance: kubevirt-ccm-fleet
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: metrics
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - key: kubevirt.io
+                operator: NotIn
+                values:
+                  - virt-launcher
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

@@ -12,7 +12,6 @@ data:
     instancesV2:
       zoneAndRegionEnabled: false
     loadBalancer:
-      allowExternalIPs: false
       selectorless: true
     namespace: tenant-blue
 ---
@@ -41,7 +40,7 @@ spec:
         app.kubernetes.io/instance: blue
         app.kubernetes.io/name: kubevirt-ccm
       annotations:
-        checksum/config: 34e6a77fe25de7b32bc524e01c354d7dc33b2f23ed48d1d17b31f04f49d685ed
+        checksum/config: 63f748237dba1aa6f19ca335216e4753b7bbd4a81de544bbb4722b4b8c3478cf
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true
@@ -138,6 +137,34 @@ spec:
                 path: kubeconfig
             optional: true
             secretName: service-network-admin-kubeconfig
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: blue-kubevirt-ccm
+  namespace: tenant-blue
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm
+    app.kubernetes.io/instance: blue
+    app.kubernetes.io/managed-by: Helm
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: kubevirt-ccm
+      app.kubernetes.io/instance: blue
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: metrics
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - key: kubevirt.io
+                operator: NotIn
+                values:
+                  - virt-launcher
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

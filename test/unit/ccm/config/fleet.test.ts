@@ -45,8 +45,8 @@ describe('the fleet config', () => {
     });
   });
 
-  it("has the cloud config's defaults, except that no tenant may set externalIPs", () => {
-    const { config } = parseConfig('loadBalancer: {allowExternalIPs: false}');
+  it("has the cloud config's defaults", () => {
+    const { config } = parseConfig('');
     const kubeconfigSecret = { name: '{cluster}-kubeconfig', key: 'value' };
     const expected = { namespaces: ['*'], kubeconfigSecret, mode: 'replace', memoryBudget: 64 << 20, config };
     for (const text of [

@@ -12,7 +12,8 @@ import { mergePatch } from '../../support/merge-patch.ts';
 
 const BASELINE = 'ccm.kubevirt.io/baseline';
 const RANGES = 'service.beta.kubernetes.io/load-balancer-source-ranges';
-const DEFAULTS = configOf().loadBalancer;
+const OPEN = { allowedAnnotations: ['*'], allowExternalIPs: true, allowedIPs: ['192.0.2.0/24'] };
+const DEFAULTS = configOf({ loadBalancer: OPEN }).loadBalancer;
 const HTTP = { name: 'http', protocol: 'TCP', port: 80, nodePort: 30_080 };
 const aService = ({ annotations = {}, status = {}, ...spec } = {}) =>
   trimService({
@@ -31,7 +32,7 @@ const planFor = (infra, tenant = {}, settings = {}, part = undefined) =>
       infraAnnotations: {},
       ...settings,
     },
-    part,
+    { part },
   );
 const served = (infra, tenant = {}, settings = {}) =>
   mergePatch(infra ?? { metadata: { name: 'a', uid: 'svc-1' } }, planFor(infra, tenant, settings).write);
@@ -68,7 +69,9 @@ describe('the plan for an infra Service', () => {
     );
     expect([annotationsOf(copied), copied.spec.externalIPs]).to.eql([{}, undefined]);
     expect([annotationsOf(adopted), adopted.spec.externalIPs]).to.eql([{ a: '1' }, ['192.0.2.1']]);
-    expect(planFor(copied, tenant, strict).notices[0].message).to.include('annotations.a, externalIPs');
+    expect(planFor(copied, tenant, strict).notices[0].message).to.include(
+      'loadBalancer.allowedAnnotations keeps out annotations.a; loadBalancer.allowExternalIPs keeps out externalIPs',
+    );
   });
 
   it("keeps an operator's annotation when the tenant adds and then drops the same key", () => {
@@ -153,8 +156,8 @@ describe('the plan for an infra Service', () => {
   });
 
   for (const [how, settings] of [
-    ['crosses', {}],
-    ['is filtered', { allowedAnnotations: [] }],
+    ['is listed', {}],
+    ['is not listed', { allowedAnnotations: [] }],
   ] as const) {
     const [old, next] = ['192.0.2.0/24', '198.51.100.0/24'].map((range) => ({ annotations: { [RANGES]: range } }));
     const rangesOf = (infra) => infra.spec.loadBalancerSourceRanges;
@@ -165,7 +168,7 @@ describe('the plan for an infra Service', () => {
       }
     });
 
-    it(`waits for an edit of that annotation if it ${how} and the record is older than our reading of it`, () => {
+    it(`fills them too if it ${how} and the record is older than our reading of it`, () => {
       const made = served(undefined, old, settings);
       const { seen, copied, ...record } = JSON.parse(made.metadata.annotations[BASELINE]);
       const released = {
@@ -178,14 +181,17 @@ describe('the plan for an infra Service', () => {
         spec: { loadBalancerSourceRanges: null },
       });
       const upgraded = served(served(infra, old, settings), old, settings);
-      expect([rangesOf(upgraded), rangesOf(served(upgraded, next, settings))]).to.eql([undefined, ['198.51.100.0/24']]);
+      expect([rangesOf(upgraded), rangesOf(served(upgraded, next, settings))]).to.eql([
+        ['192.0.2.0/24'],
+        ['198.51.100.0/24'],
+      ]);
     });
   }
 
-  it('does not rewrite a record only because it has no marks', () => {
+  it('changes nothing but the record when that has no marks', () => {
     const made = served(undefined);
     const record = { ...JSON.parse(made.metadata.annotations[BASELINE]), marks: undefined };
-    expect(planFor(annotate(made, { [BASELINE]: JSON.stringify(record) })).write).to.equal(undefined);
+    expect(served(annotate(made, { [BASELINE]: JSON.stringify(record) }))).to.eql(made);
   });
 
   it('still owes annotated source ranges after the other annotations were sent alone', () => {

@@ -225,7 +225,7 @@ describe('the Service controller', () => {
   });
 
   it('still passes on edits while something keeps taking the finalizer off', async () => {
-    const { infra, tenant, clock, reasons } = await served();
+    const { infra, tenant, clock, reasons } = await served({ loadBalancer: { allowedIPs: ['192.0.2.0/24'] } });
     for (let round = 0; round < 10; round++) {
       tenant.edit('services', 'web', { metadata: { finalizers: null }, spec: { loadBalancerIP: `192.0.2.${round}` } });
       await clock.tick(10);

@@ -145,7 +145,7 @@ describe('endpoints', () => {
         return found;
       };
     }
-    node(2, { ready: false });
+    node(2, { unschedulable: true });
     await clock.tick();
     expect(looks).to.equal(0);
     node(2, { labels: { [EXCLUDE]: '' } });

@@ -26,12 +26,19 @@ describe('the limits on a Service', () => {
     ['1,000 source ranges and addresses', (extra) => ({ annotations: { [RANGES]: ranges(1000 + extra).join() } })],
     ['64 KiB of source ranges and addresses', (extra) => ({ loadBalancerIP: 'x'.repeat(65_536 + extra) })],
   ] as const) {
-    it(`allow ${limit}, and keep nothing of ${Object.keys(withExtra(0))} past that`, () => {
+    it(`allow ${limit}, and keep no more of ${Object.keys(withExtra(0))} past that than closes it`, () => {
       const [at, past] = [0, 1].map((extra) => trimService(aService(withExtra(extra))));
       expect([at.tooLarge, past.tooLarge]).to.eql([undefined, limit]);
-      expect(JSON.stringify(past).length).to.be.below(300);
+      expect(JSON.stringify({ ...past, essentials: { ...past.essentials, ranges: '' } }).length).to.be.below(300);
     });
   }
+
+  it('keep a bounded part of the node ports and source ranges of any Service', () => {
+    const ports = times(20_000, (port) => ({ port, nodePort: 1 + port }));
+    const { essentials } = trimService(aService({ ports, loadBalancerSourceRanges: ranges(20_000) }));
+    expect(Object.keys(essentials.nodePorts)).to.have.length(3000);
+    expect(essentials.ranges.length).to.be.within(63 << 10, 64 << 10);
+  });
 
   it("do not count kubectl's copy of the object, which is not kept either", () => {
     const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'x'.repeat(200_000) };
@@ -39,7 +46,13 @@ describe('the limits on a Service', () => {
   });
 
   it('leave room for the baseline, at its largest, beside the annotations', () => {
-    const settings = { ...configOf().loadBalancer, clusterName: 'blue', infraLabels: {}, infraAnnotations: {} };
+    const settings = {
+      ...configOf().loadBalancer,
+      allowedAnnotations: ['*'],
+      clusterName: 'blue',
+      infraLabels: {},
+      infraAnnotations: {},
+    };
     const withValues = (letter: string) =>
       Object.fromEntries(Object.keys(annotated(256, 128, 0)).map((key) => [key, letter.repeat(384)]));
     const adopted = { metadata: { name: 'a', annotations: withValues('a') } };

@@ -1,0 +1,58 @@
+import { Subject } from 'rxjs';
+import type { View } from '../../../informers/cache/view.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { InfraService } from './infra-service.ts';
+
+/** Holds a tenant's infra Services to `maxPorts`, since each port takes a node port of the infra cluster. */
+export class PortCount {
+  /** Fires when ports are given up after a Service found no room. */
+  readonly freed = new Subject<void>();
+  private readonly services: View<InfraService>;
+  private readonly most: number;
+  private total = 0;
+  /** The ports of writes in flight, by Service. */
+  private readonly reserved = new Map<string, number>();
+  private refused = false;
+
+  constructor(services: View<InfraService>, most: number, signal: AbortSignal) {
+    this.services = services;
+    this.most = most;
+    for (const { ports } of services.values()) this.total += ports.length;
+    subscribeUntil(signal, services.changes, ({ before, after }) => {
+      const growth = (after?.ports.length ?? 0) - (before?.ports.length ?? 0);
+      this.total += growth;
+      if (growth < 0) this.wake();
+    });
+  }
+
+  /** Ports that a Service has already always fit. */
+  fits(name: string, ports: number): boolean {
+    const growth = this.growthOf(name, ports);
+    if (growth === 0) return true;
+    let taken = this.total;
+    for (const [other, count] of this.reserved) if (other !== name) taken += this.growthOf(other, count);
+    if (taken + growth > this.most) this.refused = true;
+    return taken + growth <= this.most;
+  }
+
+  /** Counts these ports as taken while `write` runs, so that Services made at the same time cannot share them. */
+  async reserve(name: string, ports: number, write: () => Promise<void>): Promise<void> {
+    this.reserved.set(name, ports);
+    try {
+      await write();
+    } finally {
+      this.reserved.delete(name);
+      if (this.growthOf(name, ports) > 0) this.wake();
+    }
+  }
+
+  private growthOf(name: string, ports: number): number {
+    return Math.max(0, ports - (this.services.get(name)?.ports.length ?? 0));
+  }
+
+  private wake(): void {
+    if (!this.refused) return;
+    this.refused = false;
+    this.freed.next();
+  }
+}
