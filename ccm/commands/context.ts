@@ -79,11 +79,9 @@ export function faultOf({ timeout }: Patience, { api, resource, freshness, polle
   return `cannot list ${resource.plural} on the ${api.name} API server${api.server && ` ${api.server}`}: ${cause}${hint}`;
 }
 
-/** Why no Node may have a VMI. With `-A` there are no flags to correct, and a VMI without the label is nobody's. */
-export function missingVmisHint({ infra, settings }: Tenant, flags: string): string {
-  return infra.namespace === undefined
-    ? `its VMIs need the label ${CLUSTER_LABEL}=${settings.clusterName ?? ''}`
-    : `see ${flags}`;
+/** Why no Node may have a VMI. For a Cluster there are no flags to correct, and a VMI without the label is nobody's. */
+export function missingVmisHint({ settings }: Tenant, flags: string): string {
+  return settings.ofCluster ? `its VMIs need the label ${CLUSTER_LABEL}=${settings.clusterName ?? ''}` : `see ${flags}`;
 }
 
 /** What happens when a context is forgotten: the hosts are then taken for the tenant's Nodes. */

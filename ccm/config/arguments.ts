@@ -1,6 +1,8 @@
 import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { isNamespace, isObjectName } from '../../providers/names.ts';
 import { FLAG_GROUPS, FLAGS, IGNORED_SWITCHES, isIgnored, type Flag, type Flags } from './flags.ts';
+import type { TenantName } from './profile.ts';
 import { UsageError } from './usage-error.ts';
 import { controllers } from './values.ts';
 
@@ -18,9 +20,11 @@ const ONLY_FOR: Partial<Record<keyof Flags, readonly Invocation['command'][]>> =
 
 export interface Invocation {
   command: (typeof COMMANDS)[number];
+  /** From NAMESPACE/CLUSTER. */
+  cluster?: TenantName;
   flags: Flags;
-  /** Flags that were given a value. */
-  given: ReadonlySet<string>;
+  /** The flags that were given a value, and its text. */
+  given: ReadonlyMap<string, string>;
   /** Flags of the Go controller that were given and mean nothing here. */
   ignored: string[];
 }
@@ -41,8 +45,9 @@ Flags of cloud-provider-kubevirt that mean nothing here are accepted, and named 
 Examples:
   kubevirt-cloud-controller-manager --cloud-config=cloud.yaml --kubeconfig=tenant.yaml --cluster-name=blue
   kubevirt-cloud-controller-manager fleet --fleet-config=fleet.yaml --infra-kubeconfig=infra.yaml
-  kubevirt-cloud-controller-manager status --context=blue --infra-context=infra --namespace=tenant-blue
-  kubevirt-cloud-controller-manager impact -A --host=metal-7`;
+  kubectl kubevirt-ccm status team-a/blue
+  kubectl kubevirt-ccm status --context=blue --infra-context=infra --namespace=tenant-blue
+  kubectl kubevirt-ccm impact -A --host=metal-7`;
 
 const SHORTS = new Map([...FLAGS].flatMap(([name, { short }]) => (short ? [[short, name] as const] : [])));
 
@@ -72,9 +77,10 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
 
 function programFor(texts: Map<string, string>, print: (text: string) => void): Command {
   const program = new Command('kubevirt-cloud-controller-manager')
-    .usage('[run|fleet|status|doctor|impact|cleanup] [flags]')
+    .usage('[run|fleet|status|doctor|impact|cleanup] [NAMESPACE/CLUSTER] [flags]')
     .description(DESCRIPTION)
     .argument('[command]')
+    .argument('[cluster]')
     .addHelpText('after', EXAMPLES)
     .exitOverride()
     .configureHelp({ helpWidth: 120, minWidthToWrap: 30 })
@@ -97,7 +103,14 @@ function programFor(texts: Map<string, string>, print: (text: string) => void): 
     .helpOption('-h, --help', 'print this help');
 }
 
-function crossCheck(flags: Flags): string[] {
+function clusterFrom(word: string, command: Invocation['command']): TenantName {
+  if (command === 'run' || command === 'fleet') throw new UsageError(`unexpected argument "${word}"; see --help`);
+  const [, namespace = '', name = ''] = /^(.*)\/(.*)$/.exec(word) ?? [];
+  if (isNamespace(namespace) && isObjectName(name)) return { namespace, name };
+  throw new UsageError(`expected NAMESPACE/CLUSTER, such as team-a/blue, got "${word}"`);
+}
+
+function crossCheck(flags: Flags, cluster: TenantName | undefined): string[] {
   const {
     'leader-elect-lease-duration': lease,
     'leader-elect-renew-deadline': renew,
@@ -111,7 +124,11 @@ function crossCheck(flags: Flags): string[] {
       '--leader-elect-renew-deadline must be over 1.2 times --leader-elect-retry-period',
     electing && retry === 0 && '--leader-elect-retry-period must be above 0',
     flags.host !== undefined && flags.zone !== undefined && 'give --host or --zone, not both',
+    cluster !== undefined &&
+      (flags['all-tenants'] || flags['cluster-selector'] !== undefined) &&
+      'NAMESPACE/CLUSTER takes neither -A nor --cluster-selector',
     flags.services &&
+      !cluster &&
       flags['cluster-name'] === undefined &&
       "--services needs --cluster-name, which tells this tenant's infra Services from others'",
     flags.yes && flags['dry-run'] && 'give --yes or --dry-run, not both; without --yes, cleanup changes nothing',
@@ -139,12 +156,13 @@ export function parseArguments(
       error.code === 'commander.excessArguments' ? `unexpected argument "${program.args.at(-1) ?? ''}"` : error.message;
     throw new UsageError(`${cause.replace(/^error: /, '').replace('\n', ' ')}; see --help`);
   }
-  const [word = 'run'] = program.args;
+  const [word = 'run', target] = program.args;
   const command = COMMANDS.find((each) => each === word);
   const hint = /^(true|false)$/.test(word)
     ? `write a switch's value as --name=${word}`
     : `expected ${COMMANDS.join(', ')}`;
   if (!command) throw new UsageError(`unknown command "${word}"; ${hint}`);
+  const cluster = target === undefined ? undefined : clusterFrom(target, command);
 
   const faults: string[] = [];
   const values = [...FLAGS].map(([name, flag]) => {
@@ -162,7 +180,7 @@ export function parseArguments(
     const those = `the command${commands.length > 1 ? 's' : ''} ${commands.join(', ')}`;
     if (!commands.includes(command) && texts.has(name)) faults.push(`--${name} is for ${those}`);
   }
-  if (faults.length === 0) faults.push(...crossCheck(flags));
+  if (faults.length === 0) faults.push(...crossCheck(flags, cluster));
   if (faults.length > 0) throw new UsageError(...faults);
-  return { command, flags, given: new Set(texts.keys()), ignored };
+  return { command, cluster, flags, given: texts, ignored };
 }

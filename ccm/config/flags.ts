@@ -37,7 +37,10 @@ export const FLAG_GROUPS = {
       default: 'false',
       help: 'status, doctor and impact: one line for each labelled Cluster; needs only the infra kubeconfig',
     },
-    'fleet-config': { type: type.path, help: "the fleet's profiles, YAML or JSON; fleet needs it" },
+    'fleet-config': {
+      type: type.path,
+      help: "the fleet's profiles, YAML or JSON; fleet needs it (default for the others: the installed fleet's)",
+    },
     'cluster-selector': { type: type.selector, help: 'only the Clusters whose labels fit this selector' },
   },
   'Controllers:': {

@@ -36,27 +36,28 @@ export interface TenantSettings {
   standbyDelay: number;
 }
 
-/** Flags and cloud config, read once into one value. Nothing below this folder knows a flag's spelling. */
-export interface Settings {
-  command: Invocation['command'];
+/** What the flags say, however the tenants are named. Nothing below this folder knows a flag's spelling. */
+export interface CommonSettings {
   /** Flags of the Go controller that were given and mean nothing here. */
   ignored: readonly string[];
-  /** What is odd about the config without being wrong. */
-  warnings: readonly string[];
-  tenant: TenantSettings;
-  credentials: { tenant: CredentialSource; infra: CredentialSource };
-  /** Absent if the infra credentials are to say. */
-  namespace?: string;
   serving: ServingSettings;
-  log: LogSettings;
   /** Of the commands that look and exit. */
-  output: 'table' | 'json';
   timeout: number;
   /** What `impact` is asked about. */
   question: { host?: string; zone?: string };
   /** Of `doctor`. */
   requireRunning: boolean;
   cleanup: { yes: boolean; services: boolean };
+}
+
+/** Those, and the one tenant that flags and a cloud config describe. */
+export interface Settings extends CommonSettings {
+  /** What is odd about the config without being wrong. */
+  warnings: readonly string[];
+  tenant: TenantSettings;
+  credentials: { tenant: CredentialSource; infra: CredentialSource };
+  /** Absent if the infra credentials are to say. */
+  namespace?: string;
 }
 
 const rateOf = (qps = 0, burst = 0): Rate | undefined => (qps > 0 ? { qps, burst: Math.max(1, burst) } : undefined);
@@ -83,12 +84,30 @@ export function tenantSettingsFrom(flags: Flags, config: Config): TenantSettings
   };
 }
 
+export function logSettingsFrom({ command, flags }: Invocation): LogSettings {
+  // The other commands report faults in their own output.
+  const usual = command === 'run' || command === 'fleet' ? 'info' : 'error';
+  return { format: flags['logging-format'], level: flags.v >= 4 ? 'debug' : usual };
+}
+
+export function commonSettingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): CommonSettings {
+  const { flags, ignored } = invocation;
+  return {
+    ignored,
+    serving: servingFrom(invocation, env),
+    timeout: flags.timeout,
+    question: { host: flags.host, zone: flags.zone },
+    requireRunning: flags['require-running'],
+    cleanup: { yes: flags.yes, services: flags.services },
+  };
+}
+
 export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Settings {
   const { flags } = invocation;
   const running = invocation.command === 'run';
   const path = flags['cloud-config'];
   const forFleet = ['fleet-config', 'cluster-selector'].find((name) => invocation.given.has(name));
-  if (forFleet) throw new UsageError(`--${forFleet} is for the command fleet, and for -A; see --help`);
+  if (forFleet) throw new UsageError(`--${forFleet} is for the command fleet, -A and NAMESPACE/CLUSTER; see --help`);
   if (running && !path)
     throw new UsageError('--cloud-config is required (an empty file gives the defaults); see --help');
   const { config, warnings } = path ? loadConfig(path) : parseConfig('');
@@ -107,19 +126,10 @@ export function settingsFrom(invocation: Invocation, env: NodeJS.ProcessEnv): Se
   }
 
   return {
-    command: invocation.command,
-    ignored: invocation.ignored,
+    ...commonSettingsFrom(invocation, env),
     warnings,
     tenant: tenantSettingsFrom(flags, config),
     credentials: { tenant: { ...tenant, server: flags.master }, infra },
     namespace: flags.namespace ?? (config.namespace || undefined),
-    serving: servingFrom(invocation, env),
-    // The other commands report faults in their own output.
-    log: { format: flags['logging-format'], level: flags.v >= 4 ? 'debug' : running ? 'info' : 'error' },
-    output: flags.output,
-    timeout: flags.timeout,
-    question: { host: flags.host, zone: flags.zone },
-    requireRunning: flags['require-running'],
-    cleanup: { yes: flags.yes, services: flags.services },
   };
 }

@@ -5,6 +5,7 @@ import { Informer } from '../../informers/cache/informer.ts';
 import { Lister } from '../../informers/cache/lister.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
+import type { TenantName } from '../config/profile.ts';
 import { CLUSTER_API, trimCluster, type Cluster, type RawCluster } from './cluster.ts';
 import { overriding } from './overriding.ts';
 
@@ -30,10 +31,15 @@ async function findClusters(api: Pick<Api, 'request'>, signal: AbortSignal): Pro
   throw new Error(`the infra cluster serves Clusters as neither ${VERSIONS.join(' nor ')}`);
 }
 
-/** Every Cluster, labelled or not, for a command that looks and exits. */
-export async function listClusters(api: Pick<Api, 'request'>, signal: AbortSignal): Promise<Cluster[]> {
+/** Every Cluster, labelled or not, or only this one, for a command that looks and exits. */
+export async function listClusters(
+  api: Pick<Api, 'request'>,
+  signal: AbortSignal,
+  only?: TenantName,
+): Promise<Cluster[]> {
   const clusters: Cluster[] = [];
-  const lister = new Lister<RawCluster>(api, { resource: await findClusters(api, signal) });
+  const resource = { ...(await findClusters(api, signal)), namespace: only?.namespace };
+  const lister = new Lister<RawCluster>(api, { resource, name: only?.name });
   await lister.list(signal, (raw) => clusters.push(trimCluster(raw)));
   return clusters;
 }

@@ -1,9 +1,10 @@
 import manifest from '../../../package.json' with { type: 'json' };
+import type { Api } from '../../../informers/api/api.ts';
 import { Client } from '../../../informers/api/client.ts';
 import { messageOf } from '../../../informers/api/errors.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
-import type { OverviewSettings } from '../../config/overview-settings.ts';
+import type { FleetSettings } from '../../config/fleet-settings.ts';
 import { UsageError } from '../../config/usage-error.ts';
 import { groupBy } from '../../scheduling/groups.ts';
 import { PROFILE_LABEL, type Cluster } from '../../fleet/cluster.ts';
@@ -17,6 +18,7 @@ import { TENANT_METRICS } from '../../tenant/tenant.ts';
 import { within } from '../deadline.ts';
 import { faultOf, settle } from '../context.ts';
 import type { Progress } from '../progress.ts';
+import { inPodOf, installedFleets, type KnownFleets } from './installed.ts';
 import { SharedReads } from './shared-reads.ts';
 import { planTargets, type TenantToAsk } from './targets.ts';
 import { visit, type Reached, type Round, type Visit } from './visit.ts';
@@ -25,16 +27,16 @@ import { visit, type Reached, type Round, type Visit } from './visit.ts';
 const MOST_CONNECTED = 128;
 const MOST_READ = 8;
 
-/** The tenants that `-A` means, over one set of infra lists. */
+/** The tenants that `-A` or NAMESPACE/CLUSTER means, over one set of infra lists. */
 export interface Overview {
-  settings: OverviewSettings;
+  settings: FleetSettings;
   /** Every Cluster, selected or not. */
   clusters: readonly Cluster[];
   targets: readonly TenantToAsk[];
   /** Absent if no Cluster is selected. */
   infra?: Infra;
   round: Omit<Round, 'infra'>;
-  /** What is odd about the fleet config or the selection. */
+  /** What is odd about the fleet config or the selection. Visits add to it. */
   warnings: string[];
   /** Asks each of these tenants, and resolves with their answers in the same order. */
   visitAll: <T>(targets: readonly TenantToAsk[], ask: (tenant: Reached) => Promise<T>) => Promise<Visit<T>[]>;
@@ -65,12 +67,18 @@ function visitor(round: Round, reads: SharedReads, progress: Progress): Overview
 /** Lists the infra cluster once. It throws if VMIs cannot be listed, since nothing can be said of any tenant then. */
 async function filledInfra(
   round: Overview['round'],
-  { api }: SharedReads,
+  api: Api,
   targets: TenantToAsk[],
+  namespace?: string,
 ): Promise<Infra | undefined> {
-  const [first, ...others] = new Map(targets.map(({ profile, settings }) => [profile, settings])).values();
+  const [first, ...others] = targets.map(({ settings }) => settings);
   if (!first) return undefined;
-  const infra = new Infra({ ...round, api, tenants: [first, ...others] });
+  const infra = new Infra({
+    ...round,
+    api,
+    tenants: [first, ...others],
+    namespace: namespace ? () => namespace : undefined,
+  });
   infra.start(round.signal, true);
   await settle(round, infra.caches);
   const instances = infra.caches.find(({ resource }) => resource.plural === 'virtualmachineinstances');
@@ -79,15 +87,36 @@ async function filledInfra(
   return infra;
 }
 
+async function knownFleets(round: Overview['round'], settings: FleetSettings): Promise<KnownFleets> {
+  if (settings.configured) return { fleets: [settings], doubts: [] };
+  return within(round, (until) => installedFleets(round.infraClient, until)).catch((error: unknown) => ({
+    fleets: [],
+    doubts: [`cannot look for an installed fleet: ${messageOf(error)}`],
+  }));
+}
+
+function warningsOf({ fleets, doubts }: KnownFleets, targets: TenantToAsk[], { selector }: FleetSettings): string[] {
+  const guessed = targets.some(({ cluster, fleet, refusal }) => cluster.profile !== undefined && !fleet && !refusal);
+  const why = doubts.length > 0 ? doubts : ['no fleet is installed with the chart'];
+  const none = selector
+    ? `no Cluster fits the selector ${selector.text}`
+    : `no Cluster has the label ${PROFILE_LABEL}; --cluster-selector picks others`;
+  return [
+    ...new Set(fleets.flatMap(({ warnings }) => warnings)),
+    ...(guessed ? why.map((cause) => `the default profile is assumed; give --fleet-config: ${cause}`) : []),
+    ...(targets.length > 0 ? [] : [none]),
+  ];
+}
+
 /** Gives a command its overview, and closes it afterwards. */
 export async function withOverview<T>(
-  settings: OverviewSettings,
+  settings: FleetSettings,
   environment: Environment,
   progress: Progress,
   use: (overview: Overview) => Promise<T>,
 ): Promise<T> {
   const { clock } = environment;
-  const { timeout, selector } = settings;
+  const { timeout, cluster: named } = settings;
   const looking = childOf(new AbortController().signal);
   const { signal } = looking;
   try {
@@ -95,21 +124,29 @@ export async function withOverview<T>(
     const api = connect('infra', settings.infra, { ...environment, meter, signal });
     const looks = new FairShare({ slots: MOST_READ, each: 1, clock });
     const lookup = environment.lookup ?? independentLookup();
-    const round = { ...environment, lookup, infraClient: new Client({ api, clock }), looks, meter, timeout, signal };
+    const warnings: string[] = [];
+    const needsPod = ({ fleet }: TenantToAsk): void => {
+      const advice = fleet?.deployment
+        ? `run this in the fleet's Pod: ${inPodOf(fleet.deployment, settings.invocation)}`
+        : "run this in a Pod of the infra cluster, such as the fleet's";
+      if (!warnings.includes(advice)) warnings.push(advice);
+    };
+    const infraClient = new Client({ api, clock });
+    const round = { ...environment, lookup, infraClient, looks, needsPod, meter, timeout, signal };
     progress('Reading the infra cluster');
-    const clusters = await within(round, (until) => listClusters(api, until)).catch((error: unknown) => {
+    const clusters = await within(round, (until) => listClusters(api, until, named)).catch((error: unknown) => {
       const where = `the infra API server${api.server && ` ${api.server}`}`;
       throw new UsageError(`cannot list Clusters on ${where}: ${api.fault ?? messageOf(error)}`);
     });
-    const targets = planTargets(clusters, settings);
+    if (named && clusters.length === 0) throw new UsageError(`${api.server} has no Cluster ${keyOf(named)}`);
+    const known = await knownFleets(round, settings);
+    const targets = planTargets(clusters, { ...settings, ...known });
+    warnings.push(...warningsOf(known, targets, settings));
     const reads = new SharedReads(api, signal);
-    const infra = await filledInfra(round, reads, targets);
-    const none = selector
-      ? `no Cluster fits the selector ${selector.text}`
-      : `no Cluster has the label ${PROFILE_LABEL}; --cluster-selector picks others`;
+    // A command for one tenant may write, and must then read afresh.
+    const infra = await filledInfra(round, named ? api : reads.api, targets, named?.namespace);
     return await use({
-      ...{ settings, clusters, targets, infra, round },
-      warnings: [...settings.warnings, ...(infra ? [] : [none])],
+      ...{ settings, clusters, targets, infra, round, warnings },
       visitAll: infra ? visitor({ ...round, infra }, reads, progress) : () => Promise.resolve([]),
     });
   } finally {

@@ -1,10 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { keyOf } from '../../../informers/cache/store.ts';
-import type { OverviewSettings } from '../../config/overview-settings.ts';
+import type { FleetSettings } from '../../config/fleet-settings.ts';
 import { profileSchema, type Profile } from '../../config/profile.ts';
 import type { TenantSettings } from '../../config/settings.ts';
-import { inOrder } from '../../scheduling/wording.ts';
 import type { Cluster } from '../../fleet/cluster.ts';
 import { planProfile } from '../../fleet/plan.ts';
+import { inOrder } from '../../scheduling/wording.ts';
+import type { KnownFleet, KnownFleets } from './installed.ts';
 
 /** A Cluster to be looked at, and how. */
 export interface TenantToAsk {
@@ -12,28 +14,43 @@ export interface TenantToAsk {
   profile: Profile;
   /** `configured` only if these are the settings that it is really served with. */
   settings: TenantSettings;
-  /** Why the fleet config does not let it be served. Its Secret is not read then. */
+  /** Whose profile it has. */
+  fleet?: KnownFleet;
+  /** Why no one config lets it be served. Its Secret is not read then. */
   refusal?: string;
 }
 
-export type Selection = Pick<OverviewSettings, 'profiles' | 'configured' | 'selector' | 'forTenant'>;
+export type Selection = KnownFleets & Pick<FleetSettings, 'cluster' | 'selector' | 'forTenant'>;
 
 const DEFAULTS = profileSchema.parse({});
 
-function targetOf(cluster: Cluster, { profiles, configured, forTenant }: Selection): TenantToAsk {
-  const { profile: label, namespace } = cluster;
-  const known = configured && label !== undefined;
-  // For a per-tenant install, `default` can still say where the Secrets are.
-  const enrolment = planProfile(known ? label : 'default', namespace, profiles);
-  const profile = enrolment.state === 'Enrolled' ? enrolment.profile : DEFAULTS;
-  const refusal = known && 'message' in enrolment ? `${enrolment.state}: ${enrolment.message}` : undefined;
-  return { cluster, profile, refusal, settings: { ...forTenant(profile, cluster), configured: known } };
+function targetOf(cluster: Cluster, { fleets, doubts, forTenant }: Selection): TenantToAsk {
+  const { profile: label, namespace, labels } = cluster;
+  const inShard = fleets.filter(({ deployment }) => deployment?.flags['cluster-selector']?.matches(labels) !== false);
+  // A Cluster that is in no shard, or has a release of its own, still has a Secret for some profile to find.
+  const plans = (inShard.length > 0 ? inShard : fleets).map((fleet) => ({
+    fleet,
+    ...planProfile(label ?? 'default', namespace, fleet.profiles),
+  }));
+  const takers = plans.filter((plan) => plan.state === 'Enrolled');
+  const { fleet, profile = DEFAULTS } = takers[0] ?? {};
+  const configured = fleet !== undefined && label !== undefined;
+  const settings = { ...forTenant(profile, cluster, configured ? fleet.deployment?.flags : undefined), configured };
+  const target = { cluster, profile, settings, fleet };
+
+  if (takers.some((taker) => !isDeepStrictEqual(taker.profile, profile))) {
+    const names = takers.flatMap(({ fleet: { deployment } }) => (deployment ? keyOf(deployment) : [])).join(', ');
+    return { ...target, refusal: `SeveralFleets: ${names} differ on its profile; give --fleet-config` };
+  }
+  const [plan] = plans;
+  const refused = !fleet && label !== undefined && doubts.length === 0 && plan && 'message' in plan;
+  return refused ? { ...target, refusal: `${plan.state}: ${plan.message}` } : target;
 }
 
-/** The labelled Clusters or, with a selector, any that fit it. Those of one namespace are together. */
+/** The named Cluster, the labelled ones or, with a selector, any that fit it. Those of one namespace are together. */
 export function planTargets(clusters: readonly Cluster[], selection: Selection): TenantToAsk[] {
   return clusters
-    .filter(({ labels, profile }) => selection.selector?.matches(labels) ?? profile !== undefined)
+    .filter(({ labels, profile }) => selection.cluster ?? selection.selector?.matches(labels) ?? profile !== undefined)
     .sort((a, b) => inOrder(keyOf(a), keyOf(b)))
     .map((cluster) => targetOf(cluster, selection));
 }

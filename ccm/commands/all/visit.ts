@@ -8,6 +8,7 @@ import { childOf } from '../../../informers/clock.ts';
 import { onCrash } from '../../../informers/crashes.ts';
 import { largestObjectOf } from '../../config/profile.ts';
 import { NODES } from '../../state/nodes.ts';
+import { configWarningsOf } from '../../controllers/all.ts';
 import type { FairShare } from '../../fleet/fair-share.ts';
 import { overriding } from '../../fleet/overriding.ts';
 import { secretReader } from '../../fleet/secret.ts';
@@ -26,6 +27,8 @@ export interface Round extends Environment {
   infraClient: Client;
   /** The few tenants whose objects may be in memory at once. */
   looks: FairShare;
+  /** Told of a tenant that cannot be reached at an address that only Pods can reach. */
+  needsPod: (target: TenantToAsk) => void;
   meter: Meter;
   timeout: number;
   signal: AbortSignal;
@@ -52,9 +55,11 @@ export type Visit<T> = { target: TenantToAsk } & (
 /** As for a fleet's tenants. */
 const LONGEST_ANSWER = 4 << 20;
 const MOST_SKIPPED = 10;
+const SERVICE_NAME = /\.svc(\.cluster\.local)?\.?$/;
 
 /** Connects, and finds out whether the tenant answers. It asks for a Node, since `/version` answers without etcd. */
-async function reach(round: Round, { cluster, profile }: TenantToAsk, signal: AbortSignal): Promise<Api> {
+async function reach(round: Round, target: TenantToAsk, signal: AbortSignal): Promise<Api> {
+  const { cluster, profile } = target;
   const { endpoint, fault } = await within(round, secretReader(round.infraClient, cluster, profile));
   if (fault) throw new Error(`${fault.reason}: ${fault.message}`);
   const fixed = { load: () => Promise.resolve(endpoint), rejected: () => undefined, onChange: () => undefined };
@@ -66,7 +71,11 @@ async function reach(round: Round, { cluster, profile }: TenantToAsk, signal: Ab
   await within(round, (until) => new Lister(api, { resource: NODES }).version(until)).catch((error: unknown) => {
     // The look says more about missing rights.
     if (hasCode(error, 403)) return;
-    throw new Error(`TenantUnreachable: ${endpoint.target.server}: ${connection.fault ?? messageOf(error)}`);
+    const { server, host = new URL(server).hostname } = endpoint.target;
+    const needsPod = SERVICE_NAME.test(host) && !round.env.KUBERNETES_SERVICE_HOST;
+    if (needsPod) round.needsPod(target);
+    const where = needsPod ? `${server}, which only Pods can reach` : server;
+    throw new Error(`TenantUnreachable: ${where}: ${connection.fault ?? messageOf(error)}`);
   });
   return api;
 }
@@ -101,10 +110,13 @@ export async function visit<T>(
     const withContext: Reached['withContext'] = (use) =>
       round.looks.run(keyOf(cluster), signal, async () => {
         const looking = childOf(signal);
-        const { namespace } = cluster;
-        const options = { ...round, settings, namespace, budget, connect: () => api, signal: looking.signal };
+        // A tenant that is asked alone has the process to itself, and may be asked because it outgrew its budget.
+        const alone = round.infra.namespace !== undefined;
+        const share = alone ? {} : { namespace: cluster.namespace, budget };
+        const warnings = alone ? configWarningsOf(settings) : [];
+        const options = { ...round, ...share, settings, connect: () => api, signal: looking.signal };
         try {
-          return await Promise.race([use({ tenant: new Tenant(options), warnings: [], timeout, clock }), broken]);
+          return await Promise.race([use({ tenant: new Tenant(options), warnings, timeout, clock }), broken]);
         } finally {
           looking.abort();
         }

@@ -1,7 +1,7 @@
 import { messageOf } from '../../../informers/api/errors.ts';
 import type { Evidence } from '../../../informers/cache/freshness.ts';
 import { childOf } from '../../../informers/clock.ts';
-import type { Settings } from '../../config/settings.ts';
+import type { CommonSettings, TenantSettings } from '../../config/settings.ts';
 import { UsageError } from '../../config/usage-error.ts';
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { tenantNodes } from '../../state/nodes.ts';
@@ -10,8 +10,7 @@ import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
 import { tenantServices } from '../../controllers/service/services.ts';
 import { inOrder } from '../../scheduling/wording.ts';
 import { FairShare } from '../../fleet/fair-share.ts';
-import type { Environment } from '../../tenant/connect.ts';
-import { faultOf, fillCaches, sameServer, withContext, type CommandContext } from '../context.ts';
+import { faultOf, fillCaches, sameServer, type CommandContext } from '../context.ts';
 import type { Progress } from '../progress.ts';
 import { someOf, type CommandOutput } from '../output.ts';
 import { strandedWithout } from '../stranded.ts';
@@ -27,20 +26,16 @@ const UNELECTED =
   'a controller with --leader-elect=false holds no Lease and cannot be noticed; make sure that none runs';
 
 /** What is ours does not depend on which controllers are on now, so it reads the same whatever the config says. */
-function forCleanup(settings: Settings): Settings {
-  const { tenant } = settings;
+export function forCleanup(tenant: TenantSettings, settings: CommonSettings): TenantSettings {
   const { config } = tenant;
   const wanted = settings.cleanup.services ? [NODE_CONTROLLER, SERVICE_CONTROLLER] : [NODE_CONTROLLER];
   return {
-    ...settings,
-    tenant: {
-      ...tenant,
-      controllers: wanted.flatMap(({ aliases }) => aliases),
-      config: {
-        ...config,
-        instancesV2: { ...config.instancesV2, enabled: true },
-        loadBalancer: { ...config.loadBalancer, enabled: true },
-      },
+    ...tenant,
+    controllers: wanted.flatMap(({ aliases }) => aliases),
+    config: {
+      ...config,
+      instancesV2: { ...config.instancesV2, enabled: true },
+      loadBalancer: { ...config.loadBalancer, enabled: true },
     },
   };
 }
@@ -74,7 +69,7 @@ async function doAll({ clock }: CommandContext, chores: Chore[], idle: Evidence,
 /** Does the work, through a look with the settings of `forCleanup`. */
 export async function cleanUpThrough(
   context: CommandContext,
-  { yes }: Settings['cleanup'],
+  { yes }: CommonSettings['cleanup'],
   progress: Progress,
 ): Promise<Cleanup> {
   const { tenant } = context;
@@ -129,12 +124,10 @@ export async function cleanUpThrough(
 
 /** Lists what an uninstall leaves behind, and removes it if told to. */
 export async function cleanup(
-  settings: Settings,
-  environment: Environment,
+  context: CommandContext,
+  settings: CommonSettings,
   progress: Progress,
 ): Promise<CommandOutput> {
-  const result = await withContext(forCleanup(settings), environment, (context) =>
-    cleanUpThrough(context, settings.cleanup, progress),
-  );
+  const result = await cleanUpThrough(context, settings.cleanup, progress);
   return { lines: cleanupLines(result), json: result, failed: !result.ok };
 }

@@ -11,8 +11,8 @@ describe('the tenants of -A', () => {
   const clusters = [clusterOf('outside', 'gold', 'b'), clusterOf('gold', 'gold'), clusterOf('own')];
   function plan(config?: string, selector?: string) {
     const selection = {
-      ...parseFleetConfig(config ?? ''),
-      configured: config !== undefined,
+      fleets: config === undefined ? [] : [parseFleetConfig(config)],
+      doubts: [],
       selector: selector === undefined ? undefined : parseSelector(selector),
       forTenant: () => ({}) as never,
     };
@@ -37,8 +37,36 @@ describe('the tenants of -A', () => {
     expect(plan(config, '!none')).to.eql([
       ['gold', 'golden', true],
       ['own', 'usual', false],
-      ['outside', 'NamespaceNotAllowed', true],
+      ['outside', 'NamespaceNotAllowed', false],
     ]);
+  });
+
+  describe('with several fleets', () => {
+    const fleetOf = (name: string, profiles: string, selector = '') => ({
+      ...parseFleetConfig(`profiles: ${profiles}`),
+      deployment: { namespace: 'ccm', name, flags: { 'cluster-selector': parseSelector(selector) } },
+    });
+    const gold = (key: string) => `{gold: {kubeconfigSecret: {key: ${key}}}}`;
+    function ofGold(fleets, doubts = []) {
+      const [{ refusal, profile }] = planTargets([clusters[1]], { fleets, doubts, forTenant: () => ({}) as never });
+      return refusal ?? profile.kubeconfigSecret.key;
+    }
+
+    it('have the profile of the one that serves them', () => {
+      const others = [fleetOf('a', '{silver: {}}'), fleetOf('b', gold('wrong'), 'shard=b')];
+      expect(ofGold([...others, fleetOf('c', gold('right'), '!shard')])).to.equal('right');
+      expect(ofGold([fleetOf('b', gold('only'), 'shard=b')])).to.equal('only');
+    });
+
+    it('are refused if two would serve them differently', () => {
+      expect(ofGold([fleetOf('a', gold('same')), fleetOf('b', gold('same'))])).to.equal('same');
+      expect(ofGold([fleetOf('a', gold('one')), fleetOf('b', gold('two'))])).to.match(/^SeveralFleets: ccm.a, ccm.b /);
+    });
+
+    it('are not refused for a profile that a fleet which cannot be read may have', () => {
+      expect(ofGold([fleetOf('a', '{silver: {}}')])).to.match(/^UnknownProfile/);
+      expect(ofGold([fleetOf('a', '{silver: {}}')], ['forbidden'])).to.equal('value');
+    });
   });
 });
 
