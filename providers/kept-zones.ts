@@ -18,6 +18,10 @@ export interface KeptMachine {
   recorded?: string;
   /** What we have added to it. Known only with the need `keepsZones`. */
   preference?: ZonePreference;
+  /** Its owner sets its preferred terms by server-side apply, so we add none. */
+  applied: boolean;
+  /** The server takes us for the owner of those terms, which would make an apply of them fail. */
+  holdsTerms: boolean;
   /** No change reaches its running instance until it restarts. */
   awaitsRestart: boolean;
   /** Its instance, if that is on a host and has not ended. */
@@ -31,6 +35,13 @@ export interface KeptMachine {
   };
 }
 
+/** What we have left on a machine. Without a `zone`, that is just our ownership of its terms. */
+export interface Leftover {
+  name: string;
+  zone?: string;
+  ours: boolean;
+}
+
 export interface KeptZones {
   /** Whether machines are cached, which takes the need `machines`. If not, only the live calls below answer. */
   readonly cached: boolean;
@@ -39,8 +50,8 @@ export interface KeptZones {
   names(): string[];
   /** `unknown` unless the caches are fresh. Nothing for a machine that is gone, going or another cluster's. */
   get(name: string): KeptMachine | 'unknown' | undefined;
-  /** Live: each machine of ours that has our record or our preference. */
-  list(signal: AbortSignal): Promise<{ name: string; zone: string }[]>;
+  /** Live: each machine that has something of ours, and is not another cluster's. */
+  list(signal: AbortSignal): Promise<Leftover[]>;
   /** Live: whether our credentials may change machines. */
   mayWrite(signal: AbortSignal): Promise<boolean>;
   /** Live: sets our preference and record, or takes both away. Resolves with whether there was anything to change. */

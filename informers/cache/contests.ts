@@ -1,9 +1,13 @@
 import { hash } from 'node:crypto';
 import type { Clock } from '../clock.ts';
 
-/** The same write this often, with no pause of `TRUCE`, means that another writer is undoing it. */
-const ROUNDS = 5;
-const TRUCE = 60_000;
+/** The same write for this many `rounds`, with no pause of `truce` milliseconds, means that another writer is undoing it. */
+interface Patience {
+  rounds: number;
+  truce: number;
+}
+
+const digestOf = (content: unknown): string => hash('sha256', JSON.stringify(content), 'base64');
 
 /** A write was not sent, because something has undone it each time so far. */
 export class Contested extends Error {
@@ -19,10 +23,12 @@ export class Contested extends Error {
 /** Notices when our writes are being undone, so that two controllers do not fight at full speed. */
 export class Contests {
   private readonly clock: Clock;
+  private readonly patience: Patience;
   /** The last write to each place, oldest first. */
   private readonly last = new Map<string, { digest: string; rounds: number; at: number }>();
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, patience: Patience = { rounds: 5, truce: 60_000 }) {
+    this.patience = patience;
     this.clock = clock;
   }
 
@@ -31,22 +37,31 @@ export class Contests {
     this.last.delete(place);
   }
 
-  /** Makes the write, or throws `Contested`. Only a write that the server answers with an object counts as a round. */
-  async attempt<T>(place: string, content: unknown, write: () => Promise<T | undefined>): Promise<T | undefined> {
+  /** The milliseconds for which this write should be left undone; 0 if it may be made. */
+  pause(place: string, content: unknown): number {
+    const { rounds, truce } = this.patience;
     const now = this.clock.now();
     for (const [old, { at }] of this.last) {
-      if (now < at + TRUCE) break;
+      if (now < at + truce) break;
       this.last.delete(old);
     }
-    const digest = hash('sha256', JSON.stringify(content), 'base64');
     const before = this.last.get(place);
-    const rounds = before?.digest === digest ? before.rounds : 0;
-    if (before && rounds >= ROUNDS) throw new Contested(before.at + TRUCE - now);
+    return before && before.rounds >= rounds && before.digest === digestOf(content) ? before.at + truce - now : 0;
+  }
 
-    const answer = await write();
-    if (answer === undefined) return undefined;
+  /** Having to make the same write again means that it was undone. */
+  wrote(place: string, content: unknown): void {
+    const [before, digest] = [this.last.get(place), digestOf(content)];
     this.last.delete(place);
-    this.last.set(place, { digest, rounds: rounds + 1, at: this.clock.now() });
+    this.last.set(place, { digest, rounds: before?.digest === digest ? before.rounds + 1 : 1, at: this.clock.now() });
+  }
+
+  /** Makes the write, or throws `Contested`. Only a write that the server answers with an object counts as a round. */
+  async attempt<T>(place: string, content: unknown, write: () => Promise<T | undefined>): Promise<T | undefined> {
+    const pause = this.pause(place, content);
+    if (pause > 0) throw new Contested(pause);
+    const answer = await write();
+    if (answer !== undefined) this.wrote(place, content);
     return answer;
   }
 }

@@ -1,4 +1,5 @@
 import { map, NEVER, type Observable } from 'rxjs';
+import { Contests } from '../../../informers/cache/contests.ts';
 import { isFresh, type Changed } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import type { KeptMachine, KeptZones, ZonePreference } from '../../../providers/kept-zones.ts';
@@ -11,7 +12,6 @@ import type { TenantNode } from '../../state/tenant-node.ts';
 import { gauge, type SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { isAsWanted, keptZoneOf, wantedPreference, zoneOfHost } from './plan.ts';
-import { Undoings } from './undoings.ts';
 
 export const CONTESTED_VMS = gauge(
   'kubevirt_ccm_keep_zone_contested_vms',
@@ -28,6 +28,8 @@ const UNDONE = {
 const ALL = '*';
 /** How long the server's word on whether we may patch VMs stands. */
 const RIGHT_RECHECK = 60_000;
+/** A GitOps tool may come round only every few minutes or hours. */
+const PATIENCE = { rounds: 3, truce: 24 * 3_600_000 };
 
 /** Has each VM prefer its zone; with `keepZone: never`, takes that away again. */
 export class KeepZoneController implements Controller {
@@ -37,8 +39,9 @@ export class KeepZoneController implements Controller {
   private readonly nodes: Nodes;
   private readonly stranding: Stranding;
   private readonly prefers: boolean;
-  private readonly undoings: Undoings;
-  private readonly contested = new Set<string>();
+  private readonly contests: Contests;
+  /** The UIDs, by name, of machines that are left alone for the rest of the term. */
+  private readonly contested = new Map<string, string>();
   /** Machines that are outside the zone kept for them. */
   private readonly away = new Set<string>();
   private right?: { at: number; allowed: Promise<boolean> };
@@ -50,7 +53,7 @@ export class KeepZoneController implements Controller {
     this.nodes = context.use(tenantNodes);
     this.stranding = context.use(tenantStranding);
     this.prefers = context.settings.config.topology.keepZone === 'prefer';
-    this.undoings = new Undoings(context.clock);
+    this.contests = new Contests(context.clock, PATIENCE);
     const inTenant = mergeLasting(this.stranding.changes, this.nodes.cache.changes, this.nodes.cache.freshnesses);
     const moves = mergeLasting(this.nodes.instances.changes, inTenant.pipe(map(() => [...this.away])));
     this.wakeUps = mergeLasting(this.machines.changes, this.prefers ? moves : NEVER);
@@ -61,9 +64,13 @@ export class KeepZoneController implements Controller {
   }
 
   concerns(name: string): boolean {
-    if (name === ALL || this.undoings.knows(name) || this.away.has(name)) return true;
+    if (name === ALL || this.contested.has(name) || this.away.has(name)) return true;
     const machine = this.machines.get(name);
-    return typeof machine === 'object' && machine.ours && (this.prefers || keptZoneOf(machine) !== undefined);
+    return (
+      typeof machine === 'object' &&
+      machine.ours &&
+      (this.prefers || machine.holdsTerms || keptZoneOf(machine) !== undefined)
+    );
   }
 
   measure(set: SetGauge): void {
@@ -75,14 +82,14 @@ export class KeepZoneController implements Controller {
     const machine = this.machines.get(name);
     if (machine === 'unknown') return AWAITING_FRESH_CACHES;
     this.away.delete(name);
-    if (!machine?.ours) {
-      this.undoings.forget(name);
-      return this.settled(name, ctx);
-    }
+    if (!machine?.ours) return this.settled(name, ctx);
     if (!this.prefers) return this.make(machine, undefined, ctx);
+    if (machine.applied) return this.make(machine, machine.preference, ctx);
     // A machine that is on no host keeps what it has, and so starts again in its zone.
     const lookup = machine.placed && this.nodes.instances.host(machine.placed.host);
-    if (lookup?.state !== 'known' || lookup.stale) return waitingFor('its host');
+    if (lookup?.state !== 'known' || lookup.stale) {
+      return machine.holdsTerms ? this.make(machine, machine.preference, ctx) : waitingFor('its host');
+    }
     const wanted = wantedPreference(machine, lookup.host, (zone) => this.isMissed(machine, zone));
     if (wanted?.zone !== zoneOfHost(lookup.host)?.zone) this.away.add(name);
     return this.make(machine, wanted, ctx);
@@ -115,10 +122,12 @@ export class KeepZoneController implements Controller {
   ): Promise<Outcome> {
     const { name, uid } = machine;
     if (isAsWanted(machine, wanted)) return this.settled(name, ctx);
-    if (!this.undoings.mayWrite(name, uid, wanted?.zone)) {
+    // Giving up our hold on the terms is never left undone, since it would break their owner's apply.
+    const isContested = this.contested.get(name) === uid || this.contests.pause(uid, [wanted?.zone]) > 0;
+    if (isContested && !machine.holdsTerms) {
       if (!this.contested.has(name))
         this.context.log.warn("Something keeps undoing a VM's zone affinity", { vm: name });
-      this.contested.add(name);
+      this.contested.set(name, uid);
       const [node] = this.nodesOf(machine);
       if (node) ctx.warn(node, [UNDONE]);
       return done();
@@ -128,7 +137,7 @@ export class KeepZoneController implements Controller {
       this.toldOfRight = true;
       return waitingFor('the right to patch VMs', RIGHT_RECHECK);
     }
-    await this.write(name, wanted, ctx, () => this.undoings.wrote(name, uid, wanted?.zone));
+    await this.write(name, wanted, ctx, () => this.contests.wrote(uid, [wanted?.zone]));
     return done();
   }
 
@@ -141,7 +150,7 @@ export class KeepZoneController implements Controller {
   /** Roles that cannot patch VMs may not be able to list them either. */
   private async releaseAll(ctx: ReconcileContext): Promise<Outcome> {
     if (this.context.settings.clusterName === undefined || !(await this.mayPatch())) return done();
-    for (const { name } of await this.machines.list(ctx.signal)) await this.write(name, undefined, ctx);
+    for (const { name, ours } of await this.machines.list(ctx.signal)) if (ours) await this.write(name, undefined, ctx);
     return done();
   }
 

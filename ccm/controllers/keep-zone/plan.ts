@@ -25,5 +25,7 @@ export function wantedPreference(
   return { key, zone: kept };
 }
 
-export const isAsWanted = ({ recorded, preference }: KeptMachine, wanted: ZonePreference | undefined): boolean =>
-  recorded === wanted?.zone && isDeepStrictEqual(preference, wanted);
+export const isAsWanted = (
+  { recorded, preference, holdsTerms }: KeptMachine,
+  wanted: ZonePreference | undefined,
+): boolean => recorded === wanted?.zone && isDeepStrictEqual(preference, wanted) && !holdsTerms;

@@ -21,6 +21,10 @@ const TROUBLES = {
     'the VM lacks the affinity',
     'The controller adds it once it runs. If it does run, its log says whether something keeps undoing that.',
   ],
+  'applied by owner': [
+    "the VM's owner sets its preferred affinity by server-side apply, so none is added",
+    'Add a preference for its zone to what the owner applies.',
+  ],
   'no zone': ['its host has no zone, or cannot be read', 'Label the host with topology.kubernetes.io/zone.'],
   unlabelled: [
     "the VM is not labelled with the cluster's name, so it is not changed",
@@ -45,6 +49,7 @@ export interface KeptZoneRow {
 function stateOf(machine: KeptMachine, asked: string | undefined, hostZone: string | undefined): KeptZoneRow['state'] {
   const { ours, placed, awaitsRestart } = machine;
   if (!ours) return 'unlabelled';
+  if (asked === undefined && machine.applied) return 'applied by owner';
   if (asked === undefined) return hostZone === undefined ? 'no zone' : 'not set';
   if (placed && placed.prefers !== asked) return awaitsRestart ? 'restart required' : 'not applied';
   return hostZone === undefined || hostZone === asked ? 'kept' : 'away';
@@ -62,7 +67,7 @@ export function keptZoneRows({ cloud, controllers, sharedCaches, settings }: Ten
     const machine = cloud.keptZones.get(name);
     if (typeof machine !== 'object' || !(machine.ours || (prefers && withNode.has(name)))) return [];
     const zone = keptZoneOf(machine) ?? null;
-    if (!prefers && zone === null) return [];
+    if (!prefers && zone === null && !machine.holdsTerms) return [];
     if (!prefers && settings.configured) return [{ name, zone, state: 'left over' }];
     // Without the cloud config only the records are read, and each is taken at its word.
     const asked = prefers ? machine.preference?.zone : machine.recorded;

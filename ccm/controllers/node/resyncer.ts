@@ -1,5 +1,5 @@
 import { hasCode } from '../../../informers/api/errors.ts';
-import { Contested } from '../../../informers/cache/contests.ts';
+import { Contested, Contests } from '../../../informers/cache/contests.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Notice } from '../../../providers/terms.ts';
 import type { ReconcileContext } from '../../runtime/controller.ts';
@@ -23,8 +23,7 @@ import { planGivingUp, planNode, type SyncPlan } from './plan.ts';
 import { WAIT_REASONS } from './reasons.ts';
 import type { TenantNode } from '../../state/tenant-node.ts';
 
-const offerOf = ({ uid }: TenantNode, { addresses }: SyncPlan): string =>
-  JSON.stringify([uid, addresses?.filter(isInternal)]);
+const offerOf = ({ uid }: TenantNode, { addresses }: SyncPlan): unknown => [uid, addresses?.filter(isInternal)];
 
 /** Keeps an initialised Node true to its instance. A standby only counts what has drifted. */
 export class Resyncer {
@@ -33,9 +32,10 @@ export class Resyncer {
   private readonly writer: Writer<TenantNode>;
   private readonly drifted = new Set<string>();
   /** Where the kubelet may be the author of a Node's addresses, we offer ours once. */
-  private readonly offers = new Map<string, string>();
+  private readonly offers: Contests;
 
-  constructor({ client, terms, use }: ControllerContext) {
+  constructor({ client, clock, terms, use }: ControllerContext) {
+    this.offers = new Contests(clock, { rounds: 1, truce: Infinity });
     this.terms = terms;
     this.nodes = use(tenantNodes);
     this.writer = new Writer(this.nodes.cache, client);
@@ -43,7 +43,7 @@ export class Resyncer {
 
   forget(name: string): void {
     this.drifted.delete(name);
-    this.offers.delete(name);
+    this.offers.forget(name);
   }
 
   measure(set: SetGauge): void {
@@ -62,7 +62,7 @@ export class Resyncer {
     else if (!plan.unknown) this.drifted.delete(node.name);
     if (!term) return done();
 
-    const declined = plan.addresses !== undefined && this.offers.get(node.name) === offerOf(node, plan);
+    const declined = plan.addresses !== undefined && this.offers.pause(node.name, offerOf(node, plan)) > 0;
     const notices = [...standingNotices(plan), ...(declined ? [ADDRESSES_PUT_BACK] : [])];
     const toWrite = declined ? { ...plan, addresses: undefined } : plan;
     try {
@@ -89,7 +89,7 @@ export class Resyncer {
         // An address must not hold back the zone. The patch wakes the Node, which then retries it.
       } else if (!patch || hasCode(error, 409)) throw error;
     }
-    if (addresses && !plan.ours) ctx.report({ remember: () => this.offers.set(node.name, offerOf(node, plan)) });
+    if (addresses && !plan.ours) ctx.report({ remember: () => this.offers.wrote(node.name, offerOf(node, plan)) });
     try {
       const meaning = changes.length > 0 ? changes.map(({ key, wanted }) => [key, wanted]) : patch;
       if (patch) await this.writer.patch(current, patch, signal, { meaning });

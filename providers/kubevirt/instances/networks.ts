@@ -5,8 +5,12 @@ import type { AddressSettings } from '../settings.ts';
 
 // Which of the addresses in a VMI's status belong to which of its networks, and which of them can be believed.
 
-interface Network {
+export const POD_NETWORK = '';
+
+export interface Network {
   name: string;
+  /** The same for every VMI that is on it: `POD_NETWORK`, or its attachment's namespace and name. */
+  id: string;
   pod: boolean;
   addresses: readonly string[];
   guesses: readonly string[];
@@ -57,7 +61,7 @@ function standIn(named: Entry[], entries: Entry[], isOnlyCard: boolean): Entry[]
   return candidates.length === 1 ? candidates : [];
 }
 
-export function networksOf(spec: Fields, status: Fields): Networks {
+export function networksOf(spec: Fields, status: Fields, namespace = ''): Networks {
   const declared = list(spec.networks).map(fields);
   const podNetwork = declared.find((network) => network.pod);
   const hidden = masqueraded(spec, podNetwork);
@@ -81,22 +85,33 @@ export function networksOf(spec: Fields, status: Fields): Networks {
     // Behind a masquerade, the guest's own devices have no address that anyone else could reach.
     const natted = pod && hidden.length > 0;
     const believed = own.length > 0 || natted ? own : standIn(named, entries, !pod && declared.length === 1);
-    return { name, pod, addresses: addressesIn(believed), guesses: natted ? NONE : addressesIn(named.filter(isAlias)) };
+    const attachment = someText(fields(declared.find((each) => each.name === name)?.multus).networkName) ?? name;
+    const id = pod ? POD_NETWORK : attachment.includes('/') ? attachment : `${namespace}/${attachment}`;
+    return {
+      name,
+      id,
+      pod,
+      addresses: addressesIn(believed),
+      guesses: natted ? NONE : addressesIn(named.filter(isAlias)),
+    };
   });
   return { each, all: addressesIn(entries), hidden };
 }
 
 export const DEFAULT_ADDRESS_SETTINGS: AddressSettings = { interfaces: NONE, excludeCIDRs: NONE };
 
+export const chosenNetworks = ({ each }: Networks, { interfaces }: AddressSettings): Network[] =>
+  interfaces.length > 0
+    ? interfaces.flatMap((name) => each.filter((network) => network.name === name))
+    : each.slice(0, 1);
+
 /** What counts under one tenant's settings. */
 export function reportOf(
-  { each, all, hidden }: Networks,
-  { interfaces, excludeCIDRs }: AddressSettings,
+  networks: Networks,
+  settings: AddressSettings,
 ): { addresses: AddressReport; onPodNetwork: boolean } {
-  const chosen =
-    interfaces.length > 0
-      ? interfaces.flatMap((name) => each.filter((network) => network.name === name))
-      : each.slice(0, 1);
+  const [{ each, all, hidden }, { excludeCIDRs }] = [networks, settings];
+  const chosen = chosenNetworks(networks, settings);
   const allowed = (addresses: readonly string[]): readonly string[] =>
     excludeCIDRs.length > 0 ? addresses.filter((address) => !isExcluded(address, excludeCIDRs)) : addresses;
   const byInterface = chosen.map(({ addresses }) => allowed(addresses));

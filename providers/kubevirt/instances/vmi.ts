@@ -5,6 +5,7 @@ import { hostRulesIn, type Machine, type MachineInstance } from '../../machines.
 import { CLUSTER_LABEL } from '../../names.ts';
 import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import { preferenceIn, recordOf, templateAffinity } from '../kept-zones/affinity.ts';
+import { ownersOfTerms, type Owners } from '../kept-zones/ownership.ts';
 import { ROLE_LABEL } from '../settings.ts';
 import { DEFAULT_ADDRESS_SETTINGS, networksOf, reportOf, type Networks } from './networks.ts';
 
@@ -28,6 +29,10 @@ export interface Vmi extends Stored, MachineInstance {
   multusOnly?: true;
   /** It has ended without having run. */
   neverRan?: true;
+  /** Its host has said that the guest shut down. A VMI also fails when its host is only cut off. */
+  shutDown?: true;
+  /** When its last migration succeeded. Kept only while it is unready, which may be no more than that move's doing. */
+  migratedAt?: number;
 }
 
 export interface Vm extends Stored {
@@ -37,8 +42,8 @@ export interface Vm extends Stored {
   deleting: boolean;
   /** Absent on a VM that is to run. */
   stopped?: Machine['stopped'];
-  /** Only on a VM that has our record or our term. */
-  keptZone?: { recorded?: string; preference?: ZonePreference; awaitsRestart: boolean };
+  /** Only on a VM that has our record or our term, or whose terms have an owner. */
+  keptZone?: Owners & { recorded?: string; preference?: ZonePreference; awaitsRestart: boolean };
 }
 
 export const VM_INDEXES: Indexes<Vm, 'cluster'> = { cluster: ({ cluster }) => (cluster ? [cluster] : []) };
@@ -77,10 +82,11 @@ export function trimVm(raw: RawObject & { spec?: unknown; status?: unknown }): V
   const [recorded, preference] = [recordOf(raw)?.zone, preferenceIn(templateAffinity(raw))];
   const stopped = stopOf(raw);
   const vm = { ...trimCommon(raw), ...(stopped && { stopped }) };
-  if (recorded === undefined && !preference) return vm;
+  const owners = ownersOfTerms(raw);
+  if (recorded === undefined && !preference && !owners.applied && !owners.holdsTerms) return vm;
   const conditions = list(fields(raw.status).conditions).map(fields);
   const awaitsRestart = conditions.some(({ type, status }) => type === 'RestartRequired' && status === 'True');
-  return { ...vm, keptZone: { recorded, preference, awaitsRestart } };
+  return { ...vm, keptZone: { recorded, preference, awaitsRestart, ...owners } };
 }
 
 function isMultusOnly(spec: Fields): boolean {
@@ -113,13 +119,14 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
   // Not `migrationState`: it names the target while the guest is still on the source, and after a failure too.
   const host = someText(status.nodeName);
   const evicted = host !== undefined && status.evacuationNodeName === host;
-  const { targetNode, completed, failed } = fields(status.migrationState);
+  const { targetNode, completed, failed, endTimestamp } = fields(status.migrationState);
   const conditions = list(status.conditions).map(fields);
   const has = (type: string, value: string): boolean =>
     conditions.some((each) => each.type === type && each.status === value);
   const request = conditions.find((each) => each.type === 'EvictionRequested' && each.status === 'True');
   const evictedAt = evicted ? Date.parse(String(request?.lastTransitionTime)) : NaN;
-  const networks = networksOf(spec, status);
+  const migratedAt = completed && !failed && has('Ready', 'False') ? Date.parse(String(endTimestamp)) : NaN;
+  const networks = networksOf(spec, status, raw.metadata?.namespace);
   // KubeVirt names a guest after its VMI, up to the first dot and the 63rd character.
   const hostname = someText(spec.hostname) ?? common.name.split('.', 1)[0]?.slice(0, 63);
   const preferredZone = preferenceIn(spec.affinity)?.zone;
@@ -146,6 +153,8 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     ...(preferredZone !== undefined && { preferredZone }),
     ...(isMultusOnly(spec) && { multusOnly: true }),
     ...(neverRan(status) && { neverRan: true }),
+    ...(status.phase === 'Succeeded' && { shutDown: true }),
+    ...(migratedAt > 0 && { migratedAt }),
   };
 }
 

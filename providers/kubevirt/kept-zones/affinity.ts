@@ -6,6 +6,7 @@ import type { ZonePreference } from '../../kept-zones.ts';
 import { OWN_PREFIX } from '../../names.ts';
 import { PREFERRED } from '../../placement.ts';
 import { fields, list, someText, type Fields } from '../../untrusted.ts';
+import { ownersOfTerms } from './ownership.ts';
 
 /** The zone; then, if the VM came with an empty `affinity` or an empty part of one, `,empty=` and the name of that. */
 export const KEPT_ZONE_RECORD = `${OWN_PREFIX}kept-zone`;
@@ -63,6 +64,7 @@ function withoutOurs(affinity: unknown, empty: string | undefined): object | nul
 export function planPreference(vm: RawVm, wanted: ZonePreference | undefined): Patch | undefined {
   const affinity = templateAffinity(vm);
   const terms = termsOf(affinity);
+  if (wanted && ownersOfTerms(vm).applied) return terms.some(isOurs) ? undefined : planPreference(vm, undefined);
   const empty = terms.some(isOurs) ? recordOf(vm)?.empty : emptyPartOf(affinity);
   const record = wanted ? `${wanted.zone}${empty ? `,empty=${empty}` : ''}` : null;
   const ours = wanted ? [termFor(wanted)] : [];

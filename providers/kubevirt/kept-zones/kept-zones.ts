@@ -5,11 +5,12 @@ import type { Client } from '../../../informers/api/client.ts';
 import { Lister } from '../../../informers/cache/lister.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import { isFresh, wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
-import { Writer } from '../../../informers/cache/writer.ts';
-import type { KeptMachine, KeptZones, ZonePreference } from '../../kept-zones.ts';
+import { Writer, type Patch } from '../../../informers/cache/writer.ts';
+import type { KeptMachine, KeptZones, Leftover, ZonePreference } from '../../kept-zones.ts';
 import { aliasesOfVmi, isForeign, isLabelled } from '../instances/match.ts';
 import { trimVm, type Vm, type Vmi } from '../instances/vmi.ts';
 import { planPreference } from './affinity.ts';
+import { planDisowning } from './ownership.ts';
 
 export interface KeptZonesOptions {
   vms: Source<Vm>;
@@ -53,6 +54,8 @@ export class KubeVirtKeptZones implements KeptZones {
       ours: isLabelled(vm, clusterName),
       recorded: vm.keptZone?.recorded,
       preference: vm.keptZone?.preference,
+      applied: vm.keptZone?.applied === true,
+      holdsTerms: vm.keptZone?.holdsTerms === true,
       awaitsRestart: vm.keptZone?.awaitsRestart === true,
       placed:
         vmi?.host && vmi.power !== 'stopped'
@@ -61,14 +64,15 @@ export class KubeVirtKeptZones implements KeptZones {
     };
   }
 
-  async list(signal: AbortSignal): Promise<{ name: string; zone: string }[]> {
+  async list(signal: AbortSignal): Promise<Leftover[]> {
     const { vms, client, clusterName } = this.options;
-    const found: { name: string; zone: string }[] = [];
+    const found: Leftover[] = [];
     if (clusterName === undefined) return found;
     await new Lister(client, { resource: vms.resource }).list(signal, (raw) => {
       const vm = trimVm(raw);
       const zone = vm.keptZone?.recorded ?? vm.keptZone?.preference?.zone;
-      if (zone !== undefined && isLabelled(vm, clusterName) && !vm.deleting) found.push({ name: vm.name, zone });
+      if ((zone === undefined && !vm.keptZone?.holdsTerms) || isForeign(vm, clusterName) || vm.deleting) return;
+      found.push({ name: vm.name, zone, ours: isLabelled(vm, clusterName) });
     });
     return found;
   }
@@ -78,12 +82,17 @@ export class KubeVirtKeptZones implements KeptZones {
   }
 
   async write(name: string, preference: ZonePreference | undefined, signal: AbortSignal): Promise<boolean> {
+    const changed = await this.patch(name, (vm) => planPreference(vm, preference), signal);
+    return (await this.patch(name, planDisowning, signal)) || changed;
+  }
+
+  private async patch(name: string, plan: (vm: RawObject) => Patch | undefined, signal: AbortSignal): Promise<boolean> {
     const { vms, client, clusterName } = this.options;
-    // A patch replaces the list of terms, and the cache does not hold the VM's own.
+    // A patch replaces a whole list, and the cache does not hold the VM's own entries.
     const raw = await client.get<RawObject>(vms.resource, name, signal);
     if (!raw) return false;
     const vm = trimVm(raw);
-    const patch = isLabelled(vm, clusterName) && !vm.deleting ? planPreference(raw, preference) : undefined;
+    const patch = isLabelled(vm, clusterName) && !vm.deleting ? plan(raw) : undefined;
     if (patch) await this.writer.patch(vm, patch, signal);
     return patch !== undefined;
   }

@@ -39,9 +39,20 @@ const parked = ({ endpoint, note }: Entry): Entry => ({
   note,
 });
 
-function conditionsOf({ vmi, ready, serving, terminating }: Destination): Readiness {
+/** For how much longer a migration that has just succeeded explains why its VMI is unready. */
+export const settlesIn = ({ migratedAt = -Infinity }: Vmi, now: number): number =>
+  Math.abs(now - migratedAt) < MOVE_GRACE ? migratedAt + MOVE_GRACE - now : 0;
+
+function conditionsOf(
+  { vmi, ready, serving, terminating }: Destination,
+  old: Entry | undefined,
+  now: number,
+): Readiness {
+  // A VMI's readiness is its Pod's, and a migration changes Pods. What did not serve before is not made to by that.
+  const isMoving =
+    (vmi.migration === 'running' || settlesIn(vmi, now) > 0) && old?.endpoint.conditions?.serving !== false;
   // A guest that is shutting down still answers, and KubeVirt calls it unready for that reason alone.
-  const answers = vmi.power === 'running' && (vmi.deleting || !vmi.unready);
+  const answers = vmi.power === 'running' && (vmi.deleting || isMoving || !vmi.unready);
   return {
     ready: ready && answers && !vmi.deleting,
     serving: serving && answers,
@@ -78,7 +89,7 @@ function entryFor(destination: Destination, family: string, old: Entry | undefin
   return {
     endpoint: {
       addresses: [address],
-      conditions: conditionsOf(destination),
+      conditions: conditionsOf(destination, old, now),
       nodeName: vmi.host,
       // No name: the Go controller would not recognise the endpoint by it, and crashes on a slice of none that it knows.
       targetRef: { kind: 'VirtualMachineInstance', uid: vmi.uid },

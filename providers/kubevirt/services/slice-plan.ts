@@ -4,7 +4,7 @@ import { diffMaps, type Patch } from '../../../informers/cache/writer.ts';
 import type { EndpointsState } from '../../load-balancers.ts';
 import { SERVICE_NAME_LABEL } from '../../service-api.ts';
 import type { Destinations } from './destinations.ts';
-import { claimantIn, isReady, MOVE_GRACE, planEndpoints } from './endpoint-plan.ts';
+import { claimantIn, isReady, MOVE_GRACE, planEndpoints, settlesIn } from './endpoint-plan.ts';
 import type { InfraService } from './infra-service.ts';
 import {
   entriesOf,
@@ -50,6 +50,10 @@ export function planSlices<S extends InfraSlice>(
   const claimant = claimantIn(destinations);
   const names = new Set(slices.map((slice) => slice.name));
 
+  for (const { vmi } of destinations.present) {
+    const left = settlesIn(vmi, now);
+    if (left > 0) plan.expiresIn = Math.min(plan.expiresIn ?? Infinity, left);
+  }
   for (const family of families) {
     const existing = slices.filter((slice) => isKept(slice) && slice.family === family);
     const known = new Map(existing.flatMap(entriesOf).map((entry) => [claimant(entry), entry]));

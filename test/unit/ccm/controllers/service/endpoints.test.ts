@@ -165,6 +165,37 @@ describe('endpoints', () => {
   });
 });
 
+describe('the endpoint of a VMI that reads Ready=False', () => {
+  const conditions = [{ type: 'Ready', status: 'False' }];
+  const migrationState = { targetNode: 'h2' };
+
+  it('stays ready through a migration, and for 10 s after it has succeeded', async () => {
+    const { clock, vmi, endpoints } = await served();
+    const seen = [];
+    const after = async (ms: number, status?: object) => {
+      if (status) vmi(1, { conditions, ...status });
+      await clock.tick(ms);
+      seen.push(endpoints('web')[0]);
+    };
+    await after(60_000, { migrationState });
+    await after(60_000, { host: 'h2', migrationState });
+    const endTimestamp = new Date(clock.wall()).toISOString();
+    await after(9000, { host: 'h2', migrationState: { ...migrationState, completed: true, endTimestamp } });
+    await after(1000);
+    expect(seen).to.eql(['10.1.0.1 h1 ready', '10.1.0.1 h2 ready', '10.1.0.1 h2 ready', '10.1.0.1 h2 unready']);
+  });
+
+  it('turns unready when the migration fails, and no later migration makes it ready', async () => {
+    const { clock, vmi, endpoints } = await served();
+    const failed = { completed: true, failed: true, endTimestamp: new Date(clock.wall()).toISOString() };
+    for (const state of [{ ...migrationState, ...failed }, migrationState]) {
+      vmi(1, { conditions, migrationState: state });
+      await clock.tick();
+      expect(endpoints('web')[0]).to.equal('10.1.0.1 h1 unready');
+    }
+  });
+});
+
 describe("an endpoint's address, while its VMI reports none,", () => {
   const SILENT = { interfaces: [] };
   const VLAN = { spec: { networks: [{ name: 'default', multus: { networkName: 'vlan' } }] } };
