@@ -7,8 +7,10 @@ export type Doubt =
   | 'unlabelled'
   /** Nobody saw where it last ran. */
   | 'host-unknown'
-  /** A host that it may run on is neither Ready nor out of service, and so may only be cut off. */
+  /** A host that it may run on is neither in contact nor out of service, and so may only be cut off. */
   | 'host-silent'
+  /** A launcher Pod of its has not ended. */
+  | 'launcher-runs'
   /** We may not read such a host. */
   | 'host-unreadable';
 
@@ -22,7 +24,7 @@ export type Downtime =
 /** `host` is for the log, and not for the tenant. */
 export interface HostDoubt {
   state: 'doubtful';
-  doubt: Extract<Doubt, 'host-silent' | 'host-unreadable'>;
+  doubt: Extract<Doubt, 'host-silent' | 'launcher-runs' | 'host-unreadable'>;
   host: string;
 }
 
@@ -35,6 +37,11 @@ export interface Downtimes {
    * then. It may be kept where the tenant can write, since one that is forged or out of date counts for nothing.
    */
   of(providerID: string, sealedRecord: string | undefined): Downtime;
+  /**
+   * The sealed record of hosts on which an earlier guest may still run, whether or not the machine is down now. Give it
+   * the one that was kept. Nothing if there is no such host.
+   */
+  leftBehindRecord(providerID: string, kept: string | undefined): string | undefined;
   /** Asks the server. A host that has been Ready for less than `settled` milliseconds may still be ending the guest. */
   confirm(providerID: string, settled: number, signal: AbortSignal): Promise<Verdict>;
 }

@@ -3,6 +3,7 @@ import type { Api } from '../../informers/api/api.ts';
 import { messageOf } from '../../informers/api/errors.ts';
 import { childOf } from '../../informers/clock.ts';
 import { needsOf } from '../controllers/all.ts';
+import { checkOutOfService } from '../controllers/lifecycle/out-of-service/doctor.ts';
 import { fail, ok, type Finding } from './checks/finding.ts';
 import { checkHosts } from './checks/hosts.ts';
 import { checkLease, checkRivals } from './checks/leadership.ts';
@@ -67,6 +68,7 @@ async function examine(context: CommandContext): Promise<Finding[]> {
     ),
     given([toTenant], 'lease', () => checkLease(tenant, signal)),
     given([toTenant, toInfra], 'upstream', () => checkRivals(tenant, signal)),
+    given([toTenant], 'out-of-service', () => checkOutOfService(tenant, signal)),
   ]);
   cancel();
   await filled;

@@ -53,6 +53,7 @@ export function kubeVirtCloud({
   const only = ({ labels }: { labels: Labels }): boolean => labels[CLUSTER_LABEL] === clusterLabelOf(settings.services);
   const vmis = withAddresses(caches.vmis.view({ namespace }), settings.addresses);
   const vms = caches.vms.view({ namespace });
+  const launchers = caches.launchers.view({ namespace });
   const services = caches.services.view({ namespace, only: (service) => isOwnService(service, settings.services) });
   const slices = caches.slices.view({ namespace, only });
 
@@ -87,7 +88,7 @@ export function kubeVirtCloud({
     placements: needs.instances ? kubeVirtPlacements(clients.machines, () => vmis.resource.namespace) : undefined,
     machines: needs.instances ? kubeVirtMachines(caches, { namespace, clusterName, hosts }) : undefined,
     keptZones: new KubeVirtKeptZones({ ...machines, api, cached: needs.machines === true }),
-    downtimes: needs.downtimes ? new KubeVirtDowntimes({ ...machines, time, signal }) : undefined,
+    downtimes: needs.downtimes ? new KubeVirtDowntimes({ ...machines, launchers, clock, time, signal }) : undefined,
     loadBalancers: needs.readLoadBalancers
       ? new KubeVirtLoadBalancers({
           services,

@@ -1,8 +1,16 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
-import { valueOf } from '../../../providers/names.ts';
+import { nameIn } from '../../../providers/kubevirt/instances/match.ts';
+import { pickKeys, valueOf } from '../../../providers/names.ts';
 import { parseConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
-import { hasRecord, liftPatch, ownTaint } from '../../controllers/lifecycle/out-of-service/taint.ts';
+import {
+  hasRecord,
+  LEFT_BEHIND_RECORD,
+  liftPatch,
+  OUT_OF_SERVICE_RECORD,
+  ownTaint,
+} from '../../controllers/lifecycle/out-of-service/taint.ts';
+import { SHUTDOWN_TAINT } from '../../controllers/lifecycle/plan.ts';
 import { MAINTENANCE_REASONS, planMaintenance } from '../../controllers/maintenance/plan.ts';
 import { neverCrosses, nodePolicy } from '../../state/node-policy.ts';
 import { HOST_NAME_LABEL } from '../../scheduling/topology.ts';
@@ -36,7 +44,9 @@ export function planNodeCleanup(node: TenantNode): NodeCleanup {
   defaults ??= parseConfig('').config;
   const maintenance = planMaintenance(node, NO_LOOKUP, { ...defaults.maintenance, action: 'none' }).patch;
   const { taints: unmarked = node.taints, unschedulable } = specIn(maintenance);
-  const inService = unmarked.filter((taint) => taint !== ownTaint(node)?.taint);
+  // The shutdown taint has no record. On a Node with our providerID, nobody else would lift it.
+  const isShutdown = (key: string): boolean => key === SHUTDOWN_TAINT && nameIn(node.providerID) !== undefined;
+  const inService = unmarked.filter((taint) => taint !== ownTaint(node)?.taint && !isShutdown(taint.key));
   const { taints } = planTaints({ ...node, taints: inService }, undefined, nodePolicy(defaults), false);
   const lifted = node.taints.filter((taint) => !taints.includes(taint));
 
@@ -46,6 +56,7 @@ export function planNodeCleanup(node: TenantNode): NodeCleanup {
   const annotations = {
     ...annotationsIn(maintenance),
     ...(hasRecord(node) && annotationsIn(liftPatch(node))),
+    ...(LEFT_BEHIND_RECORD in node.annotations && { [LEFT_BEHIND_RECORD]: null }),
     ...writeList(node, TAINTS_RECORD, []),
     ...(recorded.some(isCopied) &&
       writeList(
@@ -71,8 +82,17 @@ export function planNodeCleanup(node: TenantNode): NodeCleanup {
       ...(condition ? [`condition ${MAINTENANCE_CONDITION}`] : []),
     ],
     labels,
-    patch: records.length > 0 ? patch : undefined,
+    patch: records.length + lifted.length > 0 ? patch : undefined,
     condition,
     keepsCordon: node.unschedulable && unschedulable !== null && readList(node, MAINTENANCE_RECORD).has('cordon'),
   };
+}
+
+/** A Node that has opted out loses only the taints that say its VM is down, as it would under the controller. */
+export function planOptedOutCleanup(node: TenantNode): NodeCleanup {
+  const annotations = pickKeys(
+    node.annotations,
+    (key) => key === OUT_OF_SERVICE_RECORD && ownTaint(node) !== undefined,
+  );
+  return planNodeCleanup({ ...node, annotations, maintenance: undefined });
 }

@@ -4,16 +4,18 @@ import type { Nodes } from '../../state/nodes.ts';
 import { hasOptedOut, MAINTENANCE_CONDITION, type TenantNode } from '../../state/tenant-node.ts';
 import type { CommandContext } from '../context.ts';
 import { found, type Found } from './chore.ts';
-import { planNodeCleanup } from './node-plan.ts';
+import { planNodeCleanup, planOptedOutCleanup, type NodeCleanup } from './node-plan.ts';
 import { untilWritten } from './retry.ts';
 
 const NO_CONDITION = { status: { conditions: [{ type: MAINTENANCE_CONDITION, $patch: 'delete' }] } };
 
+const planFor = (node: TenantNode): NodeCleanup => (hasOptedOut(node) ? planOptedOutCleanup : planNodeCleanup)(node);
+
 async function clean(name: string, nodes: Nodes, writer: Writer<TenantNode>, signal: AbortSignal): Promise<void> {
   let node = nodes.cache.get(name);
-  if (!node || hasOptedOut(node)) return;
+  if (!node) return;
   if (node.tooLarge) throw new Error('it has become too large to read');
-  const { patch, condition } = planNodeCleanup(node);
+  const { patch, condition } = planFor(node);
   if (patch) node = await writer.patch(node, patch, signal);
   // A strategic patch merges conditions by type, and so leaves the kubelet's alone.
   if (condition) await writer.patch(node, NO_CONDITION, signal, { status: true, strategic: true });
@@ -32,13 +34,11 @@ export function findOnNodes(
   const result = { ...found(), labels: new Map<string, string[]>() };
   for (const node of nodes.cache.values()) {
     const { name } = node;
-    const { remove, labels, keepsCordon } = planNodeCleanup(node);
+    const { remove, labels, keepsCordon } = planFor(node);
     const keep = (why: string): unknown => result.kept.push({ kind: 'Node', name, why });
-    if (hasOptedOut(node)) {
-      if (remove.length > 0) keep(`${remove.join(', ')}: the Node is labelled as not ours to write`);
-      continue;
-    }
-    if (node.tooLarge) result.unknown.push(`the Node ${name} is too large to read`);
+    const spared = hasOptedOut(node) ? planNodeCleanup(node).remove.filter((mark) => !remove.includes(mark)) : [];
+    if (spared.length > 0) keep(`${spared.join(', ')}: the Node is labelled as not ours to write`);
+    if (node.tooLarge && !hasOptedOut(node)) result.unknown.push(`the Node ${name} is too large to read`);
     if (keepsCordon) keep('cordon: the Node is being removed');
     if (labels.length > 0) result.labels.set(name, labels);
     if (remove.length === 0) continue;

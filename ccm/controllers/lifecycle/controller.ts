@@ -9,7 +9,7 @@ import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { namespaceCheck, WAIT_REASONS } from '../node/reasons.ts';
 import { hasTaint, type TenantNode } from '../../state/tenant-node.ts';
-import { planLifecycle, SHUTDOWN_TAINT, type LifecyclePlan } from './plan.ts';
+import { planLifecycle, planLifting, SHUTDOWN_TAINT, type LifecyclePlan } from './plan.ts';
 
 export const LIFECYCLE_METRICS = {
   deletions: counter('kubevirt_ccm_node_deletions_total', 'Nodes deleted because their VM is gone.'),
@@ -44,7 +44,7 @@ export class LifecycleController implements Controller {
   }
 
   concerns(name: string): boolean {
-    const node = this.nodes.get(name);
+    const node = this.nodes.cache.get(name);
     return !node?.ready || hasTaint(node, SHUTDOWN_TAINT) || this.unready.has(name);
   }
 
@@ -53,7 +53,7 @@ export class LifecycleController implements Controller {
   }
 
   async reconcile(name: string, ctx: ReconcileContext): Promise<Outcome> {
-    const node = this.nodes.get(name);
+    const node = this.nodes.cache.get(name);
     const plan = this.plan(node);
     if (node?.ready === false) this.unready.add(name);
     else this.unready.delete(name);
@@ -73,8 +73,12 @@ export class LifecycleController implements Controller {
 
   private plan(node: TenantNode | undefined): LifecyclePlan {
     const providerID = node && this.nodes.providerIDOf(node);
-    if (!node || !providerID) return { kind: 'none' };
-    return planLifecycle(node, this.nodes.instances.existence(providerID), () => this.anyNodeMatches());
+    if (!node || node.tooLarge || !providerID || !this.nodes.instances.serves(providerID)) return { kind: 'none' };
+    const existence = this.nodes.instances.existence(providerID);
+    // A Node that opts out while its VM is down would otherwise keep our taint for good.
+    if (!this.nodes.isManaged(node))
+      return (existence.state === 'up' && planLifting(node, existence)) || { kind: 'none' };
+    return planLifecycle(node, existence, () => this.anyNodeMatches());
   }
 
   /** Remembered briefly: with a wrong namespace every Node asks, and every answer looks at every Node. */
@@ -95,11 +99,13 @@ export class LifecycleController implements Controller {
   }
 
   private async taint(name: string, ctx: ReconcileContext): Promise<void> {
-    const node = this.nodes.get(name);
+    const node = this.nodes.cache.get(name);
     const plan = this.plan(node);
     if (!node || plan.kind !== 'taints') return;
     await this.writer.patch(node, { spec: { taints: plan.taints } }, ctx.signal);
-    ctx.report({ log: [node.ready ? 'Removed a taint' : 'Tainted Node', { node: name, taint: SHUTDOWN_TAINT }] });
+    ctx.report({
+      log: [hasTaint(node, SHUTDOWN_TAINT) ? 'Removed a taint' : 'Tainted Node', { node: name, taint: SHUTDOWN_TAINT }],
+    });
   }
 
   private async remove(planned: TenantNode, ctx: ReconcileContext): Promise<Outcome> {

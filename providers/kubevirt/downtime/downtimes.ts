@@ -1,52 +1,77 @@
 import type { V1Node } from '@kubernetes/client-node';
 import type { Client } from '../../../informers/api/client.ts';
 import { hasCode } from '../../../informers/api/errors.ts';
-import { basedOn } from '../../../informers/cache/freshness.ts';
+import { basedOn, type Evidence } from '../../../informers/cache/freshness.ts';
 import { isFresh, type View } from '../../../informers/cache/view.ts';
 import { readLive } from '../../../informers/cache/writer.ts';
+import { every, type Clock } from '../../../informers/clock.ts';
+import { inBackground } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import type { Downtime, Downtimes, Verdict } from '../../downtimes.ts';
+import type { Downtime, Downtimes, HostDoubt, Verdict } from '../../downtimes.ts';
 import { HOSTS } from '../instances/hosts.ts';
 import { isForeign, isLabelled, nameIn } from '../instances/match.ts';
 import { trimVm, trimVmi, type Vm, type Vmi } from '../instances/vmi.ts';
-import { seal, unseal } from './seal.ts';
+import { hasEnded, type LauncherPod } from '../launcher-pod.ts';
 import { follow, mayRun, type LastHosts } from './last-hosts.ts';
+import { hostsLeftBy, LeftBehind } from './left-behind.ts';
+import { seal, unseal } from './seal.ts';
+import { isFenced, vouches } from './vouching.ts';
 
 export interface DowntimesOptions {
   vms: View<Vm>;
   vmis: View<Vmi>;
+  launchers: View<LauncherPod>;
   client: Client;
+  clock: Clock;
   clusterName?: string;
   /** By the infra cluster's clock. */
   time: () => number;
   signal: AbortSignal;
 }
 
-/** Whether a host vouches that no guest runs there unseen. One that has been deleted may still be running. */
-function vouches(host: V1Node | undefined, readyBy: number): boolean {
-  if (host?.spec?.taints?.some(({ key }) => key === 'node.kubernetes.io/out-of-service')) return true;
-  const ready = host?.status?.conditions?.find(({ type }) => type === 'Ready');
-  return ready?.status === 'True' && !(Date.parse(String(ready.lastTransitionTime)) > readyBy);
-}
+/** How often, and after how long, the hosts on which a guest may have been left are asked about while nobody waits. */
+const [REVIEW_INTERVAL, REVIEW_AFTER] = [60_000, 600_000];
+
+/** The last hosts' seal covers the VM's version, so it is void once anything has happened to the VM. */
+const momentOf = (vm: Vm, vmi: Vmi | undefined): (string | undefined)[] => [vm.resourceVersion, vmi?.uid];
 
 /** Follows where each of our VMs last ran. It does so on a standby too, which then knows it when it takes over. */
 export class KubeVirtDowntimes implements Downtimes {
   private readonly options: DowntimesOptions;
   private readonly lastHostsByVm = new Map<string, LastHosts>();
+  private readonly leftBehind = new LeftBehind();
+  private reviewing = false;
 
   constructor(options: DowntimesOptions) {
-    const { vms, vmis, clusterName, time, signal } = options;
+    const { vms, vmis, launchers, clusterName, clock, time, signal } = options;
     this.options = options;
     subscribeUntil(signal, vmis.changes, (change) => {
       const name = (change.after ?? change.before)?.name ?? '';
       const followed = change.via === 'watch' && isLabelled(vms.get(name), clusterName);
       this.keep(name, followed ? follow(this.lastHostsByVm.get(name), change, time()) : undefined);
+      if (isForeign(change.after ?? change.before ?? {}, clusterName)) return;
+      for (const host of hostsLeftBy(change)) this.leftBehind.add(name, host, time());
+    });
+    // A Pod that outlives its VMI, and then goes without having ended, was deleted by force.
+    subscribeUntil(signal, launchers.changes, ({ before, after, last = before }) => {
+      if (after || !last?.host || hasEnded(last) || vmis.get(last.vmiName)?.uid === last.vmiUID) return;
+      if (isLabelled(vms.get(last.vmiName), clusterName)) this.leftBehind.add(last.vmiName, last.host, time());
     });
     subscribeUntil(signal, vms.changes, ({ before, after }) => {
-      if (before && before.uid !== after?.uid) this.lastHostsByVm.delete(before.name);
+      if (!before || before.uid === after?.uid) return;
+      this.lastHostsByVm.delete(before.name);
+      this.leftBehind.forget(before.name);
     });
     // Across a gap in the watch, a whole VMI may have come and gone.
     subscribeUntil(signal, vmis.freshnesses, () => this.lastHostsByVm.clear());
+    every(clock, REVIEW_INTERVAL, signal, () => inBackground(signal, this.review()));
+  }
+
+  leftBehindRecord(providerID: string, record: string | undefined): string | undefined {
+    const { vms, clusterName } = this.options;
+    const vm = vms.get(nameIn(providerID) ?? '');
+    if (!isFresh(vms)) return record;
+    return vm && isLabelled(vm, clusterName) ? this.leftBehind.merge(vm, record) : undefined;
   }
 
   of(providerID: string, sealedRecord: string | undefined): Downtime {
@@ -56,28 +81,25 @@ export class KubeVirtDowntimes implements Downtimes {
     const [vm, vmi] = [vms.get(name), vmis.get(name)];
     if (!vm || vm.deleting || isForeign(vm, clusterName) || mayRun(vmi)) return { state: 'none' };
     if (!isLabelled(vm, clusterName)) return { state: 'doubtful', doubt: 'unlabelled' };
-    const known =
-      this.lastHostsByVm.get(name) ?? (sealedRecord === undefined ? undefined : unseal(sealedRecord, { vm, vmi }));
+    const moment = momentOf(vm, vmi);
+    const known = this.lastHostsByVm.get(name) ?? (unseal(sealedRecord ?? '', vm, moment) as LastHosts | undefined);
     const lastHosts = follow(known, { after: vmi }, time());
     this.keep(name, lastHosts);
     if (lastHosts?.since === undefined) return { state: 'doubtful', doubt: 'host-unknown' };
-    return { state: 'down', since: lastHosts.since, sealedRecord: seal(lastHosts, { vm, vmi }) };
+    return { state: 'down', since: lastHosts.since, sealedRecord: seal(lastHosts, vm, moment) };
   }
 
   async confirm(providerID: string, settled: number, signal: AbortSignal): Promise<Verdict> {
-    const { vms, vmis, client, clusterName, time } = this.options;
+    const { vms, vmis, client, clusterName } = this.options;
     const name = nameIn(providerID) ?? '';
     const [lastHosts, cachedVm, cachedVmi] = [this.lastHostsByVm.get(name), vms.get(name), vmis.get(name)];
-    if (!lastHosts) return { state: 'changed' };
+    if (!lastHosts || !this.knowsLaunchers()) return { state: 'changed' };
     // Hosts first: while one is silent, that is the only request.
     const hosts = [];
-    for (const host of lastHosts.hosts) {
-      const read = await readLive<V1Node>(client, HOSTS, host, signal).catch((error: unknown) => {
-        if (!hasCode(error, 403)) throw error;
-      });
-      if (!read) return { state: 'doubtful', doubt: 'host-unreadable', host };
-      if (!vouches(read.found, time() - settled)) return { state: 'doubtful', doubt: 'host-silent', host };
-      hosts.push(read);
+    for (const host of new Set([...lastHosts.hosts, ...this.leftBehind.of(name).keys(), ...this.launcherHosts(name)])) {
+      const answer = await this.ask(name, host, settled, signal);
+      if (typeof answer === 'string') return { state: 'doubtful', doubt: answer, host };
+      hosts.push(answer);
     }
     const [vmRead, vmiRead] = await Promise.all([
       readLive(client, vms.resource, name, signal),
@@ -91,6 +113,56 @@ export class KubeVirtDowntimes implements Downtimes {
     return isDown && isAsCached
       ? { state: 'stopped', evidence: basedOn([vmRead, vmiRead, ...hosts], {}) }
       : { state: 'changed' };
+  }
+
+  /** Under roles that hide Pods, the hosts' word has to do. */
+  private knowsLaunchers(): boolean {
+    return isFresh(this.options.launchers) || this.options.launchers.polled;
+  }
+
+  /** Hosts with a launcher Pod that may hold a guest which no VMI shows. */
+  private launcherHosts(name: string): string[] {
+    const { vmis, launchers } = this.options;
+    const vmi = vmis.get(name);
+    const accountedFor = vmi && (vmi.power !== 'stopped' || vmi.shutDown) ? vmi.uid : undefined;
+    return (launchers.fresh()?.values() ?? []).flatMap((pod) =>
+      pod.vmiName === name && pod.vmiUID !== accountedFor && pod.host && !hasEnded(pod) ? [pod.host] : [],
+    );
+  }
+
+  /** Evidence that no unseen guest of this VM runs on the host, or why there is none. */
+  private async ask(
+    name: string,
+    host: string,
+    settled: number,
+    signal: AbortSignal,
+  ): Promise<Evidence | HostDoubt['doubt']> {
+    const { client, time } = this.options;
+    const read = await readLive<V1Node>(client, HOSTS, host, signal).catch((error: unknown) => {
+      if (!hasCode(error, 403)) throw error;
+    });
+    if (!read) return 'host-unreadable';
+    const leftAt = this.leftBehind.of(name).get(host);
+    if (!isFenced(read.found)) {
+      if (!vouches(read.found, time(), settled, leftAt)) return 'host-silent';
+      if (this.launcherHosts(name).includes(host)) return 'launcher-runs';
+    }
+    this.leftBehind.strikeOff(name, host);
+    return read;
+  }
+
+  /** A host is struck off while it can still answer: by the time that the VM is next down, it may have been removed. */
+  private async review(): Promise<void> {
+    const { vms, signal } = this.options;
+    if (this.reviewing || !isFresh(vms) || !this.knowsLaunchers()) return;
+    this.reviewing = true;
+    for (const name of this.leftBehind.names()) {
+      if (!vms.get(name)) this.leftBehind.forget(name);
+      // A read that fails leaves the doubt as it is.
+      for (const host of this.leftBehind.of(name).keys())
+        await this.ask(name, host, REVIEW_AFTER, signal).catch(() => undefined);
+    }
+    this.reviewing = false;
   }
 
   private keep(name: string, lastHosts: LastHosts | undefined): void {

@@ -20,8 +20,8 @@ export const mayRun = (vmi: Vmi | undefined): boolean =>
   vmi !== undefined && vmi.power !== 'stopped' && (vmi.power !== 'starting' || vmi.host !== undefined);
 
 /**
- * The hosts after one more state of a VMI, or nothing if they are not known. Only a guest that runs ends the doubt about
- * earlier hosts: a VMI may fail to start just because the last guest, on a host that is cut off, still holds its disk.
+ * The hosts after one more state of a VMI, or nothing if they are not known. A guest that runs starts them afresh; `LeftBehind`
+ * keeps those that are still in doubt. One may fail to start just because the last, cut off, still holds its disk.
  */
 function hostsAfter(earlier: LastHosts['hosts'] | undefined, vmi: Vmi | undefined): LastHosts['hosts'] | undefined {
   if (!vmi?.host) return earlier;

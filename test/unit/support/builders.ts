@@ -35,6 +35,23 @@ export function aVmi({ name = 'w1', host = 'h1', labels = {}, annotations = {}, 
   };
 }
 
+/** The launcher Pod of a stored VMI, on its host. */
+export function aLauncher(
+  { metadata, status: { nodeName } },
+  { name = `virt-launcher-${metadata.name}`, ...status } = {},
+) {
+  return {
+    metadata: {
+      name,
+      namespace: metadata.namespace,
+      labels: { 'kubevirt.io': 'virt-launcher', 'kubevirt.io/created-by': metadata.uid },
+      annotations: { 'kubevirt.io/domain': metadata.name },
+    },
+    spec: { nodeName },
+    status: { phase: 'Running', ...status },
+  };
+}
+
 /** A placed instance on a known host, whose labels are the first argument. */
 export function placed(
   labels = {},

@@ -10,7 +10,8 @@ import { needed } from '../../../state/context.ts';
 import { tenantNodes, type Nodes } from '../../../state/nodes.ts';
 import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../../state/tenant-node.ts';
 import { planOutOfService, type Hold, type OutOfServicePlan } from './plan.ts';
-import { hasRecord, LAST_HOST_RECORD, liftPatch, ownTaint, taintPatch } from './taint.ts';
+import { hasRecord, LAST_HOST_RECORD, LEFT_BEHIND_RECORD, liftPatch, ownTaint, taintPatch } from './taint.ts';
+import { heedsTaint, TOO_OLD } from './version.ts';
 
 export const OUT_OF_SERVICE_METRICS = {
   taints: counter('kubevirt_ccm_out_of_service_taints_total', 'Nodes tainted as out of service.'),
@@ -32,13 +33,15 @@ const DOUBTS: Record<Hold, string> = {
   unlabelled: "it is not labelled with the cluster's name, as --cluster-name or a fleet's Cluster gives it",
   'host-unknown': 'its last host is not known. If the guest is surely off, set the taint by hand',
   'host-silent':
-    "its last host may only be cut off, with the guest still running. If that host is off, the infra cluster's operator must mark it as out of service",
+    "a host that it ran on may only be cut off, with the guest still running. If that host is off, the infra cluster's operator must mark it as out of service",
+  'launcher-runs': 'a launcher Pod of the VM has not ended, so a guest may be running',
   'host-unreadable':
     "the controller may not read its last host. The infra cluster's operator must grant it get on nodes there",
 };
 
 const HOST_LINES: Record<HostDoubt['doubt'], string> = {
   'host-silent': "A stopped VM's last host is silent",
+  'launcher-runs': "A stopped VM's launcher Pod has not ended",
   'host-unreadable': "No permission to read a stopped VM's last host",
 };
 
@@ -68,9 +71,12 @@ export class OutOfServiceController implements Controller {
   }
 
   concerns(name: string): boolean {
-    const node = this.nodes.get(name);
-    if (this.held.has(name) || this.taintedAt.has(name) || (node && hasRecord(node))) return true;
-    return this.after > 0 && node !== undefined && this.plan(node).kind !== 'none';
+    const node = this.nodes.cache.get(name);
+    if (this.held.has(name) || this.taintedAt.has(name)) return true;
+    if (!node) return false;
+    return (
+      hasRecord(node) || LEFT_BEHIND_RECORD in node.annotations || (this.after > 0 && this.plan(node).kind !== 'none')
+    );
   }
 
   measure(set: SetGauge): void {
@@ -84,26 +90,30 @@ export class OutOfServiceController implements Controller {
 
   private plan(node: TenantNode): OutOfServicePlan {
     const { cloud } = this.context;
-    const downtime = cloud.downtimes?.of(node.providerID ?? '', node.annotations[LAST_HOST_RECORD]);
+    const { providerID = '', annotations } = node;
+    const managed = this.nodes.isManaged(node);
+    const downtimes = managed && this.after > 0 ? cloud.downtimes : undefined;
     return planOutOfService(node, {
       after: this.after,
       now: cloud.time(),
-      downtime: downtime ?? { state: 'unknown' },
+      downtime: downtimes?.of(providerID, annotations[LAST_HOST_RECORD]) ?? { state: 'unknown' },
+      leftBehind: downtimes?.leftBehindRecord(providerID, annotations[LEFT_BEHIND_RECORD]),
+      managed,
       lookup: this.nodes.instances.lookup(node),
     });
   }
 
   private async act(name: string, ctx: ReconcileContext): Promise<Outcome> {
-    if (!this.nodes.cache.fresh()) return AWAITING_FRESH_CACHES;
-    const node = this.nodes.current(name);
-    const plan = node && this.plan(node);
+    const nodes = this.nodes.cache.fresh();
+    if (!nodes) return AWAITING_FRESH_CACHES;
+    const node = nodes.get(name);
+    const plan = node && !node.tooLarge ? this.plan(node) : undefined;
     if (node && plan?.kind === 'taint') return this.taint(node, ctx);
     if (node && plan?.kind === 'hold') {
       return this.hold(node, plan.doubt, ctx, plan.doubt === 'kubelet-reports' ? RECHECK : undefined);
     }
     if (node && plan?.kind === 'record') {
-      const metadata = { annotations: { [LAST_HOST_RECORD]: plan.sealedRecord } };
-      await this.writer.patch(node, { metadata }, ctx.signal);
+      await this.writer.patch(node, { metadata: { annotations: plan.annotations } }, ctx.signal);
       return done();
     }
     this.release(name, ctx);
@@ -113,11 +123,13 @@ export class OutOfServiceController implements Controller {
       await this.writer.patch(node, liftPatch(node), ctx.signal, { meaning: node.annotations });
       if (ownTaint(node)) ctx.report({ log: ['Removed a taint', { node: name, taint: OUT_OF_SERVICE_TAINT }] });
     }
-    return plan?.kind === 'wait' ? waitingFor('the VM to have been down for long enough', RECHECK) : done();
+    if (plan?.kind === 'wait') return waitingFor('the VM to have been down for long enough', RECHECK);
+    // Nothing wakes the Node when a host is struck off its record.
+    return done(node?.annotations[LEFT_BEHIND_RECORD] === undefined ? undefined : HOST_RECHECK);
   }
 
   private async taint(node: TenantNode, ctx: ReconcileContext): Promise<Outcome> {
-    const { cloud, clock, log } = this.context;
+    const { api, cloud, clock, log } = this.context;
     const early = (this.taintedAt.get(node.name) ?? -Infinity) + RETAINT - clock.now();
     if (early > 0) return waitingFor('a pause, since our taint was removed', early);
     const last = this.hostDoubts.get(node.name);
@@ -128,7 +140,7 @@ export class OutOfServiceController implements Controller {
     if (verdict.state === 'doubtful') {
       const { doubt, host } = verdict;
       if (doubt !== last?.doubt) log.warn(HOST_LINES[doubt], { node: node.name, host });
-      const pause = doubt === 'host-silent' ? Math.min(HOST_RECHECK, this.after) : RIGHT_RECHECK;
+      const pause = doubt === 'host-unreadable' ? RIGHT_RECHECK : Math.min(HOST_RECHECK, this.after);
       this.hostDoubts.set(node.name, { doubt, until: clock.now() + pause });
       return this.hold(node, doubt, ctx, RECHECK);
     }
@@ -136,8 +148,11 @@ export class OutOfServiceController implements Controller {
     await this.writer.patch(node, taintPatch(node, verdict.evidence, cloud.time()), ctx.signal);
     this.release(node.name, ctx);
     this.taintedAt.set(node.name, clock.now());
-    const message =
-      'The VM is down, so the Node is marked as out of service, and Kubernetes frees its Pods and volumes.';
+    const effect = await heedsTaint(api, ctx.signal).then(
+      (heeds) => (heeds ? ', and Kubernetes frees its Pods and volumes' : `. ${TOO_OLD}: force-delete its Pods`),
+      () => '. From version 1.26, Kubernetes frees its Pods and volumes',
+    );
+    const message = `The VM is down, so the Node is marked as out of service${effect}.`;
     ctx.report({ count: OUT_OF_SERVICE_METRICS.taints, warning: { subject: node, reason: 'OutOfService', message } });
     return done();
   }

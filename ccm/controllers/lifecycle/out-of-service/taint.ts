@@ -7,8 +7,10 @@ import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../../state/tenant-nod
 
 /** The `timeAdded` of our taint, which tells it from one that someone has set since; a comma; the Node's bootID then. */
 export const OUT_OF_SERVICE_RECORD = `${OWN_PREFIX}out-of-service`;
-/** The cloud's keepsake for a machine that is down, until the Node is tainted. */
+/** The cloud's sealed record for a machine that is down, until the Node is tainted. */
 export const LAST_HOST_RECORD = `${OWN_PREFIX}last-host`;
+/** Its sealed record of hosts on which an earlier guest of the machine may still run. */
+export const LEFT_BEHIND_RECORD = `${OWN_PREFIX}left-behind`;
 
 type Tainted = Pick<TenantNode, 'annotations' | 'taints'>;
 

@@ -1,8 +1,9 @@
 import { expect } from 'chai';
-import { planNodeCleanup } from '../../../../ccm/commands/cleanup/node-plan.ts';
+import { planNodeCleanup, planOptedOutCleanup } from '../../../../ccm/commands/cleanup/node-plan.ts';
 import { aNode, trimmed, ZONE } from '../../support/builders.ts';
 
 const OUT = { key: 'node.kubernetes.io/out-of-service', effect: 'NoExecute', timeAdded: '2030-01-01T00:00:00Z' };
+const SHUTDOWN = { key: 'node.cloudprovider.kubernetes.io/shutdown', effect: 'NoSchedule' };
 const planOf = (node, conditions = []) => planNodeCleanup(trimmed({ ...aNode(node), status: { conditions } }));
 
 describe("cleanup's plan for a Node", () => {
@@ -16,6 +17,23 @@ describe("cleanup's plan for a Node", () => {
     const { patch } = planOf({ annotations, taints: [marked, OUT, other, copied] });
     expect(patch.spec).to.eql({ taints: [other] });
     for (const key of Object.keys(annotations)) expect(patch.metadata.annotations).to.include({ [key]: null });
+  });
+
+  it("takes the shutdown taint, unless the Node is another cloud's", () => {
+    const taints = [SHUTDOWN];
+    expect(planOf({ providerID: 'kubevirt://w1', taints }).patch.spec).to.eql({ taints: [] });
+    expect(planOf({ providerID: 'aws:///w1', taints }).patch).to.equal(undefined);
+  });
+
+  it('takes from a Node that has opted out only the taints that say its VM is down', () => {
+    const annotations = {
+      'ccm.kubevirt.io/maintenance': 'cordon',
+      'ccm.kubevirt.io/out-of-service': `${OUT.timeAdded},boot`,
+    };
+    const node = aNode({ providerID: 'kubevirt://w1', annotations, unschedulable: true, taints: [SHUTDOWN, OUT] });
+    const { patch } = planOptedOutCleanup(trimmed(node));
+    expect(patch.spec).to.eql({ taints: [] });
+    expect(patch.metadata.annotations).not.to.have.property('ccm.kubevirt.io/maintenance');
   });
 
   it('leaves an out-of-service taint that someone has set since ours', () => {

@@ -1,7 +1,13 @@
 import { expect } from 'chai';
-import { LAST_HOST_RECORD, OUT_OF_SERVICE_RECORD } from '../../../../ccm/controllers/lifecycle/out-of-service/taint.ts';
+import { checkOutOfService } from '../../../../ccm/controllers/lifecycle/out-of-service/doctor.ts';
+import {
+  LAST_HOST_RECORD,
+  LEFT_BEHIND_RECORD,
+  OUT_OF_SERVICE_RECORD,
+} from '../../../../ccm/controllers/lifecycle/out-of-service/taint.ts';
 import { OUT_OF_SERVICE_TAINT } from '../../../../ccm/state/tenant-node.ts';
-import { aNode, aVmi, CLUSTER, refuse } from '../../support/builders.ts';
+import { every } from '../../../../informers/clock.ts';
+import { aLauncher, aNode, aVmi, CLUSTER, refuse } from '../../support/builders.ts';
 import { virtualTenant } from '../../support/tenant.ts';
 
 // A wrong taint corrupts data, so each condition is taken away by itself from a case that does taint.
@@ -21,7 +27,20 @@ describe('lifecycle.outOfServiceAfter', () => {
     t.infra.put(VMIS, aVmi({ host: 'metal-1' }));
     t.tenant.put('nodes', aNode({ providerID: 'kubevirt://w1' }));
     kubelet({ status: 'True' }, 'boot-1');
-    await t.start();
+    silent.clear();
+    await start();
+  }
+  /** Hosts that send no heartbeat. */
+  const silent = new Set<string>();
+  function start() {
+    const beat = () => {
+      for (const name of ['metal-1', 'metal-2'].filter((each) => !silent.has(each) && t.infra.get('nodes', each))) {
+        t.infra.edit('nodes', name, { metadata: { annotations: { 'kubevirt.io/heartbeat': now() } } });
+      }
+    };
+    beat();
+    every(t.clock, MINUTE, t.signal, beat);
+    return t.start();
   }
   /** A new process, which finds the servers as they are after `meanwhile`. */
   async function restart(meanwhile = () => undefined, ...given: Parameters<typeof create>) {
@@ -31,7 +50,7 @@ describe('lifecycle.outOfServiceAfter', () => {
     for (const side of ['infra', 'tenant'] as const) old[side].backUp(next[side])();
     next.infra.skew = old.infra.serverTime() - next.clock.wall();
     t = next;
-    await t.start();
+    await start();
   }
   afterEach(() => t.end.abort());
 
@@ -101,6 +120,12 @@ describe('lifecycle.outOfServiceAfter', () => {
       'a VMI is placed': () => newVmi({ phase: 'Scheduled', nodeName: 'metal-2' }),
       "a VMI's phase is unknown": () => newVmi({ phase: 'Unknown', nodeName: 'metal-2' }),
       'the host is NotReady': () => host({ status: 'Unknown' }),
+      'the host says Ready, and has long sent no heartbeat': () => {
+        silent.add('metal-1');
+        t.infra.edit('nodes', 'metal-1', {
+          metadata: { annotations: { 'kubevirt.io/heartbeat': '2001-01-01T00:00:00Z' } },
+        });
+      },
       'the host has been deleted': () => t.infra.delete('nodes', 'metal-1'),
       'the host may not be read': () => (t.infra.intercept = refuse(403, /nodes\/metal-1/)),
       'a later VMI has failed on a silent host': () => {
@@ -271,12 +296,87 @@ describe('lifecycle.outOfServiceAfter', () => {
       expect(await taintedAfter(10)).to.equal(false);
     });
 
-    it('forgets it once the VM has run elsewhere', async () => {
+    it('is not misled by a successor that has run elsewhere, even across a restart of the controller', async () => {
+      vmi({ phase: 'Failed' });
       newVmi({ phase: 'Running', nodeName: 'metal-2' });
+      await t.clock.tick(300);
+      await restart();
+      vmi({ phase: 'Failed' });
+      expect(await taintedAfter(30)).to.equal(false);
+      expect(JSON.stringify(node())).not.to.include('metal-1');
+      t.infra.edit('nodes', 'metal-1', { spec: { taints: [THEIRS] } });
+      expect(await taintedAfter(0.5)).to.equal(true);
+      expect(node().metadata.annotations).not.to.have.property(LEFT_BEHIND_RECORD);
+    });
+
+    it('forgets it once it is accounted for while the VM runs elsewhere, so that it can be removed', async () => {
+      newVmi({ phase: 'Running', nodeName: 'metal-2' });
+      await t.clock.tick(30 * MINUTE);
+      expect(node().metadata.annotations).to.have.property(LEFT_BEHIND_RECORD);
+      t.infra.edit('nodes', 'metal-1', { spec: { taints: [THEIRS] } });
+      await t.clock.tick(2 * MINUTE);
+      expect(node().metadata.annotations).not.to.have.property(LEFT_BEHIND_RECORD);
+      t.infra.delete('nodes', 'metal-1');
       stop();
       expect(await taintedAfter(6)).to.equal(true);
     });
   });
+
+  it('waits for a heartbeat from after a guest was lost sight of, though the host says Ready', async () => {
+    await setUp('1m');
+    await t.clock.tick(10_000);
+    silent.add('metal-1');
+    t.infra.delete(VMIS, 'w1');
+    kubelet({ status: 'Unknown' });
+    expect(await taintedAfter(5)).to.equal(false);
+    host({ status: 'True', lastHeartbeatTime: now() });
+    expect(await taintedAfter(0.5)).to.equal(true);
+  });
+
+  describe('with a launcher Pod that outlives its VMI', () => {
+    beforeEach(async () => {
+      await setUp();
+      t.infra.put('pods', aLauncher(t.infra.get(VMIS, 'w1')));
+      t.infra.delete(VMIS, 'w1');
+      kubelet({ status: 'Unknown' });
+      expect(await taintedAfter(30)).to.equal(false);
+      expect(held()).to.include('launcher Pod of the VM has not ended');
+    });
+
+    it('waits until it has ended', async () => {
+      t.infra.edit('pods', 'virt-launcher-w1', { status: { phase: 'Failed' } });
+      expect(await taintedAfter(0.5)).to.equal(true);
+    });
+
+    it('waits afresh if it is deleted by force', async () => {
+      t.infra.delete('pods', 'virt-launcher-w1');
+      expect([await taintedAfter(4.9), await taintedAfter(0.5)]).to.eql([false, true]);
+    });
+
+    it('waits while Pods cannot be followed, and goes by the host where they may not be', async () => {
+      t.infra.intercept = refuse(503, /\/pods/);
+      t.infra.cutWatches(undefined, 'pods');
+      expect(await taintedAfter(10)).to.equal(false);
+      t.infra.intercept = refuse(403, /\/pods/);
+      expect(await taintedAfter(1)).to.equal(true);
+    });
+  });
+
+  for (const [gitVersion, promise] of [
+    ['v1.25.16', 'before 1.26 does not free'],
+    ['v1.26.0+k3s1', 'and Kubernetes frees'],
+    ['unheard of', 'From version 1.26'],
+  ]) {
+    it(`says what a tenant of version ${gitVersion} makes of the taint`, async () => {
+      await setUp();
+      t.tenant.intercept = ({ path }) => (path === '/version' ? { gitVersion } : undefined);
+      stop();
+      expect(await taintedAfter(6)).to.equal(true);
+      expect(t.events().find(({ reason }) => reason === 'OutOfService').message).to.include(promise);
+      const findings = await checkOutOfService(t.served, t.signal).catch(() => []);
+      expect(findings.map(({ status }) => status)).to.eql(gitVersion.startsWith('v1.25') ? ['warn'] : []);
+    });
+  }
 
   describe('after a restart of the controller', () => {
     beforeEach(async () => {
@@ -333,6 +433,21 @@ describe('lifecycle.outOfServiceAfter', () => {
       expect(await taintedAfter(10)).to.equal(true);
       kubelet({ status: 'False', lastHeartbeatTime: now() }, 'boot-2');
       expect([await taintedAfter(0.1), records()]).to.eql([false, []]);
+    });
+
+    it('lifts it, and the shutdown taint, from a Node that has opted out since', async () => {
+      t.tenant.edit('nodes', 'w1', { metadata: { labels: { 'ccm.kubevirt.io/managed': 'false' } } });
+      await t.clock.tick(10 * MINUTE);
+      expect(node().spec.taints).to.have.length(2);
+      comeBack();
+      await t.clock.tick(1000);
+      expect([node().spec.taints, records()]).to.eql([[], []]);
+    });
+
+    it('leaves no taint of ours on a guest that is back and not Ready', async () => {
+      comeBack();
+      await t.clock.tick(1000);
+      expect(node().spec.taints).to.eql([]);
     });
 
     it('keeps it while no VMI runs, whatever the Node says', async () => {
