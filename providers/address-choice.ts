@@ -11,6 +11,26 @@ export interface AddressReport {
   /** Those that exist only behind the instance's NAT, and are the same in every guest. */
   hidden: readonly string[];
   excludedCIDRs: readonly string[];
+  /** What the infra cluster says to all this. */
+  check?: {
+    /** The facts are still being read, so no known address gives way yet. */
+    pending: boolean;
+    /** Reported, not its own, and left out above. */
+    refused: readonly string[];
+    /** Reported, and by another instance no later. Each counts only where it is known already. */
+    disputed: readonly string[];
+    /** Whether a known address is not its own any more, or never was. */
+    isLost: (address: string) => boolean;
+  };
+}
+
+/** The report without the disputed addresses that are not among the known. */
+export function undisputed(report: AddressReport, known: readonly string[] = []): AddressReport {
+  const disputed = report.check?.disputed.filter((address) => !known.includes(address)) ?? [];
+  const without = (addresses: readonly string[]): string[] => addresses.filter((each) => !disputed.includes(each));
+  return disputed.length > 0
+    ? { ...report, byInterface: report.byInterface.map(without), guesses: without(report.guesses) }
+    : report;
 }
 
 export const isExcluded = (address: string, cidrs: readonly string[]): boolean =>
@@ -44,10 +64,13 @@ function chooseInFamily({ byInterface, guesses }: AddressReport, family: string,
  * The addresses to use, from a report and the last known good ones. A partial report is unknown, not new: what it is
  * silent on stays, family by family. Nodes and endpoints both choose by this, each with its own memory.
  */
-export function chooseAddresses(report: AddressReport, lastKnown: readonly string[] = []): string[] {
+export function chooseAddresses(said: AddressReport, lastKnown: readonly string[] = []): string[] {
+  const { hidden, excludedCIDRs, check } = said;
   const known = usableAddresses(lastKnown).filter(
-    (address) => !report.hidden.includes(address) && !isExcluded(address, report.excludedCIDRs),
+    (address) => !hidden.includes(address) && !isExcluded(address, excludedCIDRs) && !check?.isLost(address),
   );
+  if (check?.pending && known.length > 0) return known;
+  const report = undisputed(said, known);
   const [v4, v6] = [chooseInFamily(report, 'IPv4', known), chooseInFamily(report, 'IPv6', known)];
   // The first address decides a Node's main family, so only a whole report may change the order of families.
   const reported = report.byInterface.flat();

@@ -81,6 +81,8 @@ export interface Instances {
   lookup(node: NodeIdentity): InstanceLookup;
   /** With only `get` on hosts, this knows just those that instances are on. */
   host(name: string): HostLookup;
+  /** For a Node that has no instance: whether an address that it had has gone to a host or another instance. */
+  isTaken(node: NodeIdentity, address: string): boolean;
   existence(providerID: string): Existence;
   /** Asks the server, not the cache, and resolves with evidence only if the machine is gone for good. */
   confirmGone(providerID: string, signal: AbortSignal): Promise<Evidence | undefined>;

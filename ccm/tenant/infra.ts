@@ -86,6 +86,7 @@ export class Infra {
 
   /** With `once`, the caches list and do not watch. */
   start(signal: AbortSignal, once = false): void {
+    this.shared.addresses.start(signal);
     for (const cache of [...this.shared.needed, ...this.shared.optional]) cache.start(signal, once);
   }
 

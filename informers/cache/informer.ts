@@ -1,4 +1,4 @@
-import { defer, filter, map, type Observable } from 'rxjs';
+import { defer, filter, map, Subject, type Observable } from 'rxjs';
 import { messageOf } from '../api/errors.ts';
 import { onAbort } from '../clock.ts';
 import { inBackground } from '../crashes.ts';
@@ -49,6 +49,9 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   /** By namespace; or just one, under the empty name. */
   private readonly stores = new Map<string, Store<T, I>>();
   private readonly allowance?: Allowance;
+  private readonly subject = new Subject<[namespace: string, change: Change<T>]>();
+  /** Of every namespace. Without `byNamespace`, that is empty. */
+  readonly changes = this.subject.asObservable();
 
   constructor(options: InformerOptions<R, T, I>) {
     this.options = options;
@@ -67,6 +70,11 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     const { allowance } = this;
     if (allowance) onAbort(signal, () => allowance.end());
     inBackground(signal, this.reflector.run(signal, once));
+  }
+
+  /** What was last known in one namespace, for a quick look that needs no view. */
+  reader(namespace: string): Reader<T, I> | undefined {
+    return this.stores.get(namespace);
   }
 
   /** To a view with `only`, other objects do not exist. `namespace` matters only with `byNamespace`. */
@@ -195,7 +203,9 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   }
 
   private storeOf(part: string): Store<T, I> {
-    const store = this.stores.get(part) ?? new Store<T, I>(this.options.indexes, this.allowance?.swapped);
+    const store =
+      this.stores.get(part) ??
+      new Store<T, I>(this.options.indexes, this.allowance?.swapped, (change) => this.subject.next([part, change]));
     this.stores.set(part, store);
     return store;
   }

@@ -69,10 +69,16 @@ export class Store<T extends Stored, I extends string = never> implements IndexR
   private readonly indexers: [string, (item: T) => readonly string[]][];
   private readonly subject = new Subject<Change<T>>();
   readonly changes: Observable<Change<T>> = this.subject.asObservable();
+  private readonly changed?: (change: Change<T>) => void;
   private readonly swapped?: (before?: T, after?: T) => void;
 
-  /** `swapped` hears of every object that is put in or taken out, changed or not. */
-  constructor(indexes?: Indexes<T, I>, swapped?: (before?: T, after?: T) => void) {
+  /** `swapped` hears of every object that is put in or taken out, changed or not; `changed` of each change, first. */
+  constructor(
+    indexes?: Indexes<T, I>,
+    swapped?: (before?: T, after?: T) => void,
+    changed?: (change: Change<T>) => void,
+  ) {
+    this.changed = changed;
     this.swapped = swapped;
     this.indexers = Object.entries(indexes ?? {});
     for (const [name] of this.indexers) this.indexes.set(name, new Map());
@@ -107,14 +113,19 @@ export class Store<T extends Stored, I extends string = never> implements IndexR
   /** Stores an object, or with `undefined` removes it. */
   set(key: string, item: T | undefined, via: Via, last?: T): void {
     const change = this.store(key, item, via);
-    if (change) this.subject.next(last ? { ...change, last } : change);
+    if (change) this.announce(last ? { ...change, last } : change);
   }
 
   /** Swaps in a whole list. Subscribers hear of it only afterwards, so none sees a mix of old and new. */
   replace(items: ReadonlyMap<string, T>, via: Via): void {
     const gone = this.keys().filter((key) => !items.has(key));
     const changes = [...gone, ...items.keys()].map((key) => this.store(key, items.get(key), via));
-    for (const change of changes) if (change) this.subject.next(change);
+    for (const change of changes) if (change) this.announce(change);
+  }
+
+  private announce(change: Change<T>): void {
+    this.changed?.(change);
+    this.subject.next(change);
   }
 
   private store(key: string, after: T | undefined, via: Via): Change<T> | undefined {

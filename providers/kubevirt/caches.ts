@@ -9,6 +9,7 @@ import type { Log } from '../../informers/log.ts';
 import type { CloudNeeds } from '../cloud.ts';
 import { CLUSTER_LABEL } from '../names.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
+import { AddressBook } from './instances/address-book.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
 import { trimVm, trimVmi, VM_INDEXES, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
@@ -38,6 +39,7 @@ export interface InfraCaches {
   hosts?: Informer<V1Node, StoredHost>;
   services: Informer<V1Service, InfraService, 'holds'>;
   slices: Informer<V1EndpointSlice, InfraSlice, 'service'>;
+  addresses: AddressBook;
   /** The ones for the caller to start. The others stay `unknown`. */
   needed: readonly Startable[];
   /** Started too, but the roles may not allow them, and neither readiness nor a join waits for them. */
@@ -103,6 +105,7 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     hosts,
     services,
     slices,
+    addresses: new AddressBook({ vmis, vms, launchers, hosts }, clock),
     needed: needed.filter((cache) => typeof cache === 'object'),
     optional: needs.instances ? [launchers] : [],
   };

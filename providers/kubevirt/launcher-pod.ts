@@ -1,7 +1,7 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { usableAddresses } from '../address.ts';
 import { hostRulesIn } from '../machines.ts';
-import { fields, list, someText, texts } from '../untrusted.ts';
+import { fields, list, someText, texts, type Fields } from '../untrusted.ts';
 
 export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
@@ -17,8 +17,9 @@ export interface LauncherPod extends Stored {
   host?: string;
   phase: string;
   deleting: boolean;
-  /** By its status, and then by its `network-status` annotation. */
+  /** By its status and its `network-status` annotation, those of its default network first. */
   addresses: readonly string[];
+  hostAddresses: readonly string[];
   /** The migration that it was made the target of. It stays when that is over. */
   migrationUID?: string;
   hostRules?: string;
@@ -30,19 +31,23 @@ export const LAUNCHER_INDEXES: Indexes<LauncherPod, LauncherIndex> = { vmiUID: (
 /** Only its kubelet, or an operator's out-of-service taint, ends a Pod. One that is being deleted still runs. */
 export const hasEnded = ({ phase }: LauncherPod): boolean => phase === 'Succeeded' || phase === 'Failed';
 
-function attachedAddresses(networkStatus = '[]'): string[] {
+function attachments(networkStatus = '[]'): Fields[] {
   try {
-    return list(JSON.parse(networkStatus)).flatMap((network) => texts(fields(network).ips));
+    return list(JSON.parse(networkStatus)).map(fields);
   } catch {
     return [];
   }
 }
 
+const ipsIn = (one: unknown, all: unknown): string[] => texts([one, ...list(all).map((each) => fields(each).ip)]);
+
 export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unknown }): LauncherPod {
   const { labels, annotations, ownerReferences, deletionTimestamp } = raw.metadata ?? {};
   const owner = ownerReferences?.find(({ kind }) => kind === 'VirtualMachineInstance');
-  const { phase, podIP, podIPs } = fields(raw.status);
-  const own = texts([podIP, ...list(podIPs).map((each) => fields(each).ip)]);
+  const { phase, podIP, podIPs, hostIP, hostIPs } = fields(raw.status);
+  const networks = attachments(annotations?.[NETWORK_STATUS]);
+  // With a user-defined network, the address in the status is not the guest's.
+  const primary = texts(networks.find((network) => network.default === true)?.ips);
   const migrationUID = labels?.[MIGRATION_UID_LABEL];
   const hostRules = hostRulesIn(raw.spec);
   return {
@@ -53,7 +58,8 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
     host: someText(fields(raw.spec).nodeName),
     phase: someText(phase) ?? 'Pending',
     deleting: Boolean(deletionTimestamp),
-    addresses: usableAddresses([...own, ...attachedAddresses(annotations?.[NETWORK_STATUS])]),
+    addresses: usableAddresses([...primary, ...ipsIn(podIP, podIPs), ...networks.flatMap(({ ips }) => texts(ips))]),
+    hostAddresses: usableAddresses(ipsIn(hostIP, hostIPs)),
     ...(hostRules && { hostRules }),
     ...(migrationUID && { migrationUID }),
   };

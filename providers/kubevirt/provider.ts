@@ -51,7 +51,8 @@ export function kubeVirtCloud({
 }: ProviderOptions): Cloud {
   const { needs, clusterName } = settings;
   const only = ({ labels }: { labels: Labels }): boolean => labels[CLUSTER_LABEL] === clusterLabelOf(settings.services);
-  const vmis = withAddresses(caches.vmis.view({ namespace }), settings.addresses);
+  const addresses = { namespace: namespace ?? '', settings: settings.addresses, book: caches.addresses };
+  const vmis = withAddresses(caches.vmis.view({ namespace }), addresses);
   const vms = caches.vms.view({ namespace });
   const launchers = caches.launchers.view({ namespace });
   const services = caches.services.view({ namespace, only: (service) => isOwnService(service, settings.services) });
@@ -79,6 +80,7 @@ export function kubeVirtCloud({
           vms: needs.machines ? vms : undefined,
           vmResource: vms.resource,
           hosts,
+          addresses,
           client: clients.nodes,
           clusterName,
           otherProviderIDs: settings.otherProviderIDs,

@@ -1,5 +1,5 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
-import { chooseAddresses, type AddressReport } from '../../../providers/address-choice.ts';
+import { chooseAddresses, undisputed, type AddressReport } from '../../../providers/address-choice.ts';
 import { canonical, familyOf, usableAddresses } from '../../../providers/address.ts';
 import { PROVIDED_IP_ANNOTATION, type TenantNode } from '../../state/tenant-node.ts';
 
@@ -8,6 +8,8 @@ export interface AddressPlan {
   addresses?: V1NodeAddress[];
   /** The kubelet's `--node-ip` addresses that the VMI does not report. */
   unreported: string[];
+  /** What the guest reports in place of any address of its own. */
+  refused: readonly string[];
 }
 
 export const isInternal = ({ type }: V1NodeAddress): boolean => type === 'InternalIP';
@@ -28,15 +30,25 @@ export function planAddresses(node: TenantNode, report: AddressReport, ours: boo
   const current = node.addresses.filter(isInternal).map(({ address }) => address);
   const nodeIPs = usableAddresses(node.annotations[PROVIDED_IP_ANNOTATION]?.split(',') ?? []);
   const families = report.byInterface.flat().map(familyOf);
-  const unreported = nodeIPs.filter(
-    (ip) => families.includes(familyOf(ip)) && !report.all.includes(ip) && !report.hidden.includes(ip),
-  );
+  const { refused = [], disputed = [], isLost } = report.check ?? {};
+  const explained = [...report.all, ...report.hidden, ...disputed];
+  const unreported = nodeIPs.filter((ip) => families.includes(familyOf(ip)) && !explained.includes(ip));
+  // A VIP beside the guest's own address is left out without a word.
+  const hasOwn = undisputed(report, current).byInterface.flat().length > 0;
+  const findings = { unreported, refused: hasOwn ? [] : [...refused, ...disputed].slice(0, 5) };
 
   const chosen = chooseAddresses(report, current);
   const wanted = withNodeIPs(nodeIPs, chosen, report);
   const first = canonical(current[0] ?? '') ?? '';
-  const needed = ours || (wanted.length > 0 && ![...wanted, ...chosen, ...report.all].includes(first));
-  if (!needed || wanted.join() === current.join()) return { unreported };
+  const needed =
+    ours || isLost?.(first) === true || (wanted.length > 0 && ![...wanted, ...chosen, ...report.all].includes(first));
+  if (!needed || wanted.join() === current.join()) return findings;
   const others = node.addresses.filter((address) => !isInternal(address));
-  return { addresses: [...wanted.map((address) => ({ type: 'InternalIP', address })), ...others], unreported };
+  return { addresses: [...wanted.map((address) => ({ type: 'InternalIP', address })), ...others], ...findings };
+}
+
+/** For a Node whose instance is away: its addresses without those that are now another's, if any is. */
+export function withoutTaken(node: TenantNode, isTaken: (address: string) => boolean): V1NodeAddress[] | undefined {
+  const left = node.addresses.filter((each) => !isInternal(each) || !isTaken(canonical(each.address) ?? ''));
+  return left.length < node.addresses.length ? left : undefined;
 }

@@ -55,7 +55,7 @@ function driftAdvice(drift: readonly Difference[]): string {
 }
 
 /** Warnings about what a plan leaves as it is. */
-export function standingNotices({ drift, unknown, unreportedIPs }: SyncPlan): Notice[] {
+export function standingNotices({ drift, unknown, unreportedIPs, refusedIPs }: SyncPlan): Notice[] {
   const notices: Notice[] = [];
   if (drift.length > 0) {
     const message = `${drift.map(describeDifference).join('; ')}. ${driftAdvice(drift)}`;
@@ -64,6 +64,10 @@ export function standingNotices({ drift, unknown, unreportedIPs }: SyncPlan): No
   if (unreportedIPs.length > 0) {
     const message = `The kubelet's --node-ip ${unreportedIPs.join(', ')} is kept, but the VMI does not report it.`;
     notices.push({ reason: 'NodeIPNotReported', message });
+  }
+  if (refusedIPs.length > 0) {
+    const message = `The guest reports ${refusedIPs.join(', ')}, which is not its own, and so is not used.`;
+    notices.push({ reason: 'AddressRefused', message });
   }
   if (unknown === 'ForeignVMI' || unknown === 'VMIAmbiguous')
     notices.push({ reason: unknown, message: WAIT_REASONS[unknown] });

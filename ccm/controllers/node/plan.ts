@@ -27,6 +27,7 @@ export interface SyncPlan {
   /** Why not everything about the Node's place is known. */
   unknown?: WaitReason;
   unreportedIPs: string[];
+  refusedIPs: readonly string[];
 }
 
 export type NodePlan = { kind: 'wait'; reason: WaitReason } | SyncPlan;
@@ -86,6 +87,7 @@ export function planNode(node: TenantNode, lookup: InstanceLookup, policy: NodeP
     changes: [...relabelled, ...taints.changes],
     drift: labels.drift,
     unreportedIPs: addresses?.unreported ?? [],
+    refusedIPs: addresses?.refused ?? [],
     ours,
     withoutHost,
     unknown,

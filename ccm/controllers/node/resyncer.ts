@@ -8,7 +8,7 @@ import type { Terms } from '../../runtime/election.ts';
 import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
-import { isInternal } from './addresses.ts';
+import { isInternal, withoutTaken } from './addresses.ts';
 import { NODE_METRICS } from './metrics.ts';
 import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import {
@@ -22,6 +22,9 @@ import {
 import { planGivingUp, planNode, type SyncPlan } from './plan.ts';
 import { WAIT_REASONS } from './reasons.ts';
 import type { TenantNode } from '../../state/tenant-node.ts';
+
+/** Nothing wakes a Node whose VM is down when its address goes to another. Looking again costs no request. */
+const RECHECK = 2000;
 
 const offerOf = ({ uid }: TenantNode, { addresses }: SyncPlan): unknown => [uid, addresses?.filter(isInternal)];
 
@@ -62,18 +65,29 @@ export class Resyncer {
     else if (!plan.unknown) this.drifted.delete(node.name);
     if (!term) return done();
 
+    const { instances } = this.nodes;
+    const isAway = plan.unknown === 'VMINotFound' || plan.unknown === 'VMINotPlaced';
+    if (isAway) plan.addresses = withoutTaken(node, (address) => instances.isTaken(node, address));
+    const isDown = instances.existence(node.providerID ?? '').state === 'down' || plan.unknown === 'VMINotPlaced';
+
     const declined = plan.addresses !== undefined && this.offers.pause(node.name, offerOf(node, plan)) > 0;
     const notices = [...standingNotices(plan), ...(declined ? [ADDRESSES_PUT_BACK] : [])];
     const toWrite = declined ? { ...plan, addresses: undefined } : plan;
     try {
-      return await this.write(node, toWrite, { ...ctx, signal: term }, notices);
+      const again = await this.write(node, toWrite, { ...ctx, signal: term }, notices);
+      return done(again ?? (isDown && node.addresses.some(isInternal) ? RECHECK : undefined));
     } finally {
       if (!term.aborted && (notices.length > 0 || !plan.unknown)) ctx.warn(node, notices);
     }
   }
 
-  /** Adds a notice for each write that is held back because something keeps undoing it. */
-  private async write(node: TenantNode, plan: SyncPlan, ctx: ReconcileContext, notices: Notice[]): Promise<Outcome> {
+  /** Adds a notice for each write that is held back because something keeps undoing it, and resolves with when to retry. */
+  private async write(
+    node: TenantNode,
+    plan: SyncPlan,
+    ctx: ReconcileContext,
+    notices: Notice[],
+  ): Promise<number | undefined> {
     const { signal } = ctx;
     const { patch, changes } = plan;
     let { addresses } = plan;
@@ -99,10 +113,10 @@ export class Resyncer {
       notices.push(labelsContested(changes));
       const givingUp = planGivingUp(current, changes);
       if (givingUp) await this.writer.patch(current, givingUp, signal);
-      return done(error.retryAfter);
+      return error.retryAfter;
     }
     if (addresses ?? patch) ctx.report(updated(node, { ...plan, addresses }));
-    return done(again);
+    return again;
   }
 }
 

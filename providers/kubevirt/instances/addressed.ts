@@ -2,17 +2,23 @@ import { basedOn } from '../../../informers/cache/freshness.ts';
 import type { Reader } from '../../../informers/cache/store.ts';
 import type { Source } from '../../../informers/cache/view.ts';
 import type { AddressSettings } from '../settings.ts';
+import type { AddressBook } from './address-book.ts';
+import { checkedReport } from './address-check.ts';
 import type { VmiIndex } from './match.ts';
-import { reportOf } from './networks.ts';
 import type { Vmi } from './vmi.ts';
 
-/** The shared cache of VMIs as one tenant sees it: with the addresses that its own settings choose. */
-export function withAddresses(vmis: Source<Vmi, VmiIndex>, settings: AddressSettings): Source<Vmi, VmiIndex> {
-  if (settings.interfaces.length === 0 && settings.excludeCIDRs.length === 0) return vmis;
-  const seen = new WeakMap<Vmi, Vmi>();
+/** The shared cache of VMIs as one tenant sees it: with the addresses that its settings choose, checked. */
+export function withAddresses(
+  vmis: Source<Vmi, VmiIndex>,
+  { namespace, settings, book }: { namespace: string; settings: AddressSettings; book: AddressBook },
+): Source<Vmi, VmiIndex> {
+  const seen = new WeakMap<Vmi, { version: number; vmi: Vmi }>();
   const see = <V extends Vmi>(vmi: V): V => {
-    if (!seen.has(vmi)) seen.set(vmi, { ...vmi, ...reportOf(vmi.networks, settings) });
-    return seen.get(vmi) as V;
+    const { version } = book;
+    if (seen.get(vmi)?.version !== version) {
+      seen.set(vmi, { version, vmi: { ...vmi, ...checkedReport(namespace, vmi, settings, book) } });
+    }
+    return seen.get(vmi)?.vmi as V;
   };
   const through = <V extends Vmi>(reader: Reader<V, VmiIndex>): Reader<V, VmiIndex> => ({
     get(key) {

@@ -17,6 +17,8 @@ import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { Existence, HostLookup, Instance, InstanceLookup, Instances, NodeIdentity } from '../../instances.ts';
 import { isObjectName } from '../../names.ts';
+import type { AddressBook } from './address-book.ts';
+import { isTaken } from './address-check.ts';
 import type { Hosts } from './hosts.ts';
 import {
   aliasesOf,
@@ -36,6 +38,7 @@ export interface InstancesOptions extends MatchSettings {
   vms?: View<Vm>;
   vmResource: Resource;
   hosts?: Hosts;
+  addresses: { book: AddressBook; namespace: string };
   client: Client;
   signal: AbortSignal;
 }
@@ -54,7 +57,7 @@ export class KubeVirtInstances implements Instances {
   private readonly deleted = new Set<string>();
 
   constructor(options: InstancesOptions) {
-    const { vmis, vms, hosts } = options;
+    const { vmis, vms, hosts, addresses } = options;
     this.options = options;
     this.writer = new Writer(vmis, options.client);
     const machines = mergeLasting(vmis.changes, vms?.changes ?? EMPTY);
@@ -70,7 +73,13 @@ export class KubeVirtInstances implements Instances {
       if (names !== 'all') return names.flatMap((name) => vmis.by('host', name)).flatMap(aliasesOfVmi);
       return isFilled(vmis) ? names : vmis.values().flatMap(aliasesOfVmi);
     };
+    const ofVms = (names: Changed): Changed =>
+      names === 'all' ? names : names.flatMap((name) => vmis.get(name) ?? []).flatMap(aliasesOfVmi);
     this.changes = mergeLasting(
+      addresses.book.changesIn(addresses.namespace).pipe(
+        filter(() => isFilled(vmis)),
+        map(ofVms),
+      ),
       wakeUps(vmis, aliasesOfVmi),
       vms ? wakeUps(vms, ({ name }) => [name]).pipe(filter(() => isFilled(vmis))) : EMPTY,
       hosts?.changes.pipe(map(onHosts)) ?? EMPTY,
@@ -99,6 +108,11 @@ export class KubeVirtInstances implements Instances {
 
   host(name: string): HostLookup {
     return this.options.hosts?.lookup(name) ?? { state: 'pending', never: true };
+  }
+
+  isTaken(node: NodeIdentity, address: string): boolean {
+    const { book, namespace } = this.options.addresses;
+    return isTaken({ namespace, name: aliasesOf(node)[0] ?? '' }, address, book);
   }
 
   existence(providerID: string): Existence {

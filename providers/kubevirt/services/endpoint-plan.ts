@@ -1,4 +1,4 @@
-import { chooseAddresses } from '../../address-choice.ts';
+import { chooseAddresses, undisputed } from '../../address-choice.ts';
 import { familyOf, isInCIDR, usableAddresses } from '../../address.ts';
 import type { Readiness } from '../../readiness.ts';
 import type { Vmi } from '../instances/vmi.ts';
@@ -10,7 +10,7 @@ import type { Entry } from './infra-slice.ts';
 /** A migration gives the VMI another Pod. Its old address is soon someone else's, and KubeVirt soon reports the new. */
 export const MOVE_GRACE = 10_000;
 
-const ownAddresses = ({ addresses }: Vmi): string[] => addresses.byInterface.flat();
+const ownAddresses = ({ addresses }: Vmi): string[] => undisputed(addresses).byInterface.flat();
 
 /** Finds the name of the VMI that an existing endpoint stands for. The Go controller's have no `targetRef`. */
 export function claimantIn({ present, awaited }: Destinations): (entry: Entry) => string | undefined {
@@ -107,17 +107,11 @@ export function planEndpoints(
   known: ReadonlyMap<string | undefined, Entry>,
   now: number,
 ): Map<string, Entry> {
-  // What one VMI reports as its own is no longer remembered for another.
-  const taken = new Set(present.flatMap(({ vmi }) => ownAddresses(vmi)));
-  const memoryOf = (name: string, own: readonly string[] = []): Entry | undefined => {
-    const [address = ''] = known.get(name)?.endpoint.addresses ?? [];
-    return taken.has(address) && !own.includes(address) ? undefined : known.get(name);
-  };
   const entriesFor = (lastResort: boolean): (readonly [string, Entry])[] =>
     present.flatMap((destination) => {
       if (destination.lastResort !== lastResort) return [];
-      const { name, addresses } = destination.vmi;
-      const entry = entryFor(destination, family, memoryOf(name, addresses.all), now);
+      const { name } = destination.vmi;
+      const entry = entryFor(destination, family, known.get(name), now);
       return entry ? [[name, entry] as const] : [];
     });
   const [usual, spare] = [entriesFor(false), entriesFor(true)];
@@ -125,9 +119,11 @@ export function planEndpoints(
   const needsSpare = usual.length === 0 || (!anyReady(usual) && anyReady(spare));
 
   const entries = new Map(needsSpare ? [...usual, ...spare] : usual);
+  const taken = new Set([...entries.values()].flatMap(({ endpoint }) => endpoint.addresses));
   for (const name of awaited) {
-    const old = memoryOf(name);
-    if (old) entries.set(name, parked(old));
+    const old = known.get(name);
+    // An address that has passed to another VM is no longer held for this one.
+    if (old && !taken.has(old.endpoint.addresses[0] ?? '')) entries.set(name, parked(old));
   }
   return entries;
 }

@@ -12,14 +12,25 @@ describe('launcher Pods', () => {
       annotations: { 'kubevirt.io/domain': 'w1', 'k8s.v1.cni.cncf.io/network-status': networkStatus },
     },
     spec: { nodeName: 'h1', containers: [{ name: 'compute' }] },
-    status: { phase: 'Running', podIP: '10.1.0.1', podIPs: [{ ip: '10.1.0.1' }, { ip: 'fd00:0::1' }] },
+    status: {
+      phase: 'Running',
+      hostIP: '192.0.2.1',
+      podIP: '10.1.0.1',
+      podIPs: [{ ip: '10.1.0.1' }, { ip: 'fd00:0::1' }],
+    },
   });
 
   it('are kept as their VMI, host, phase, migration and addresses', () => {
     expect(trimLauncherPod(pod('[{"ips":["10.1.0.1"]},{"ips":["10.9.0.1/24"]}]'))).to.eql({
       ...{ name: 'virt-launcher-w1-x', uid: '', resourceVersion: '', vmiName: 'w1', vmiUID: 'u1', host: 'h1' },
       ...{ phase: 'Running', deleting: false, migrationUID: 'm1', addresses: ['10.1.0.1', 'fd00::1', '10.9.0.1'] },
+      hostAddresses: ['192.0.2.1'],
     });
+  });
+
+  it('have the address of a user-defined default network first', () => {
+    const { addresses } = trimLauncherPod(pod('[{"ips":["10.1.0.1"]},{"ips":["10.9.0.1"],"default":true}]'));
+    expect(addresses[0]).to.equal('10.9.0.1');
   });
 
   it('keep the addresses of their status when the annotation is malformed', () => {

@@ -283,7 +283,7 @@ describe('the node controller over time', () => {
     const { infra, tenant, clock, start, metric } = setUp();
     infra.put('nodes', aNode({ name: 'h2' }));
     for (const name of ['w2', 'w3']) {
-      infra.put(VMIS, aVmi({ name, host: 'h2' }));
+      infra.put(VMIS, aVmi({ name, host: 'h2', interfaces: [{ name: 'default', ipAddress: `10.1.0.${name[1]}` }] }));
       tenant.put('nodes', aNode({ name }));
     }
     await start();
@@ -308,7 +308,7 @@ describe('the node controller over time', () => {
   it('clears a waiting Node ahead of a backlog of backfills', async () => {
     const { infra, tenant, start } = setUp();
     for (let index = 0; index < 50; index++) {
-      infra.put(VMIS, aVmi({ name: `old-${index}` }));
+      infra.put(VMIS, aVmi({ name: `old-${index}`, interfaces: [{ name: 'default', ipAddress: `10.2.0.${index}` }] }));
       tenant.put('nodes', aNode({ name: `old-${index}` }));
     }
     tenant.delete('nodes', 'w1');

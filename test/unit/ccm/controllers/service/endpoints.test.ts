@@ -253,11 +253,11 @@ describe("an endpoint's address, while its VMI reports none,", () => {
     expect(states).to.eql(['10.1.0.1 h1 ready', '10.1.0.1 h1 unready', '10.1.0.1 h1 unready', '10.1.0.1 h2 ready']);
   });
 
-  it('is forgotten once another VMI reports it', async () => {
+  it('is not withdrawn when another guest reports it', async () => {
     const { clock, vmi, endpoints } = await served();
-    vmi(1, { ...VLAN, ...SILENT });
-    vmi(2, { host: 'h2', interfaces: [{ name: 'default', ipAddress: '10.1.0.1' }] });
+    vmi(1, SILENT);
+    vmi(2, { interfaces: [{ name: 'default', ipAddress: '10.1.0.1' }] });
     await clock.tick();
-    expect(endpoints('web')).to.eql(['10.1.0.1 h2 ready']);
+    expect(endpoints('web')).to.eql(BOTH);
   });
 });

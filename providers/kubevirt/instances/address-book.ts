@@ -1,0 +1,124 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { distinctUntilChanged, map, merge, NEVER, Observable, skip, Subject } from 'rxjs';
+import type { Informer } from '../../../informers/cache/informer.ts';
+import type { RawObject } from '../../../informers/cache/store.ts';
+import { isFresh, type CacheStatus, type Changed, type View } from '../../../informers/cache/view.ts';
+import type { Clock } from '../../../informers/clock.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
+import type { LauncherIndex, LauncherPod } from '../launcher-pod.ts';
+import type { AddressFacts } from './address-check.ts';
+import { AddressClaims, type Claim, type VmName } from './address-claims.ts';
+import type { StoredHost } from './hosts.ts';
+import type { VmiIndex } from './match.ts';
+import type { Vm, Vmi } from './vmi.ts';
+
+interface Caches {
+  vmis: Informer<RawObject, Vmi, VmiIndex>;
+  vms: Informer<RawObject, Vm>;
+  launchers: Informer<RawObject, LauncherPod, LauncherIndex>;
+  hosts?: Informer<V1Node, StoredHost>;
+}
+
+const isAwaited = ({ freshness }: CacheStatus): boolean => freshness.state === 'unknown' && !freshness.cause;
+
+/** Who has which address, across all of a process's tenants. It follows the infra caches, and asks for nothing itself. */
+export class AddressBook implements AddressFacts {
+  /** Goes up with each change, so that a conclusion can be kept until then. */
+  version = 0;
+  /** By namespace, so that a change wakes only the tenants there. */
+  private readonly subjects = new Map<string, Subject<Changed>>();
+  private readonly caches: Caches;
+  private readonly witnesses: readonly CacheStatus[];
+  private readonly claims: AddressClaims;
+  /** How many hosts and launcher Pods name each address as a host's. Pods do so even where hosts may not be read. */
+  private readonly hostAddresses = new Map<string, number>();
+
+  constructor(caches: Caches, clock: Clock) {
+    this.caches = caches;
+    this.claims = new AddressClaims(clock);
+    this.witnesses = [caches.launchers.status, ...(caches.hosts ? [caches.hosts.status] : [])];
+  }
+
+  start(signal: AbortSignal): void {
+    const { vmis, vms, launchers, hosts } = this.caches;
+    const { claims } = this;
+    const on = <T>(source: Observable<T>, call: (value: T) => void): void =>
+      subscribeUntil(signal, source, (value) => {
+        this.version++;
+        call(value);
+        this.version++;
+      });
+    const releaseIfGone = (vm: VmName): void => {
+      const machines: View<Vm> = vms.view(vm);
+      if (!this.vmi(vm) && isFresh(machines) && machines.get(vm.name)?.deleting !== false) claims.release(vm);
+    };
+    claims.endWith(signal);
+    on(claims.changes, ({ namespace, name }) => this.subjects.get(namespace)?.next([name]));
+    on(vmis.changes, ([namespace, change]) => {
+      claims.follow({ namespace, name: change.key }, change);
+      if (!change.after) releaseIfGone({ namespace, name: change.key });
+    });
+    on(vms.changes, ([namespace, { key, after }]) => {
+      if (after?.deleting !== false) releaseIfGone({ namespace, name: key });
+    });
+    on(launchers.changes, ([namespace, { before, after }]) => {
+      this.countHosts(before?.hostAddresses, after?.hostAddresses);
+      claims.wake([...(before?.addresses ?? []), ...(after?.addresses ?? [])]);
+      this.subjects.get(namespace)?.next([(after ?? before)?.vmiName ?? '']);
+    });
+    on(hosts?.changes ?? NEVER, ([, { before, after }]) => this.countHosts(before?.addresses, after?.addresses));
+    const standing = merge(...this.witnesses.map(({ freshnesses }) => freshnesses)).pipe(
+      map(() => [this.pending(), this.witnesses[0]?.polled].join()),
+      distinctUntilChanged(),
+      skip(1),
+    );
+    on(standing, () => {
+      for (const subject of this.subjects.values()) subject.next('all');
+    });
+  }
+
+  /** Names of VMs whose addresses must be checked again, though their VMI has not changed. */
+  changesIn(namespace: string): Observable<Changed> {
+    return new Observable((subscriber) => {
+      const subject = this.subjects.get(namespace) ?? new Subject<Changed>();
+      this.subjects.set(namespace, subject);
+      const subscription = subject.subscribe(subscriber);
+      return () => {
+        subscription.unsubscribe();
+        if (!subject.observed) this.subjects.delete(namespace);
+      };
+    });
+  }
+
+  pending(): boolean {
+    return this.witnesses.some(isAwaited);
+  }
+
+  isHostAddress(address: string): boolean {
+    return this.hostAddresses.has(address);
+  }
+
+  claimsOn(address: string): readonly Claim[] {
+    return this.claims.on(address);
+  }
+
+  vmi({ namespace, name }: VmName): Vmi | undefined {
+    return this.caches.vmis.reader(namespace)?.get(name);
+  }
+
+  /** A Pod never changes its address, so a stale cache serves; but not one that we may no longer follow. */
+  launchersOf(namespace: string, { uid }: Vmi): readonly LauncherPod[] {
+    return this.witnesses[0]?.polled ? [] : (this.caches.launchers.reader(namespace)?.by('vmiUID', uid) ?? []);
+  }
+
+  private countHosts(before: readonly string[] = [], after: readonly string[] = []): void {
+    const count = (address: string, by: 1 | -1): void => {
+      const old = this.hostAddresses.get(address) ?? 0;
+      if (old + by > 0) this.hostAddresses.set(address, old + by);
+      else this.hostAddresses.delete(address);
+      if (old === 0 || old + by === 0) this.claims.wake([address]);
+    };
+    for (const address of after) count(address, 1);
+    for (const address of before) count(address, -1);
+  }
+}
