@@ -1,3 +1,4 @@
+import { childOf } from '../../informers/clock.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { configWarningsOf } from '../controllers/all.ts';
 import { ANY_TENANT, Fleet } from '../fleet/fleet.ts';
@@ -12,6 +13,8 @@ export function fleet(settings: FleetSettings, environment: ProcessEnvironment, 
   const ofProfiles = [...profiles].flatMap(([name, profile]) =>
     configWarningsOf(settings.forTenant(profile, ANY_TENANT)).map((warning) => `profile "${name}": ${warning}`),
   );
+  // The fleet's Lease is released after the stop.
+  const connected = childOf(new AbortController().signal);
   const program: Program = {
     about: { profiles: [...profiles.keys()].join(','), selector: selector?.text, dryRun: dryRun || undefined },
     config: { name: 'fleet config', warnings: [...warnings, ...ofProfiles] },
@@ -21,7 +24,10 @@ export function fleet(settings: FleetSettings, environment: ProcessEnvironment, 
     extraLabels: (metric) => (isPerTenant(metric) ? TENANT_LABELS : []),
     // A tenant's stuck reconcile restarts that tenant alone.
     diesIfStuck: false,
-    create: (options) => new Fleet({ ...options, settings, api: connect('infra', settings.infra, options) }),
+    create(options) {
+      const api = connect('infra', settings.infra, { ...options, signal: connected.signal });
+      return new Fleet({ ...options, settings, api, ownNamespace: () => api.namespace });
+    },
   };
-  return serve(program, environment, stop);
+  return serve(program, environment, stop).finally(() => connected.abort());
 }

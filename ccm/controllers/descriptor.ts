@@ -8,6 +8,7 @@ import type { Report } from '../runtime/effects.ts';
 import type { Terms } from '../runtime/election.ts';
 import type { SharedCache, TenantContext } from '../state/context.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
+import type { HealthSource } from './health/health.ts';
 
 export interface ControllerContext extends Omit<TenantContext, 'watch'> {
   /** To the tenant, with a rate limit of this controller's own. */
@@ -43,5 +44,7 @@ export interface ControllerDescriptor {
   configWarnings?(settings: TenantSettings): string[];
   /** Reports what the caches show, so that a standby says the same as the leader. It is called even while off. */
   measure?(built: <T>(part: SharedCache<T>) => T | undefined, set: SetGauge): void;
+  /** Its part in the tenant's health, which `status`, `doctor`, the report and the metrics then show. */
+  health?(context: TenantContext): HealthSource;
   create(context: ControllerContext): Controller;
 }

@@ -1,8 +1,10 @@
+import { Subject } from 'rxjs';
 import type { Api } from '../../informers/api/api.ts';
+import { messageOf } from '../../informers/api/errors.ts';
 import type { Informer } from '../../informers/cache/informer.ts';
 import { keyOf } from '../../informers/cache/store.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { every, onAbort } from '../../informers/clock.ts';
+import { childOf, every } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
@@ -17,22 +19,27 @@ import { PROFILE_LABEL, type Cluster, type RawCluster } from './cluster.ts';
 import { clusterCache } from './clusters.ts';
 import { FairShare } from './fair-share.ts';
 import { InfraShare } from './infra-share.ts';
+import { FleetLease } from './lease.ts';
 import { Member } from './member.ts';
 import { FLEET_METRICS, tenantLabels } from './metrics.ts';
 import { PageShare } from './pages.ts';
 import { planEnrolment, type Enrolment } from './plan.ts';
 import { Removals } from './removals.ts';
+import { abandonReports, keepReports } from './reports/keeping.ts';
 import { independentLookup } from './resolver.ts';
 import type { Shared } from './session.ts';
 
 export interface FleetOptions extends Environment {
   settings: FleetSettings;
-  /** The infra cluster. */
+  /** The infra cluster. The connection must outlast `serve`. */
   api: Api;
+  /** Where the fleet runs; known once `api` is available. */
+  ownNamespace: () => string;
   metrics: Metrics;
   signal: AbortSignal;
 }
 
+const TIME_TO_LEAVE = 10_000;
 /** Events expire, after an hour by default. */
 const REPEAT_INTERVAL = 1_800_000;
 /** Hundreds of handshakes and lists at once would miss their deadlines together, and renew their Leases in step. */
@@ -48,6 +55,7 @@ export class Fleet {
   private readonly shared: Shared;
   private readonly signal: AbortSignal;
   private readonly clusters: Informer<RawCluster, Cluster>;
+  private readonly lease: FleetLease;
   private readonly members = new Map<string, Member>();
   /** By Cluster, the end of a member that has been told to stop. */
   private readonly leaving = new Map<string, Promise<void>>();
@@ -73,6 +81,7 @@ export class Fleet {
       lookup: options.lookup ?? independentLookup(),
       infra,
       infraShare,
+      healthChanges: new Subject(),
       pages: new PageShare(clock),
       starts: new FairShare({ ...STARTS, clock }),
       recorders,
@@ -81,12 +90,14 @@ export class Fleet {
     this.signal = signal;
     this.clusters = clusterCache(api, options);
     this.infra = infra;
+    const election = { ...first.election, elect: first.election.elect && !settings.dryRun };
+    this.lease = new FleetLease({ ...options, namespace: options.ownNamespace, selector: settings.selector, election });
     this.caches = [this.clusters.status, ...infra.caches];
   }
 
   /** Runs until the signal aborts and every Lease is released. */
   async serve(): Promise<void> {
-    const { shared, signal, members } = this;
+    const { shared, signal, members, lease } = this;
     const { infra, recorders, metrics, clock } = shared;
     const clusters = this.clusters.view();
     metrics.onScrape(signal, (set) => this.measure(set));
@@ -101,8 +112,24 @@ export class Fleet {
     });
     runController(new Removals(shared, clusters), { ...shared, name: 'removal', workers: 8, meter: metrics, signal });
     for (const cluster of signal.aborted ? [] : clusters.values()) this.place(keyOf(cluster), cluster);
-    await new Promise<void>((resolve) => onAbort(signal, resolve));
-    await Promise.all([...this.leaving.values(), ...[...members.values()].map(({ ended }) => ended)]);
+    await lease.run((term) => inBackground(term, keepReports(shared, { clusters, members, lease: lease.key }, term)));
+    await Promise.all([this.leave(), ...this.leaving.values(), ...[...members.values()].map(({ ended }) => ended)]);
+  }
+
+  private async leave(): Promise<void> {
+    const { shared, lease } = this;
+    const { settings, clock, log } = shared;
+    if (settings.dryRun || !lease.stood) return;
+    const leaving = childOf(new AbortController().signal);
+    const cancel = clock.after(TIME_TO_LEAVE, () => leaving.abort(new Error('the time is up')));
+    try {
+      await lease.release(leaving.signal);
+      await abandonReports(shared, lease, leaving.signal);
+    } catch (error) {
+      log.warn('Cannot mark the TenantReports as no longer kept', { cause: messageOf(error) });
+    } finally {
+      cancel();
+    }
   }
 
   /** Gives a Cluster the member that its plan calls for. */
@@ -138,8 +165,11 @@ export class Fleet {
   }
 
   private measure(set: SetGauge): void {
-    for (const { cluster, state } of this.members.values()) {
-      set(FLEET_METRICS.tenant, 1, { ...tenantLabels(cluster), profile: cluster.profile ?? '', state });
+    for (const { cluster, state, monitor } of this.members.values()) {
+      const tenant = tenantLabels(cluster);
+      set(FLEET_METRICS.tenant, 1, { ...tenant, profile: cluster.profile ?? '', state });
+      if (state !== 'OtherShard')
+        monitor.measure((metric, value, labels) => set(metric, value, { ...labels, ...tenant }));
     }
   }
 }

@@ -1,4 +1,4 @@
-import { merge, tap } from 'rxjs';
+import { merge, NEVER, tap } from 'rxjs';
 import { Client } from '../../informers/api/client.ts';
 import { keyOf } from '../../informers/cache/store.ts';
 import { backoff, childOf, onAbort, sleep } from '../../informers/clock.ts';
@@ -8,6 +8,10 @@ import { subscribeUntil } from '../../informers/until.ts';
 import { CLUSTER_LABEL } from '../../providers/names.ts';
 import type { Notice } from '../../providers/terms.ts';
 import type { Profile } from '../config/profile.ts';
+import { STARTING } from '../controllers/health/contact.ts';
+import type { Problem } from '../controllers/health/health.ts';
+import { HealthMonitor } from '../controllers/health/monitor.ts';
+import { workerHealth } from '../controllers/health/workers.ts';
 import { ClusterEvents } from './cluster-events.ts';
 import type { Cluster } from './cluster.ts';
 import { SecretCredentials } from './credentials.ts';
@@ -15,6 +19,7 @@ import type { Enrolment } from './plan.ts';
 import { secretReader, type SecretFault } from './secret.ts';
 import { reportBug, serveSession, type Breakdown, type Shared } from './session.ts';
 import { tenantLog } from './tenant-log.ts';
+import { unserved } from './unserved.ts';
 
 export type MemberState =
   | Exclude<Enrolment['state'], 'Enrolled' | 'Unlabelled'>
@@ -42,11 +47,16 @@ export class Member {
   readonly cluster: Cluster;
   readonly enrolment: MemberOptions['enrolment'];
   readonly events: ClusterEvents;
+  /** It outlasts sessions, and between them follows what the infra cluster shows. */
+  readonly monitor: HealthMonitor;
   /** Settles once it has stopped, and holds no Lease. */
   readonly ended: Promise<void>;
   state: MemberState = 'Starting';
+  /** When it entered that state. */
+  since: number;
   private readonly shared: Shared;
   private readonly running: AbortController;
+  private judging?: AbortController;
 
   constructor(shared: Shared, { cluster, enrolment, after, signal }: MemberOptions) {
     this.shared = shared;
@@ -55,9 +65,15 @@ export class Member {
     this.events = new ClusterEvents(cluster, shared.recorders.for(keyOf(cluster)), shared.clock);
     this.running = childOf(signal);
     this.ended = after.then(() => (enrolment.state === 'Enrolled' ? this.keepServing(enrolment.profile) : undefined));
-    if (enrolment.state === 'Enrolled') return;
-    const { state, message } = enrolment;
-    this.enter(state, state === 'Paused' || state === 'OtherShard' ? undefined : { reason: state, message });
+    this.since = shared.clock.now();
+    this.monitor = new HealthMonitor(shared.clock);
+    subscribeUntil(this.running.signal, this.monitor.health, (health) => {
+      shared.healthChanges.next(keyOf(cluster));
+      const refusal = health?.problems.find(({ reason }) => reason === 'TenantRefuses');
+      if (refusal) this.events.mention({ reason: 'TenantRefuses', message: `${refusal.message}. ${refusal.fix}` });
+    });
+    if (enrolment.state === 'Enrolled') this.judgeFromInfra(STARTING);
+    else this.enter(enrolment.state, { reason: enrolment.state, message: enrolment.message });
   }
 
   stop(): void {
@@ -66,8 +82,27 @@ export class Member {
 
   private enter(state: MemberState, fault?: Notice): void {
     if (this.running.signal.aborted) return;
+    if (state !== this.state) this.since = this.shared.clock.now();
     this.state = state;
-    this.events.stand(fault);
+    // Someone meant these two.
+    this.events.stand(state === 'Paused' || state === 'OtherShard' ? undefined : fault);
+    if (fault && state !== 'Serving' && state !== 'Starting' && state !== 'OtherShard')
+      this.judgeFromInfra(unserved(state, fault.message));
+  }
+
+  /** `why` the tenant itself is not being read. */
+  private judgeFromInfra(why: Problem): void {
+    const { infra, clock, log } = this.shared;
+    const judging = childOf(this.running.signal);
+    onCrash(judging.signal, (error) => reportBug(error, log));
+    this.judging?.abort();
+    this.judging = judging;
+    const workers = workerHealth({
+      machines: infra.machinesOf(this.cluster),
+      time: () => infra.api.serverTime(),
+      clock,
+    });
+    this.monitor.follow([{ changes: NEVER, problems: () => [why] }, workers], judging.signal);
   }
 
   /** A bug outside a session, as in following the Secret, is this tenant's alone too. */
@@ -91,7 +126,7 @@ export class Member {
   }
 
   private async serve(profile: Profile, log: Log, signal: AbortSignal): Promise<void> {
-    const { cluster, events, shared } = this;
+    const { cluster, events, monitor, shared } = this;
     const { clock } = shared;
     const running = (): boolean => !signal.aborted;
     const client = new Client({ api: shared.infraShare.for(keyOf(cluster)), clock, urgent: true });
@@ -109,7 +144,7 @@ export class Member {
         message: `The fleet serves this Cluster with the profile "${cluster.profile ?? ''}"`,
       });
       const startedAt = clock.now();
-      const breakdown = await serveSession(shared, { cluster, profile, credentials, events, log, signal });
+      const breakdown = await serveSession(shared, { cluster, profile, credentials, events, monitor, log, signal });
       if (!breakdown) return;
       this.enter(breakdown.reason, breakdown);
       breakdowns = clock.now() - startedAt > RECOVERED_AFTER ? 1 : breakdowns + 1;

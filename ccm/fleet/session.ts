@@ -1,3 +1,4 @@
+import type { Subject } from 'rxjs';
 import type { Api } from '../../informers/api/api.ts';
 import type { EndpointSource } from '../../informers/api/current-endpoint.ts';
 import { messageOf } from '../../informers/api/errors.ts';
@@ -9,6 +10,7 @@ import type { Log } from '../../informers/log.ts';
 import type { Notice } from '../../providers/terms.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { largestObjectOf, type Profile } from '../config/profile.ts';
+import type { HealthMonitor } from '../controllers/health/monitor.ts';
 import type { Effects } from '../runtime/effects.ts';
 import { STUCK_AFTER } from '../telemetry/health.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -34,6 +36,8 @@ export interface Shared extends Environment {
   /** Turns to start. */
   starts: FairShare;
   recorders: ClusterRecorders;
+  /** The keys of Clusters whose health has changed. */
+  healthChanges: Subject<string>;
   /** For writes on behalf of a tenant that is gone. */
   effects: Effects;
 }
@@ -43,6 +47,7 @@ export interface SessionOptions {
   profile: Profile;
   credentials: EndpointSource;
   events: ClusterEvents;
+  monitor: HealthMonitor;
   log: Log;
   signal: AbortSignal;
 }
@@ -110,6 +115,7 @@ function boundedTenant(shared: Shared, options: SessionOptions, stop: (why: Brea
     infra: shared.infra,
     infraApi: shared.infraShare.for(key),
     namespace: cluster.namespace,
+    monitor: options.monitor,
     connect(until) {
       const connection = connectWith('tenant', credentials, { ...shared, meter, clock, log, signal: until });
       return shared.pages.for(key, withBoundedIntake(connection, { clock, throttled }));

@@ -42,6 +42,8 @@ export interface ElectionSettings {
 export interface ElectionOptions extends ElectionSettings {
   api: Api;
   identity: string;
+  /** Follows the log's "Leading", for a Lease that is not a tenant's. */
+  of?: string;
   clock: Clock;
   log: Log;
 }
@@ -52,6 +54,8 @@ export interface ElectionOptions extends ElectionSettings {
  */
 export class Election {
   readonly terms: Terms = new BehaviorSubject<AbortSignal | undefined>(undefined);
+  /** Why the Lease cannot be had, if nobody else is seen to hold it either; or that we are refused. */
+  readonly faults = new BehaviorSubject<string | undefined>(undefined);
   private readonly options: ElectionOptions;
   private readonly resource: Resource;
   private readonly client: Client;
@@ -99,11 +103,14 @@ export class Election {
       try {
         wait = await this.step(isFresh(cache), signal);
         failure = { count: 0, cause: '' };
+        if (this.faults.value) this.faults.next(undefined);
       } catch (error) {
         const cause = messageOf(error);
         const routine =
           error instanceof Away || hasCode(error, 409) || cause === failure.cause || error === signal.reason;
         log[routine ? 'debug' : 'warn']('Cannot read or write the Lease', { lease: name, cause });
+        const vacant = !this.term && this.heldFor() <= 0 && !(error instanceof Away) && !hasCode(error, 409);
+        if (!signal.aborted && (vacant || hasCode(error, 403))) this.faults.next(cause);
         this.mustRead = true;
         failure = { count: failure.count + 1, cause };
         wait = backoff(failure.count, 50, retryPeriod);
@@ -154,9 +161,8 @@ export class Election {
       this.mustRead = false;
     }
     const { lease } = this;
-    const { holderIdentity: holder, leaseDurationSeconds: seconds } = lease?.spec ?? {};
-    const left = this.observedAt + (seconds === undefined ? leaseDuration : seconds * 1000) - clock.now();
-    if (holder && holder !== identity && left > 0) return Math.min(left, retryPeriod * (1 + Math.random() / 5));
+    const left = this.heldFor();
+    if (left > 0) return Math.min(left, retryPeriod * (1 + Math.random() / 5));
 
     const startedAt = clock.now();
     const written = await this.client.write<Lease>({
@@ -174,6 +180,14 @@ export class Election {
     return startedAt + retryPeriod - clock.now();
   }
 
+  /** The milliseconds for which the Lease is still another's. */
+  private heldFor(): number {
+    const { clock, identity, leaseDuration } = this.options;
+    const { holderIdentity: holder, leaseDurationSeconds: seconds } = this.lease?.spec ?? {};
+    if (!holder || holder === identity) return 0;
+    return this.observedAt + (seconds === undefined ? leaseDuration : seconds * 1000) - clock.now();
+  }
+
   private observe(lease: Lease | undefined): void {
     if (!isDeepStrictEqual(lease?.spec, this.lease?.spec)) this.observedAt = this.options.clock.now();
     this.lease = lease;
@@ -181,7 +195,7 @@ export class Election {
   }
 
   private lead(until: number, signal: AbortSignal): void {
-    const { clock, identity, log, name } = this.options;
+    const { clock, identity, log, name, of } = this.options;
     this.checkTerm();
     if (signal.aborted || clock.now() >= until) return;
     const before = this.term;
@@ -189,7 +203,7 @@ export class Election {
     const cancelDeadline = clock.after(until - clock.now(), () => this.stepDown('the Lease was not renewed in time'));
     this.term = { end: before?.end ?? childOf(signal), until, cancelDeadline };
     if (before) return;
-    log.info('Leading', { lease: name, identity });
+    log.info(of ? `Leading ${of}` : 'Leading', { lease: name, identity });
     this.terms.next(this.term.end.signal);
   }
 
@@ -199,7 +213,8 @@ export class Election {
     this.term = undefined;
     term.cancelDeadline();
     term.end.abort(new Error(cause));
-    this.options.log.info('Stopped leading', { lease: this.options.name, cause });
+    const { log, name, of } = this.options;
+    log.info(of ? `Stopped leading ${of}` : 'Stopped leading', { lease: name, cause });
     this.terms.next(undefined);
   }
 }

@@ -12,11 +12,16 @@ import type { Cloud } from '../../providers/cloud.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { CONTROLLERS, controllersOn, needsOf } from '../controllers/all.ts';
 import type { ControllerDescriptor } from '../controllers/descriptor.ts';
+import { contactHealth, leaseHealth } from '../controllers/health/contact.ts';
+import type { HealthSource } from '../controllers/health/health.ts';
+import { HEALTH_METRICS, HealthMonitor } from '../controllers/health/monitor.ts';
+import { workerHealth } from '../controllers/health/workers.ts';
 import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
 import { Election, LEADER, type Terms } from '../runtime/election.ts';
 import type { RecorderOptions } from '../runtime/events.ts';
 import { newIdentity } from '../runtime/lease.ts';
+import { tenantNodes } from '../state/nodes.ts';
 import { API_METRICS, measureApi } from '../telemetry/api-metrics.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 import type { Infra } from './infra.ts';
@@ -25,6 +30,7 @@ import { SharedCaches } from './shared-caches.ts';
 /** All that a tenant and its infra side may report. */
 export const TENANT_METRICS: readonly Metric[] = [
   ...CONTROLLERS.flatMap(({ metrics }) => metrics),
+  ...Object.values(HEALTH_METRICS),
   LEADER,
   ...Object.values(API_METRICS),
 ];
@@ -42,6 +48,8 @@ export interface TenantOptions {
   budget?: MemoryBudget;
   /** Hears of each Warning that is recorded in the tenant. */
   onWarning?: RecorderOptions['onWarning'];
+  /** Where its health goes, if that is kept beyond its own life. */
+  monitor?: HealthMonitor;
   /** Opens the connection to the tenant, which must close when this signal aborts. */
   connect: (signal: AbortSignal) => Api;
   meter: Meter;
@@ -117,6 +125,20 @@ export class Tenant {
     return [...this.sharedCaches.caches, ...this.infra.caches];
   }
 
+  /** All that its health is made of. A command has no election to ask, and reads the Lease itself. */
+  healthSources(): HealthSource[] {
+    const { cloud, election, sharedCaches } = this;
+    const { machines } = cloud;
+    const { clock } = this.options;
+    const nodes = sharedCaches.built(tenantNodes);
+    return [
+      contactHealth(this.caches, clock),
+      election && leaseHealth(election.faults),
+      machines && workerHealth({ machines, nodes, time: () => cloud.time(), clock }),
+      ...this.controllers.map((controller) => controller.health?.(sharedCaches.context)),
+    ].filter((source) => source !== undefined);
+  }
+
   /** Runs the controllers until the tenant's signal aborts, then releases the Lease. */
   async serve(): Promise<void> {
     const { clock, meter, signal } = this.options;
@@ -128,6 +150,9 @@ export class Tenant {
         for (const controller of controllers) if (term && controller.needsLease) this.start(controller, term);
       });
       meter.onScrape(signal, (set) => this.measure(set));
+      const monitor = this.options.monitor ?? new HealthMonitor(clock);
+      if (!this.options.monitor) meter.onScrape(signal, (set) => monitor.measure(set));
+      monitor.follow(this.healthSources(), signal);
       this.sharedCaches.start();
       if (!election) {
         await new Promise<void>((resolve) => onAbort(signal, resolve));

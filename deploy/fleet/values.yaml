@@ -36,6 +36,10 @@ rbac:
   # OpenShift's extra right for writing EndpointSlices. auto grants it where Helm sees OpenShift's APIs.
   restrictedEndpointSlices: auto
 
+reports:
+  # The CRD of TenantReports is upgraded and removed with the release, and the reports with it. One release can own it.
+  installCRD: true
+
 metricsPort: 8080
 logFormat: text
 verbosity: 0

@@ -9,6 +9,7 @@ import { CONTROLLER_NAMES } from '../../ccm/controllers/all.ts';
 import { MAINTENANCE_REASONS } from '../../ccm/controllers/maintenance/plan.ts';
 import { WAIT_REASONS } from '../../ccm/controllers/node/reasons.ts';
 import { FLEET_METRICS } from '../../ccm/fleet/metrics.ts';
+import { UNSERVED_REASONS } from '../../ccm/fleet/unserved.ts';
 import { Metrics } from '../../ccm/telemetry/metrics.ts';
 import { TENANT_METRICS } from '../../ccm/tenant/tenant.ts';
 
@@ -68,7 +69,13 @@ describe('the docs', () => {
         file.endsWith('.ts') ? read(join(folder, file)) : [],
       ),
     );
-    const given = [...sources.join().matchAll(/reason: '(\w+)'/g)].map(([, reason]) => reason);
+    const reasons = [...sources.join().matchAll(/(health: '\w+',\s*)?reason: '(\w+)'/g)];
+    const [given, problems] = [false, true].map((ofHealth) =>
+      reasons.flatMap(([, health, reason]) => (Boolean(health) === ofHealth ? reason : [])),
+    );
+    const entries = ['Problems', 'KubeVirtCCMTenantUnserved'].map((name) => section('runbook.md', name)).join();
+    expect(problems).to.include('HostDown');
+    expect([...problems, ...UNSERVED_REASONS].filter((reason) => !entries.includes(`\`${reason}\``))).to.eql([]);
     const conditions = rows(section('hosts.md', 'Maintenance')).map(([reason]) => reason);
     expect(conditions).to.include.members([...MAINTENANCE_REASONS]);
     expect([

@@ -2,6 +2,7 @@ import { EDIT } from '../../../informers/api/access.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { NodeController } from './controller.ts';
+import { nodeHealth } from './health.ts';
 import { NODE_METRICS } from './metrics.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { neverCrosses, nodePolicy } from '../../state/node-policy.ts';
@@ -25,5 +26,6 @@ export const NODE_CONTROLLER: ControllerDescriptor = {
     const blocked = [...host.labels, ...host.taints].filter((key) => neverCrosses(key)).join(', ');
     return blocked ? [`host.labels or host.taints lists keys that are never copied: ${blocked}`] : [];
   },
+  health: nodeHealth,
   create: (context) => new NodeController(context),
 };

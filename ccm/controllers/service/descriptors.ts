@@ -8,6 +8,7 @@ import { NODES } from '../../state/nodes.ts';
 import { tenantBackends } from './backends.ts';
 import { ServiceController } from './controller.ts';
 import { EndpointsController } from './endpoints-controller.ts';
+import { serviceHealth } from './health.ts';
 import { tenantServices } from './services.ts';
 
 const STATES = gauge('kubevirt_ccm_load_balancers', 'LoadBalancer Services.', 'state');
@@ -44,6 +45,7 @@ export const SERVICE_CONTROLLER: ControllerDescriptor = {
     set(DIFFERING, states.filter(({ differences }) => differences.length > 0).length);
     set(ORPHANED, services.orphans().length);
   },
+  health: serviceHealth,
   create: (context) => new ServiceController(context),
 };
 

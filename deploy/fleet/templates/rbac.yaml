@@ -28,6 +28,16 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
+- apiGroups: [ccm.kubevirt.io]
+  resources: [tenantreports]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+
+{{/* Each Deployment's own Lease, whose name follows from its selector. */}}
+{{- define "kubevirt-ccm-fleet.leaseRules" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update]
 {{- end }}
 
 {{/* What one profile needs in its Clusters' namespaces. Takes root and profile. */}}
@@ -79,4 +89,6 @@
   {{- end }}
 {{- end }}
 {{- include "kubevirt-ccm.role" (dict "root" . "subjects" $subjects "rules" (include "kubevirt-ccm-fleet.sharedRules" $any)) }}
+{{- /* No profile's name has a colon in it. */}}
+{{- include "kubevirt-ccm.role" (dict "root" . "subjects" $subjects "suffix" ":own:lease" "namespace" .Release.Namespace "rules" (include "kubevirt-ccm-fleet.leaseRules" .)) }}
 {{- end }}

@@ -52,6 +52,9 @@ const ALWAYS = [
   ...watching('clusters', 'virtualmachineinstances', 'virtualmachines', 'pods'),
   'create events',
   'patch events',
+  ...watching('tenantreports'),
+  ...writing('tenantreports'),
+  ...['get', 'list', 'watch', 'create', 'update'].map((verb) => `${verb} leases in fleet`),
 ];
 
 describe('the fleet chart', () => {
@@ -111,7 +114,7 @@ describe('the fleet chart', () => {
   });
 
   describe('grants', () => {
-    it('no write but Events to a profile that leaves Services alone, and one Secret if its name is fixed', async () => {
+    it('no write but Events, reports and its Lease to a profile that leaves Services alone, and one Secret if its name is fixed', async () => {
       const profile = {
         mode: 'beside',
         kubeconfigSecret: { name: 'admin' },
@@ -194,7 +197,7 @@ describe('the fleet chart', () => {
 
         const { serviceAccountName, containers } = podOf(objects).spec!;
         const token = await tokenOf(world, serviceAccountName!);
-        const infra = world.file('infra', world.lab.infra.kubeconfig({ user: { token } }));
+        const infra = world.file('infra', world.lab.infra.kubeconfig({ user: { token }, context: { namespace } }));
         world.file(
           join(containers[0].volumeMounts![0].mountPath, 'fleet-config'),
           one(objects, 'ConfigMap').data!['fleet-config'],

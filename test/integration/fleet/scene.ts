@@ -73,7 +73,9 @@ export function tenantOf(world: World, server: Cluster, name: string, namespace 
             (sample) => sample.labels.tenant_namespace === namespace && sample.labels.tenant_cluster === name,
           );
           expect(own.find((sample) => sample.name === STATE)?.labels.state).to.equal(state);
-          if (state !== 'Serving') expect(own).to.have.length(state ? 1 : 0);
+          const ofHealth = ({ name }: { name: string }) => /_tenant_(health|problems)$|_problem_seconds$/.test(name);
+          if (!state || state === 'OtherShard') expect(own).to.have.length(state ? 1 : 0);
+          else if (state !== 'Serving') expect(own.filter((sample) => !ofHealth(sample))).to.have.length(1);
         },
         { interval: 50 },
       ),

@@ -34,7 +34,7 @@ async function setUp() {
     forTenant: (profile, tenant) => profileSettings(flags, profile, tenant),
   } as FleetSettings;
   const metrics = new Metrics({ version: 'test', metrics: [] });
-  const fleet = new Fleet({ ...context, env: {}, settings, api, metrics });
+  const fleet = new Fleet({ ...context, env: {}, settings, api, metrics, ownNamespace: () => 'fleet' });
   fleet.infra.start(signal);
   void fleet.serve();
   await clock.tick(100);

@@ -28,7 +28,11 @@ function setUp(infra: object) {
   const warned: string[] = [];
   const shared = {
     ...context,
-    infra,
+    infra: Object.assign(infra, {
+      machinesOf: () => ({ caches: [], changes: NEVER, labelled: () => [], hosts: () => [] }),
+      api,
+    }),
+    healthChanges: new Subject(),
     settings: { ...parseFleetConfig(''), forTenant: (profile, tenant) => profileSettings(flags, profile, tenant) },
     infraShare: { for: () => api },
     metrics: new Metrics({ version: 'test', metrics: [] }),
