@@ -5,6 +5,7 @@ import { remembered } from './groups.ts';
 import { LabelIndex } from './label-index.ts';
 import { allows, type NodeRule } from './node-rule.ts';
 import type { Spread, Toleration } from './pod.ts';
+import type { Resources } from './resources.ts';
 import { valueAt, type Labelled } from './selector.ts';
 
 /** A Node as the scheduler sees it; or a host, when VMs are placed. */
@@ -12,6 +13,8 @@ export interface Place extends Labelled {
   taints: readonly V1Taint[];
   /** Some of its labels are not known. */
   labelsCut?: true;
+  /** Absent where room is not judged. */
+  allocatable?: Resources;
 }
 
 export const tolerates = (tolerations: readonly Toleration[], taints: readonly V1Taint[]): boolean =>
@@ -29,6 +32,11 @@ export const tolerates = (tolerations: readonly Toleration[], taints: readonly V
 /** Taints with these prefixes tell of a state, such as a cordon or a restart, and go when it does. */
 const PASSING = ['node.kubernetes.io/', 'node.cloudprovider.kubernetes.io/', OWN_PREFIX];
 const isLasting = ({ key }: V1Taint): boolean => !PASSING.some((prefix) => key.startsWith(prefix));
+
+export const cordoned = (node: Place): Place => ({
+  ...node,
+  taints: [...node.taints, { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }],
+});
 
 /** The Nodes and their labels at one moment, real or foreseen. */
 export class Layout {

@@ -3,6 +3,7 @@ import { valueOf } from '../../providers/names.ts';
 import type { Labels } from '../../providers/terms.ts';
 import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../providers/untrusted.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
+import { requestsOf, type Resources } from './resources.ts';
 import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';
 import { LONGEST_SHAPE, type Shapes } from './shapes.ts';
 
@@ -27,7 +28,7 @@ export interface Spread {
   among: { keys: readonly string[]; rule?: NodeRule; tolerations?: readonly Toleration[] };
 }
 
-/** A term of required Pod anti-affinity. */
+/** A term of required Pod anti-affinity, or of affinity. */
 export interface AntiAffinity {
   key: string;
   selector: Term;
@@ -40,6 +41,10 @@ export interface Rules {
   tolerations: readonly Toleration[];
   spreads: readonly Spread[];
   antiAffinities: readonly AntiAffinity[];
+  affinities: readonly AntiAffinity[];
+  requests: Resources;
+  /** A rule that it has and we do not model, in words. */
+  unknown?: string;
   /** They, or the labels or claims, were too long to judge, and read as none. */
   oversized?: true;
 }
@@ -63,6 +68,8 @@ export interface Pod extends Stored {
   goneBy?: number;
   /** Only what names it and its ephemeral claims is kept then, and the scheduler does not count it. */
   finished?: true;
+  /** Its phase is Pending, so no budget holds it. */
+  pending?: true;
   ready: boolean;
   /** Names of PersistentVolumeClaims: those that outlast it, and those of its generic ephemeral volumes. */
   claims: readonly string[];
@@ -73,7 +80,14 @@ export interface Pod extends Stored {
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const MIRROR = 'kubernetes.io/config.mirror';
 const NO_CLAIMS: readonly string[] = [];
-const NO_RULES: Rules = { node: nodeRule([]), tolerations: [], spreads: [], antiAffinities: [] };
+const NO_RULES: Rules = {
+  node: nodeRule([]),
+  tolerations: [],
+  spreads: [],
+  antiAffinities: [],
+  affinities: [],
+  requests: {},
+};
 const OVERSIZED: Rules = { ...NO_RULES, oversized: true };
 
 export function readNodeRule({ nodeSelector, affinity }: Fields): NodeRule {
@@ -116,8 +130,8 @@ function readSpreads(spec: Fields, namespace: string, labels: Labels, rules: Rul
 }
 
 /** The API server has already merged `matchLabelKeys` and `mismatchLabelKeys` into the selector. */
-function readAntiAffinities({ affinity }: Fields, namespace: string, shapes: Shapes): AntiAffinity[] {
-  return list(fields(fields(affinity).podAntiAffinity)[REQUIRED]).flatMap((term) => {
+function readPodTerms(affinity: unknown, namespace: string, shapes: Shapes): AntiAffinity[] {
+  return list(fields(affinity)[REQUIRED]).flatMap((term) => {
     const raw = fields(term);
     const selector = readLabelSelector(raw.labelSelector);
     if (!selector) return [];
@@ -131,17 +145,31 @@ function readAntiAffinities({ affinity }: Fields, namespace: string, shapes: Sha
   });
 }
 
+function unknownRuleIn(spec: Fields): string | undefined {
+  const ports = [...list(spec.containers), ...list(spec.initContainers)].flatMap((each) => list(fields(each).ports));
+  const { podAffinity } = fields(spec.affinity);
+  if (spec.schedulerName && spec.schedulerName !== 'default-scheduler') return 'another scheduler';
+  if (list(spec.schedulingGates).length > 0) return 'scheduling gates';
+  if (list(spec.resourceClaims).length > 0) return 'resource claims';
+  if (ports.some((port) => fields(port).hostPort)) return 'host ports';
+  const selectsNothing = (term: unknown): boolean => !readLabelSelector(fields(term).labelSelector);
+  return list(fields(podAffinity)[REQUIRED]).some(selectsNothing) ? 'a Pod affinity with no selector' : undefined;
+}
+
 /** The rules in a Pod's spec, or in a VM's, which has the same fields. */
 export function readRules(spec: Fields, namespace: string, labels: Labels, shapes: Shapes): Rules {
   const { nodeSelector, affinity, topologySpreadConstraints, tolerations } = spec;
-  const source = JSON.stringify([nodeSelector, affinity, topologySpreadConstraints, tolerations]);
+  const [requests, unknown] = [requestsOf(spec), unknownRuleIn(spec)];
+  const source = JSON.stringify([nodeSelector, affinity, topologySpreadConstraints, tolerations, requests, unknown]);
   if (source.length > LONGEST_SHAPE) return OVERSIZED;
   const own = topologySpreadConstraints ? texts(list(topologySpreadConstraints).flatMap(labelKeysOf)) : [];
   return shapes.once(JSON.stringify([namespace, own.map((key) => valueOf(labels, key))]) + source, () => {
     const node = shapes.share(readNodeRule(spec));
-    const rules = { ...NO_RULES, node, tolerations: list(tolerations).map(readToleration) };
+    const rules = { ...NO_RULES, node, tolerations: shapes.share(list(tolerations).map(readToleration)) };
     const spreads = readSpreads(spec, namespace, labels, rules, shapes);
-    return { ...rules, spreads, antiAffinities: readAntiAffinities(spec, namespace, shapes) };
+    const antiAffinities = readPodTerms(fields(affinity).podAntiAffinity, namespace, shapes);
+    const affinities = readPodTerms(fields(affinity).podAffinity, namespace, shapes);
+    return { ...rules, spreads, antiAffinities, affinities, requests: shapes.share(requests), unknown };
   });
 }
 
@@ -193,9 +221,13 @@ export function readPod(raw: RawObject, shapes: Shapes): Pod {
     ephemeral: oversized ? NO_CLAIMS : ephemeral,
     rules: finished ? NO_RULES : oversized ? OVERSIZED : readRules(spec, workload.namespace, labels, shapes),
     ...(finished && { finished }),
+    ...(status.phase === 'Pending' && { pending: true }),
     ...(typeof metadata.deletionTimestamp === 'string' && { goneBy: Date.parse(metadata.deletionTimestamp) }),
   };
 }
 
 /** A DaemonSet's Pod and a static Pod belong to their Node: neither is evicted, nor started elsewhere. */
 export const belongsToNode = ({ workload }: Pod): boolean => workload.kind === 'DaemonSet' || workload.kind === 'Node';
+
+/** Whether something makes another when it has been evicted. */
+export const hasSuccessor = ({ workload }: Pod): boolean => workload.kind !== 'Pod';

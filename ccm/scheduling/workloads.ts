@@ -99,7 +99,9 @@ export class Workloads {
     return this.counted(remembered(this.replicas, namespace, group).get(workloadKey(workload)) ?? []);
   }
 
+  /** Those that the Eviction API asks before it lets the Pod go. */
   budgetsOf(pod: Pod): DisruptionBudget[] {
+    if (pod.pending || pod.terminating) return [];
     const { budgets } = this.contents;
     if (!budgets) throw new CannotTell('the disruption budgets are not known');
     return budgets.by('namespace', pod.namespace).filter(({ selector }) => {
@@ -122,7 +124,7 @@ export class Workloads {
     );
   }
 
-  /** The scheduled Pods that a term keeps its owner away from. */
+  /** The scheduled Pods that a term selects. */
   shunnedBy(term: AntiAffinity): readonly Pod[] {
     return remembered(this.selected, term, () => {
       const namespaces = term.namespaceSelector ? this.contents.pods.indexed('namespace') : new Set(term.namespaces);
@@ -130,7 +132,12 @@ export class Workloads {
     });
   }
 
-  reaches({ namespaces, namespaceSelector }: AntiAffinity, name: string): boolean {
+  selects(term: AntiAffinity, pod: Pod): boolean {
+    this.effort.spend(stepsOf(term.selector));
+    return matches(term.selector, pod) && this.reaches(term, pod.namespace);
+  }
+
+  private reaches({ namespaces, namespaceSelector }: AntiAffinity, name: string): boolean {
     this.effort.spend((namespaces.length >> 4) + stepsOf(namespaceSelector ?? []));
     if (namespaces.includes(name) || namespaceSelector?.length === 0) return true;
     if (!namespaceSelector) return false;

@@ -1,4 +1,4 @@
-import type { DisruptionBudget } from '../disruption-budget.ts';
+import { allowsEviction, type DisruptionBudget } from '../disruption-budget.ts';
 import { nodesFor } from '../fit.ts';
 import { append, remembered } from '../groups.ts';
 import type { Pod } from '../pod.ts';
@@ -13,7 +13,7 @@ function whyBlocked(
   pods: readonly Pod[],
   hasNodeLeft: (pod: Pod) => boolean,
 ): string | undefined {
-  const held = pods.filter(({ ready }) => ready || !budget.freesUnready);
+  const held = pods.filter((pod) => pod.ready || !allowsEviction(budget, pod, budget.allowed));
   if (held.length <= budget.allowed) return undefined;
   if (budget.allowed === 0) return `budget ${budget.name} allows no eviction`;
   // An eviction is earned back only when the Pod's successor is Ready.
