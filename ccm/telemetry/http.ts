@@ -4,6 +4,7 @@ import type { AddressInfo, Server } from 'node:net';
 import { onAbort } from '../../informers/clock.ts';
 import type { Health } from './health.ts';
 import type { Metrics } from './metrics.ts';
+import { sharedRendering } from './shared-rendering.ts';
 
 export interface Address {
   /** Absent for every interface. */
@@ -13,7 +14,7 @@ export interface Address {
 
 export interface Answer {
   code: number;
-  text: string;
+  text: string | Buffer;
   type?: string;
 }
 
@@ -23,6 +24,7 @@ export type Guard = (request: IncomingMessage, path: string) => Promise<Answer |
 /** Serves health, which is always open, and metrics. */
 export function telemetryHandler(health: Health, metrics: Metrics, guard?: Guard): RequestListener {
   const verdict = (fault: string | undefined): Answer => ({ code: fault ? 503 : 200, text: fault ?? 'ok' });
+  const render = sharedRendering(() => metrics.render());
   const answer = async (request: IncomingMessage): Promise<Answer> => {
     const [path = ''] = (request.url ?? '').split('?');
     if (request.method !== 'GET' && request.method !== 'HEAD') return { code: 405, text: 'only GET is served' };
@@ -30,7 +32,7 @@ export function telemetryHandler(health: Health, metrics: Metrics, guard?: Guard
     if (path === '/readyz') return verdict(health.readiness());
     if (path !== '/metrics') return { code: 404, text: 'served: /metrics, /healthz, /livez, /readyz' };
     const refusal = await guard?.(request, path);
-    return refusal ?? { code: 200, text: await metrics.render(), type: metrics.registry.contentType };
+    return refusal ?? { code: 200, text: await render(), type: metrics.registry.contentType };
   };
   return (request, response) => {
     const send = ({ code, text, type = 'text/plain; charset=utf-8' }: Answer): unknown =>
