@@ -6,20 +6,38 @@ import type { Check, Site, Violation } from './parts.ts';
 import type { Replica } from './replica.ts';
 import type { Balancer, Services } from './services.ts';
 
+const slicesOf = (slices: V1EndpointSlice[], twin: string): V1EndpointSlice[] =>
+  slices.filter(({ metadata }) => metadata?.labels?.['kubernetes.io/service-name'] === twin);
+
 const readyEndpoints = (slices: V1EndpointSlice[], twin: string): string[] =>
-  slices
-    .filter(({ metadata }) => metadata?.labels?.['kubernetes.io/service-name'] === twin)
+  slicesOf(slices, twin)
     .flatMap(({ endpoints }) => endpoints ?? [])
     .flatMap(({ addresses, nodeName, conditions }) =>
       conditions?.ready ? `${addresses.join()} ${nodeName ?? ''}` : [],
     )
     .sort();
 
-/** Every wanted Service is served, and no infra Service outlives a tenant Service whose end the leader was told of. */
+/** Where an infra Service leads, by its own ports or its slices', other than to node ports of its own tenant Service. */
+function strayRoutes(twin: V1Service, services: V1Service[], slices: V1EndpointSlice[]): string[] {
+  const name = twin.metadata?.name ?? '';
+  const own = services.find((service) => infraName(service) === name)?.spec?.ports?.map(({ nodePort }) => nodePort);
+  const routes = [
+    ...(twin.spec?.ports ?? []).map(({ targetPort }) => targetPort),
+    ...slicesOf(slices, name).flatMap(({ ports }) => (ports ?? []).map(({ port }) => port)),
+  ];
+  return routes
+    .filter((port) => typeof port === 'number' && !own?.includes(port))
+    .map((port) => `the infra Service ${name} leads to port ${String(port)}, which is no node port of its Service`);
+}
+
+/**
+ * Every wanted Service is served. No infra Service leads to a node port that is not its Service's, or outlives a
+ * Service whose end the leader was told of.
+ */
 export class ServiceCheck implements Check {
   /** When each tenant Service went, by the name of its infra Service. */
   private readonly ends = new Map<string, number>();
-  /** Infra Services that the controller has no grounds to delete, as of the last look. */
+  /** Infra Services that the controller must close, and may not yet delete, as of the last look. */
   private orphans: Balancer[] = [];
   private swept = 0;
 
@@ -59,14 +77,19 @@ export class ServiceCheck implements Check {
       };
       return differ(`the Service ${name}`, actual, {
         address: addressOf(twin) ?? 'an address',
-        ports: [[port, service?.spec?.ports?.[0]?.nodePort]],
+        ports: [[port, service?.spec?.ports?.[0]?.nodePort ?? 'no-route']],
         endpoints: backends.flatMap(({ name, ip, host }) => (named(vmis, name) ? `${ip} ${host.name}` : [])).sort(),
       });
     });
     const lingering = services
       .filter((service) => !wanted.some(({ twin }) => twin === infraName(service)))
       .map(({ metadata }) => `the deleted Service ${String(metadata?.name)} is still there`);
-    return [...unserved, ...lingering, ...(await this.leftOver(twins))];
+    return [
+      ...unserved,
+      ...lingering,
+      ...twins.flatMap((twin) => strayRoutes(twin, services, slices)),
+      ...(await this.leftOver(twins)),
+    ];
   }
 
   /** Deletes the orphans, as an operator would. */

@@ -119,7 +119,10 @@ export class Services implements Workload {
       addresses: [`10.0.0.${(i % 250) + 1}`],
       conditions: { ready: true },
     }));
-    await this.services.patch(name, { spec: { ports: [{ name: 'http', port: balancer.port }] } });
+    // Under a new name, a port does not keep its node port.
+    const allocateLoadBalancerNodePorts = !this.dice.oneIn(5);
+    const ports = [{ name: allocateLoadBalancerNodePorts ? 'http' : 'bare', port: balancer.port }];
+    await this.services.patch(name, { spec: { allocateLoadBalancerNodePorts, ports } });
     await this.slices.patch(name, { endpoints, ports: [{ name: 'http', port: 80 }] });
     return `the Service ${name} changes its port and backends`;
   }
