@@ -2,6 +2,7 @@
 import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
 import type { Observable } from 'rxjs';
 import type { Current, Evidence } from '../informers/cache/freshness.ts';
+import type { MemoryBudget } from '../informers/cache/memory-budget.ts';
 import type { CacheStatus, Changed } from '../informers/cache/view.ts';
 import type { NodeIdentity } from './instances.ts';
 import type { Readiness } from './readiness.ts';
@@ -72,6 +73,8 @@ export interface LoadBalancers {
   readonly changes: Observable<Changed>;
   /** Fires when a load balancer has gone. */
   readonly removals: Observable<unknown>;
+  /** From now on, what the shared cache holds of them counts in the tenant's budget. */
+  countIn(budget: MemoryBudget): void;
   nameOf(service: { uid: string }): string;
   /** Every load balancer, wanted or not. */
   names(): string[];

@@ -19,7 +19,7 @@ describe('taking over from upstream', () => {
 
     await world.start({ config: WITH_SLICES });
     await lb.barrier();
-    const ours = await lb.twin(web, ({ metadata }) => expect(Object.keys(metadata!.annotations!)).to.have.length(2));
+    const ours = await lb.twin(web, ({ metadata }) => expect(Object.keys(metadata!.annotations!)).to.have.length(3));
     expect(ours).to.deep.include({ spec: theirs.spec, status: theirs.status });
     expect(ours.metadata).to.deep.include({ uid: theirs.metadata?.uid, labels: theirs.metadata?.labels });
     expect(await lb.tenant().get('web')).to.deep.equal(before);
@@ -32,16 +32,19 @@ describe('taking over from upstream', () => {
     await until(async () => !(await lb.infra().find(infraName(web))));
   });
 
-  it('changes only ports, reports the edits that upstream ignored, and sends each when it is next edited', async () => {
+  it('changes only ports and source ranges, reports the edits that upstream ignored, and sends each when it is next edited', async () => {
     const web = await lb.create('web', { loadBalancerIP: '192.0.2.1' });
     await lb.servedByUpstream(web, '192.0.2.1');
     await lb.tenant().update('web', ({ spec }) => {
       Object.assign(spec!, { loadBalancerIP: '192.0.2.2', loadBalancerSourceRanges: ['198.51.100.0/24'] });
       spec!.ports![0]!.port = 81;
     });
-    const first = await world.start();
+    const first = await world.start({ config: { loadBalancer: { allowedIPs: ['192.0.2.0/24'] } } });
     const adopted = await lb.twin(web, ({ spec }) => expect(spec?.ports?.[0]?.port).to.equal(81));
-    expect(adopted.spec).to.include({ loadBalancerIP: '192.0.2.1' }).and.not.have.property('loadBalancerSourceRanges');
+    expect(adopted.spec).to.deep.include({
+      loadBalancerIP: '192.0.2.1',
+      loadBalancerSourceRanges: ['198.51.100.0/24'],
+    });
     expect((await world.event('web', 'LoadBalancerDiffers')).message).to.include('loadBalancerIP');
     await eventually(async () => expect(await first.metric('kubevirt_ccm_load_balancers_differing')).to.equal(1));
     await first.stop();
@@ -60,7 +63,7 @@ describe('taking over from upstream', () => {
     const web = await lb.create('web', { externalIPs: ['192.0.2.9'] }, annotations);
     await lb.servedByUpstream(web, '192.0.2.1');
     await world.start({ config: { loadBalancer: { allowedAnnotations: [], allowExternalIPs: false } } });
-    await lb.twin(web, ({ metadata }) => expect(Object.keys(metadata!.annotations!)).to.have.length(2));
+    await lb.twin(web, ({ metadata }) => expect(Object.keys(metadata!.annotations!)).to.have.length(3));
     await lb.tenant().patch('web', { spec: { sessionAffinity: 'ClientIP', externalIPs: ['192.0.2.10'] } });
     const { metadata, spec } = await lb.twin(web, ({ spec }) => expect(spec?.sessionAffinity).to.equal('ClientIP'));
     expect(metadata?.annotations).to.include(annotations);

@@ -37,7 +37,12 @@ describe("a tenant's edit of a Service", () => {
   });
 
   it('reaches the infra Service, which keeps its node ports and what others wrote', async () => {
-    await world.start({ config: { loadBalancer: { allowExternalIPs: true } } });
+    const loadBalancer = {
+      allowExternalIPs: true,
+      allowedIPs: ['192.0.2.0/24'],
+      allowedAnnotations: ['example.com/*'],
+    };
+    await world.start({ config: { loadBalancer } });
     const ranges = { loadBalancerSourceRanges: ['198.51.100.0/24'] };
     const web = await create('web', ranges, { 'example.com/old': '1' });
     const born = await twin(web);

@@ -8,6 +8,8 @@ import { useNarrowRoles } from './narrow-roles.ts';
 import { SHORT_LEASE } from './scene.ts';
 import { servicesIn } from './service-builders.ts';
 
+const ANY_ADDRESS = { loadBalancer: { allowedIPs: ['0.0.0.0/0'] } };
+
 describe('an infra Service', () => {
   const world = useWorld();
   const lb = servicesIn(world);
@@ -80,7 +82,7 @@ describe('an infra Service', () => {
     await lb.tenant().patch('web', { metadata: { finalizers: null } });
     await lb.tenant().delete('web');
     await Promise.all([lb.create('web'), lb.create('renamed', wish), lb.create('unrelated')]);
-    const { deployment } = await start();
+    const { deployment } = await start({ config: ANY_ADDRESS });
     for (const name of ['web', 'renamed']) {
       const { type, message } = await world.event(name, 'LoadBalancerLeftBehind');
       expect([type, message.includes(old.metadata.name)]).to.eql(['Warning', true]);
@@ -100,7 +102,7 @@ describe('an infra Service', () => {
         .infra()
         .create({ ...loadBalancer('lab-lb'), metadata: { name: 'lab-lb', labels: { [CLUSTER_NAME]: 'lab' } } }),
     ];
-    const ccm = await start();
+    const ccm = await start({ config: ANY_ADDRESS });
     await lb.twin(web);
     expect((await world.event('clash', 'SyncLoadBalancerFailed')).message).to.not.include('other');
     await lb.tenant().delete('clash');

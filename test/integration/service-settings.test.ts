@@ -29,7 +29,7 @@ describe('what an infra Service is given', () => {
     expect((await has(pushy, { sessionAffinity: 'ClientIP' })).metadata.annotations).to.include(pool('tenants'));
 
     await first.stop();
-    await start();
+    await start({ config: { loadBalancer: { allowedAnnotations: ['example.com/pool'] } } });
     await Promise.all([hasPool(plain, undefined), hasPool(pushy, 'admin')]);
   });
 
@@ -67,7 +67,7 @@ describe('what an infra Service is given', () => {
     expect(await lb.infra().find(infraName(classed))).to.equal(undefined);
   });
 
-  it('includes annotated source ranges, at creation or their next edit, unless the field is set', async () => {
+  it('includes annotated source ranges, at creation, adoption and each edit, unless the field is set', async () => {
     const annotate = (name: string, ranges: string | null) =>
       lb.tenant().patch(name, { metadata: { annotations: { [RANGES]: ranges } } });
     const adopted = await lb.create('adopted', {}, { [RANGES]: '192.0.2.0/24' });
@@ -78,8 +78,7 @@ describe('what an infra Service is given', () => {
     await lb.tenant().patch('web', { spec: { loadBalancerSourceRanges: ['203.0.113.0/24'] } });
     await has(web, { loadBalancerSourceRanges: ['203.0.113.0/24'] });
 
-    expect((await world.event('adopted', 'LoadBalancerDiffers')).message).to.include('loadBalancerSourceRanges');
-    expect((await lb.twin(adopted)).spec).to.not.have.property('loadBalancerSourceRanges');
+    await has(adopted, { loadBalancerSourceRanges: ['192.0.2.0/24'] });
     await annotate('adopted', '198.51.100.0/24');
     await has(adopted, { loadBalancerSourceRanges: ['198.51.100.0/24'] });
     await annotate('adopted', null);

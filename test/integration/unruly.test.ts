@@ -88,7 +88,9 @@ describe('an unruly tenant', () => {
     for (const name of Object.keys(limits)) {
       expect((await world.events(name, 'LoadBalancerTooLarge')).map(({ count = 1 }) => count)).to.deep.equal([1]);
     }
-    expect(await Promise.all(grown.map((service) => lb.twin(service)))).to.deep.equal(before);
+    const closed = before[0].spec.ports.map((port) => ({ ...port, targetPort: 'no-route' }));
+    await lb.twin(grown[0], ({ spec }) => expect(spec).to.deep.equal({ ...before[0].spec, ports: closed }));
+    expect(await lb.twin(grown[1])).to.deep.equal(before[1]);
     expect(await lb.infra().find(infraName(born))).to.equal(undefined);
     expect(writesOf(infra).filter(({ status }) => status >= 400)).to.deep.equal([]);
 

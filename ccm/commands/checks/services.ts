@@ -1,6 +1,8 @@
+import { keyOf } from '../../../informers/cache/store.ts';
 import { tenantNodes } from '../../state/nodes.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
-import { tenantServices } from '../../controllers/service/services.ts';
+import { DOUBTS } from '../../controllers/service/orphans.ts';
+import { tenantServices, type Services } from '../../controllers/service/services.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
 import { serviceRows, type ServiceRow } from '../survey.ts';
 import { about, fail, ok, warn, type Finding } from './finding.ts';
@@ -11,17 +13,77 @@ const FIXES: Record<string, string> = {
   NoBackends: "See `status`. Check the Service's Pods, and that worker VMs run and are labelled as this cluster's.",
   NodePortMissing: 'Set allocateLoadBalancerNodePorts to true on each, or give every port a nodePort.',
   LoadBalancerTooLarge: '`status` names the limit. Make each Service smaller, or split it.',
+  LoadBalancerRefused: '`status` names the setting that would allow each.',
   LoadBalancerLeftBehind: '`status` names the infra Service. Delete it, or put its class back in loadBalancer.classes.',
 };
+
+/** Without the controller's config, what it allows is not known. */
+function checkFilters(services: Services, configured: boolean): Finding[] {
+  return services
+    .survey()
+    .flatMap(({ service, closing, legacy, notices }) => [
+      ...closing.map((traffic) =>
+        warn(
+          'services',
+          `traffic will end for ${keyOf(service)}: ${traffic}`,
+          'Its Service never asked for that traffic. To keep it, give the Service the node port or the source range.',
+        ),
+      ),
+      ...about(configured ? legacy.map((name) => ({ name })) : [], (fields) =>
+        warn(
+          'services',
+          `${keyOf(service)} keeps what would now be refused: ${fields}`,
+          'It stays until the tenant removes it. To allow it or take it off, set loadBalancer.allowedAnnotations, allowedIPs or allowExternalIPs.',
+        ),
+      ),
+      ...notices
+        .filter(({ reason }) => reason === 'BackendsUnreachable')
+        .map(() =>
+          warn(
+            'services',
+            `${keyOf(service)} also leads to workers that have no pod network`,
+            'Set loadBalancer.selectorless and enableEPSController.',
+          ),
+        ),
+    ]);
+}
+
+function checkOrphans(services: Services): Finding[] {
+  const orphans = services.orphans().flatMap((name) => {
+    const orphan = services.loadBalancers.get(name);
+    const proof = orphan && services.proofOf(orphan);
+    return { name, doubt: typeof proof === 'string' ? proof : undefined, closed: orphan?.orphanedAt !== undefined };
+  });
+  const proved = orphans.filter(({ doubt }) => !doubt);
+  const fix = 'It keeps its address for loadBalancer.deleteOrphansAfter, in case the Service is restored.';
+  return [
+    ...proved
+      .filter(({ closed }) => !closed)
+      .map(({ name }) =>
+        warn('services', `traffic will end for an infra Service with no tenant Service: ${name}`, fix),
+      ),
+    ...about(
+      proved.filter(({ closed }) => closed),
+      (names) => warn('services', `closed infra Services with no tenant Service: ${names}`, fix),
+    ),
+    ...Object.entries(DOUBTS).flatMap(([key, why]) =>
+      about(
+        orphans.filter(({ doubt }) => doubt === key),
+        (names) =>
+          warn(
+            'services',
+            `infra Services with no tenant Service: ${names}`,
+            `Each is left as it is, since ${why}. Check the tenant's kubeconfig, then delete it by hand.`,
+          ),
+      ),
+    ),
+  ];
+}
 
 export function checkServices(tenant: Tenant): Finding[] {
   const rows = serviceRows(tenant);
   if (!rows || !tenant.controllers.includes(SERVICE_CONTROLLER)) return [];
-  const orphans =
-    tenant.sharedCaches
-      .built(tenantServices)
-      ?.orphans()
-      .map((name) => ({ name })) ?? [];
+  const services = tenant.sharedCaches.built(tenantServices);
   const { cloud, sharedCaches } = tenant;
   const nodes = sharedCaches.built(tenantNodes);
   const { infraClass } = tenant.settings.config.loadBalancer;
@@ -49,7 +111,9 @@ export function checkServices(tenant: Tenant): Finding[] {
         ),
       ),
     ...about(
-      rows.filter((row) => row.state === 'missing' && !has(row, 'LoadBalancerTooLarge')),
+      rows.filter(
+        (row) => row.state === 'missing' && !has(row, 'LoadBalancerTooLarge') && !has(row, 'LoadBalancerRefused'),
+      ),
       (names) =>
         warn(
           'services',
@@ -70,13 +134,7 @@ export function checkServices(tenant: Tenant): Finding[] {
         'A class cannot change. To move one, delete its infra Service: it is made again, probably with another address.',
       ),
     ),
-    ...about(orphans, (names) =>
-      warn(
-        'services',
-        `infra Services with no tenant Service: ${names}`,
-        "They are never deleted for you. Check the tenant's kubeconfig, then delete them by hand.",
-      ),
-    ),
+    ...(services ? [...checkFilters(services, tenant.settings.configured), ...checkOrphans(services)] : []),
   ];
   return findings.length > 0
     ? findings

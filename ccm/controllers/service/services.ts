@@ -24,9 +24,10 @@ export class Services {
   /** Absent where only Services are served. */
   private readonly nodes?: Nodes;
 
-  constructor({ cloud, settings, signal, use, watch }: TenantContext) {
+  constructor({ budget, cloud, settings, signal, use, watch }: TenantContext) {
     const loadBalancers = needed(cloud.loadBalancers, 'readLoadBalancers');
     this.loadBalancers = loadBalancers;
+    if (budget) loadBalancers.countIn(budget);
     this.lifetime = signal;
     this.nodes = cloud.instances && use(tenantNodes);
     this.cache = watch({

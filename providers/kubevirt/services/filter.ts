@@ -26,6 +26,9 @@ export interface Refusal {
   blocks: boolean;
 }
 
+/** In one annotation. Most load balancers take one for each family. */
+const MOST_ADDRESSES = 16;
+
 export const PINS = 'infraAnnotations';
 
 /** The fields whose value is the operator's. The ranges' field would prevail over their annotation. */
@@ -50,9 +53,8 @@ function addressRefusal(addresses: string, { allowedIPs }: ServiceSettings, unli
     const address = isIP(text.trim()) ? canonical(text) : undefined;
     return address !== undefined && (allowedIPs ?? []).some((cidr) => isInCIDR(address, cidr));
   };
-  const [first, second, third] = addresses.split(',', 3);
-  // One for each family is all that any load balancer takes.
-  if (first && !third && isAllowed(first) && isAllowed(second ?? first)) return undefined;
+  const each = addresses.split(',', MOST_ADDRESSES + 1);
+  if (each.length <= MOST_ADDRESSES && each.every(isAllowed)) return undefined;
   return {
     setting: 'loadBalancer.allowedIPs',
     explicit: allowedIPs !== undefined || unlisted,

@@ -5,12 +5,14 @@ import type { Client } from '../../../informers/api/client.ts';
 import { ApiError, hasCode, isRefusal } from '../../../informers/api/errors.ts';
 import { Contests } from '../../../informers/cache/contests.ts';
 import { basedOn, type Current, type Evidence } from '../../../informers/cache/freshness.ts';
+import type { MemoryBudget } from '../../../informers/cache/memory-budget.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { wakeUps, type CacheStatus, type Changed, type Source } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { Clock } from '../../../informers/clock.ts';
 import type { Log } from '../../../informers/log.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
+import { subscribeUntil } from '../../../informers/until.ts';
 import { canonical } from '../../address.ts';
 import type {
   Essentials,
@@ -83,6 +85,12 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
 
   get cache(): CacheStatus {
     return this.services;
+  }
+
+  countIn(budget: MemoryBudget): void {
+    const { swapped } = budget.allowance(this.services.resource);
+    for (const service of this.services.values()) swapped(undefined, service);
+    subscribeUntil(this.options.signal, this.services.changes, ({ before, after }) => swapped(before, after));
   }
 
   names(): string[] {

@@ -5,9 +5,9 @@ const WORKER = { [CLUSTER]: 'blue', 'cluster.x-k8s.io/role': 'worker' };
 export const SLICES = { loadBalancer: { selectorless: true, enableEPSController: true } };
 
 /** A tenant of the cluster `blue`, on a virtual clock. The Service `web` has the UID `web`, so its infra Service is `aweb`. */
-export function serviceScene(config = {}, { leading = true, flags = [] } = {}) {
+export function serviceScene(config = {}, { leading = true, flags = [], ...more } = {}) {
   const only = '--controllers=service,kubevirt_eps_controller';
-  const scene = virtualTenant(config, { leading, flags: ['--cluster-name=blue', only, ...flags] });
+  const scene = virtualTenant(config, { leading, flags: ['--cluster-name=blue', only, ...flags], ...more });
   const { infra, tenant, clock } = scene;
 
   return {
