@@ -49,7 +49,9 @@ export const profileSchema = section({
     textThat('the name of a namespace, prefix* or *', (text) => isNamespace(text.replace(/\*$/, 'x'))),
   ).prefault(['*']),
   kubeconfigSecret: section({
-    name: template('the name of a Secret', isObjectName).prefault('{cluster}-kubeconfig'),
+    name: template('the name of a Secret', (text) => isObjectName(text.replaceAll('{controlPlane}', 'x'))).prefault(
+      '{cluster}-kubeconfig',
+    ),
     key: template('a key of a Secret', (text) => /^[-\w.]{1,253}$/.test(text)).prefault('value'),
   }).prefault({}),
   mode: oneOf('replace', 'beside').prefault('replace'),

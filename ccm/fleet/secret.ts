@@ -13,7 +13,9 @@ export interface SecretFault extends Notice {
 
 export type SecretRead = { endpoint: Endpoint; fault?: never } | { endpoint?: never; fault: SecretFault };
 
-const missing = (name: string, why: string): SecretRead => ({
+const CONTROL_PLANE = '{controlPlane}';
+
+const missing = (name: string, why: string): { fault: SecretFault } => ({
   fault: { reason: 'SecretMissing', message: `The Secret ${name} ${why}` },
 });
 const refused = (message: string): SecretRead => ({ fault: { reason: 'KubeconfigRefused', message } });
@@ -31,6 +33,15 @@ function kubeconfigIn(secret: V1Secret, name: string, key: string, tenant: Tenan
   }
 }
 
+/**
+ * The control plane that owns the Cluster's own kubeconfig Secret, as Cluster API has it. The Cluster's spec would not
+ * do: whoever writes it could name another Cluster's control plane.
+ */
+function controlPlaneOf({ metadata }: V1Secret, tenant: TenantName): string | undefined {
+  if (metadata?.labels?.[CLUSTER_LABEL] !== tenant.name) return undefined;
+  return metadata.ownerReferences?.find(({ controller }) => controller)?.name;
+}
+
 /** Reads a tenant's kubeconfig at each call. That rejects only for a fault that says nothing of the Secret, such as an outage. */
 export function secretReader(
   client: Client,
@@ -38,17 +49,30 @@ export function secretReader(
   { kubeconfigSecret }: Profile,
 ): (signal: AbortSignal) => Promise<SecretRead> {
   const secrets = { group: '', version: 'v1', plural: 'secrets', namespace: tenant.namespace };
-  const name = fillIn(kubeconfigSecret.name, tenant);
   let last: { version: string; read: SecretRead } | undefined;
-  return async (signal) => {
-    let secret: V1Secret | undefined;
+
+  async function get(name: string, signal: AbortSignal): Promise<V1Secret | { fault: SecretFault }> {
     try {
-      secret = await client.get<V1Secret>(secrets, name, signal);
+      return (await client.get<V1Secret>(secrets, name, signal)) ?? missing(name, 'does not exist');
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
       return missing(name, 'cannot be read: no role allows get on Secrets in this namespace');
     }
-    if (!secret) return missing(name, 'does not exist');
+  }
+
+  return async (signal) => {
+    let name = fillIn(kubeconfigSecret.name, tenant);
+    if (name.includes(CONTROL_PLANE)) {
+      const usual = `${tenant.name}-kubeconfig`;
+      const found = await get(usual, signal);
+      if ('fault' in found) return found;
+      const controlPlane = controlPlaneOf(found, tenant);
+      if (!controlPlane)
+        return missing(usual, `lacks this Cluster's label or an owner, so ${CONTROL_PLANE} is not known`);
+      name = name.replaceAll(CONTROL_PLANE, () => controlPlane);
+    }
+    const secret = await get(name, signal);
+    if ('fault' in secret) return secret;
     const version = `${secret.metadata?.uid ?? ''} ${secret.metadata?.resourceVersion ?? ''}`;
     // Checking its keys costs far more than the read.
     if (last?.version !== version)

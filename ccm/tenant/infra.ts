@@ -71,7 +71,7 @@ export class Infra {
     this.shared = infraCaches({
       api,
       needs: allNeeds([...tenants.map((tenant) => needsOf(tenant).cloud), namespace ? {} : TO_FIND_TENANTS]),
-      only: namespace && { namespace, clusterLabel: clusterLabelOf(services) },
+      only: namespace && { namespace, clusterLabel: clusterLabelOf(services), unlabelled: !tenants[0].ofCluster },
       clock,
       log,
     });

@@ -26,7 +26,7 @@ export interface InfraCachesOptions {
    * For a process with one tenant; without it, every namespace and cluster is watched. `namespace` is called only once
    * `api` is available: it may come from a kubeconfig that arrives late.
    */
-  only?: { namespace: () => string; clusterLabel: string };
+  only?: { namespace: () => string; clusterLabel: string; unlabelled: boolean };
   clock: Clock;
   log: Log;
 }
@@ -59,8 +59,8 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     },
   });
   const labels = { [CLUSTER_LABEL]: only?.clusterLabel ?? true } as const;
-  // Among many tenants, a VMI without the cluster label is nobody's, where for one it is that tenant's.
-  const owned = (vmi: Vmi): Vmi => (only ? vmi : { ...vmi, cluster: vmi.cluster ?? '' });
+  // A VMI without the cluster label is no Cluster's. It is `unlabelled` that gives it to the one tenant.
+  const owned = (vmi: Vmi): Vmi => (only?.unlabelled ? vmi : { ...vmi, cluster: vmi.cluster ?? '' });
 
   const vmis = new Informer({
     ...namespaced(VMIS),

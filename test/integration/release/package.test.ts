@@ -21,6 +21,7 @@ describe('outside the checkout', function () {
   it('the package from npm pack initialises a Node', async () => {
     const source = linkModules(checkout(sandbox));
     await sh(sandbox, source, 'npm install --global --prefix ../global "./$(npm pack --silent)"; rm -r ../checkout');
+    await sh(sandbox, sandbox.dir, 'global/bin/kubectl-kubevirt_ccm --version');
     await initializesANode(`global/bin/${NAME}`);
   });
 
