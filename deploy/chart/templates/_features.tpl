@@ -3,7 +3,7 @@
 {{- if and .Values.enabled (not .Values.tenantRBAC.render) }}true{{ end -}}
 {{- end }}
 
-{{/* The value of --controllers. The modes name only what is off, since an older image exits on a name it lacks. */}}
+{{/* The value of --controllers. */}}
 {{- define "kubevirt-ccm.controllers" -}}
 {{- $byMode := ternary "*,-service-lb-controller,-kubevirt_eps_controller" "*" (eq .Values.mode "beside") -}}
 {{- join "," .Values.controllers | default $byMode -}}

@@ -1,5 +1,5 @@
-# A Kamaji control plane with CAPK workers. The Secret is named after the KamajiControlPlane, taken here to be named
-# like the Cluster. Its .svc keys reach the tenant through its Service, so no load balancer is in the way.
+# A Kamaji control plane with CAPK workers. The Secret is named after the KamajiControlPlane, which has a random
+# suffix under a ClusterClass. Its .svc keys reach the tenant through its Service, so no load balancer is in the way.
 profiles:
   kamaji:
-    kubeconfigSecret: { name: '{cluster}-admin-kubeconfig', key: admin.svc }
+    kubeconfigSecret: { name: '{controlPlane}-admin-kubeconfig', key: admin.svc }

@@ -185,6 +185,13 @@ describe('the fleet chart', () => {
         await world.hosts.add('host-a', { zone: 'a' });
         await world.sim.worker('w1', { host: 'host-a' });
         const data = { 'admin.svc': btoa(world.lab.tenant.kubeconfig()) };
+        const labels = { 'cluster.x-k8s.io/cluster-name': clusterName };
+        const ownerReferences = [
+          { apiVersion: 'v1', kind: 'ControlPlane', name: clusterName, uid: '1', controller: true },
+        ];
+        await world.infra
+          .secrets(namespace)
+          .create({ metadata: { name: `${clusterName}-kubeconfig`, labels, ownerReferences } });
         await world.infra.secrets(namespace).create({ metadata: { name: `${clusterName}-admin-kubeconfig` }, data });
         for (const [name, profile] of [
           [clusterName, 'kamaji'],

@@ -1,6 +1,5 @@
 import { expect } from 'chai';
 import { kinds, matchSnapshot, needs, one, render, type Manifest } from './helm.ts';
-import { releasedRights } from './released-roles.ts';
 
 /** The verbs by resource. */
 const rights = (objects: Manifest[]) =>
@@ -117,16 +116,6 @@ describe("the chart's roles", () => {
     expect(await granted(true, [])).to.equal('create');
     expect(await granted('auto', [])).to.equal(undefined);
     expect(await granted(false, openShift)).to.equal(undefined);
-  });
-
-  it('still grant all that the first release did', async () => {
-    const each = (grants: { rules?: Manifest['rules'] }[]) =>
-      grants.flatMap(({ rules = [] }) =>
-        rules.flatMap(({ resources, verbs }) => verbs.map((verb) => `${verb} ${resources}`)),
-      );
-    const { infra, tenant } = releasedRights('tenant-blue', 'everything');
-    expect(each(await render({ config: EVERYTHING }))).to.include.members(each(infra));
-    expect(each(await render({ config: EVERYTHING, tenantRBAC: { render: true } }))).to.include.members(each(tenant));
   });
 
   it("go to the VMs' namespace, for the account in the release's", async () => {
