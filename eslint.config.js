@@ -77,4 +77,6 @@ export default defineConfig(
       '@typescript-eslint/no-restricted-imports': ['error', { patterns: FORBIDDEN }],
     },
   },
+  // It gathers each feature's config.ts. The rule against cycles keeps those from importing what reads the config.
+  { files: ['ccm/config/schema.ts'], rules: { 'import-x/no-restricted-paths': 'off' } },
 );

@@ -1,14 +1,17 @@
 import * as z from 'zod';
-import {
-  asLabelValue,
-  CLUSTER_LABEL,
-  isLabelKey,
-  isLabelValue,
-  isNamespace,
-  isObjectName,
-} from '../../providers/names.ts';
+import { asLabelValue, CLUSTER_LABEL, isLabelValue, isNamespace, isObjectName } from '../../providers/names.ts';
 import { configSchema, type Config } from './schema.ts';
-import { listOf, memory, oneOf, section, textThat, type Value } from './values.ts';
+import {
+  labels,
+  listOf,
+  memory,
+  NAME_PATTERN,
+  NAMESPACE_PATTERN,
+  oneOf,
+  section,
+  textThat,
+  type Value,
+} from './values.ts';
 
 const SMALLEST_BUDGET = 1 << 20;
 const LARGEST_OBJECT = 256 << 10;
@@ -34,28 +37,36 @@ const template = (expected: string, test: (text: string) => boolean): Value<stri
 
 const absent = (why: string): z.ZodPrefault<z.ZodString> => z.string({ error: why }).max(0, why).prefault('');
 
+/** A chart checks one with a template or a placeholder once that is filled in. */
+export const TEMPLATED_LABEL_VALUE = { pattern: `^(${NAME_PATTERN})?$|\\{` };
+
 const cloudConfig = configSchema.extend({
   kubeconfig: absent("not in a profile: the infra cluster is the Clusters' own; see --infra-kubeconfig"),
   namespace: absent("not in a profile: a tenant's namespace is its Cluster's; see `namespaces`"),
-  infraLabels: z
-    .record(z.string().refine(isLabelKey), template('a label value', isLabelValue), {
-      error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
-    })
-    .prefault({}),
+  infraLabels: labels(template('a label value', isLabelValue).meta(TEMPLATED_LABEL_VALUE)).prefault({}),
 });
 
 export const profileSchema = section({
   namespaces: listOf(
-    textThat('the name of a namespace, prefix* or *', (text) => isNamespace(text.replace(/\*$/, 'x'))),
-  ).prefault(['*']),
+    textThat('the name of a namespace, prefix* or *', (text) => isNamespace(text.replace(/\*$/, 'x'))).meta({
+      pattern: `^(([a-z0-9][-a-z0-9]{0,62})?\\*|${NAMESPACE_PATTERN})$`,
+    }),
+  )
+    .meta({ minItems: 1 })
+    .prefault(['*']),
   kubeconfigSecret: section({
-    name: template('the name of a Secret', (text) => isObjectName(text.replaceAll('{controlPlane}', 'x'))).prefault(
-      '{cluster}-kubeconfig',
-    ),
-    key: template('a key of a Secret', (text) => /^[-\w.]{1,253}$/.test(text)).prefault('value'),
+    name: template('the name of a Secret', (text) => isObjectName(text.replaceAll('{controlPlane}', 'x')))
+      .meta({ pattern: '^([-.a-z0-9]|\\{(cluster|namespace|controlPlane)\\})+$' })
+      .prefault('{cluster}-kubeconfig'),
+    key: template('a key of a Secret', (text) => /^[-\w.]{1,253}$/.test(text))
+      .meta({ pattern: '^[-._A-Za-z0-9]+$' })
+      .prefault('value'),
   }).prefault({}),
   mode: oneOf('replace', 'beside').prefault('replace'),
-  memoryBudget: memory.refine((bytes) => bytes >= SMALLEST_BUDGET, 'expected at least 1Mi').prefault('64Mi'),
+  memoryBudget: memory
+    .refine((bytes) => bytes >= SMALLEST_BUDGET, 'expected at least 1Mi')
+    .meta({ type: ['string', 'integer'], minimum: SMALLEST_BUDGET, pattern: '^[0-9]+(\\.[0-9]+)?(Ki|Mi|Gi|k|M|G)?$' })
+    .prefault('64Mi'),
   config: cloudConfig
     .refine(({ infraLabels }) => (infraLabels[CLUSTER_LABEL] ?? '{cluster}') === '{cluster}', {
       path: ['infraLabels', CLUSTER_LABEL],

@@ -1,9 +1,11 @@
 // The types of values, for flags and config alike. Each is read from the text that was written, so that `1.10` or `no`
-// stays itself where text is wanted. A type's description is its placeholder in the help.
+// stays itself where text is wanted. A type's description is its placeholder in the help, and the rest of its
+// metadata is JSON Schema for the charts, where YAML has already given a value its type.
 import { isIP } from 'node:net';
 import { getCiphers } from 'node:tls';
 import * as z from 'zod';
-import { isLabelValue, isNamespace } from '../../providers/names.ts';
+import { isCIDR } from '../../providers/address.ts';
+import { isLabelKey, isLabelValue, isNamespace } from '../../providers/names.ts';
 import type { Address } from '../telemetry/http.ts';
 import { parseDuration } from './duration.ts';
 import { parseSelector } from './selector.ts';
@@ -24,12 +26,15 @@ export const textThat = (expected: string, test: (text: string) => boolean): Val
   scalar(expected, (text) => (test(text) ? text : undefined));
 
 export const oneOf = <T extends string>(...choices: T[]): Value<T> =>
-  scalar(choices.join(' or '), (text) => choices.find((choice) => choice === text)).describe(choices.join('|'));
+  scalar(choices.join(' or '), (text) => choices.find((choice) => choice === text)).meta({
+    description: choices.join('|'),
+    enum: choices,
+  });
 
 export const integer = (least: number, most: number): Value<number> =>
   scalar(`a whole number from ${least} to ${most}`, (text) =>
     /^-?\d+$/.test(text) && Number(text) >= least && Number(text) <= most ? Number(text) : undefined,
-  ).describe('n');
+  ).meta({ description: 'n', type: 'integer', minimum: least, maximum: most });
 
 export const listOf = <T>(item: Value<T>): z.ZodArray<Value<T>> =>
   z.array(item, { error: 'expected a list, such as [a, b]' });
@@ -50,14 +55,39 @@ const boolean = (yes: RegExp, no: RegExp): Value<boolean> =>
 /** By the words of Go's flags. It needs no value. */
 export const bool = boolean(/^(1|t|true)$/i, /^(0|f|false)$/i).describe('bool');
 /** By the words of YAML 1.1, which the Go controller reads. */
-export const flag = boolean(/^(true|yes|on|y)$/i, /^(false|no|off|n)$/i);
+export const flag = boolean(/^(true|yes|on|y)$/i, /^(false|no|off|n)$/i).meta({ type: 'boolean' });
+
+export const NAMESPACE_PATTERN = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
+export const NAME_PATTERN = '[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?';
+export const KEY_PATTERN = `([-.a-z0-9]+/)?${NAME_PATTERN}`;
 
 export const name = z.string();
 export const path = z.string().describe('path');
-export const namespace = textThat('the name of a namespace', (text) => text === '' || isNamespace(text));
+export const namespace = textThat('the name of a namespace', (text) => text === '' || isNamespace(text)).meta({
+  pattern: `^(${NAMESPACE_PATTERN})?$`,
+});
 export const labelValue = textThat(
   'a label value: at most 63 letters, digits, "-", "_" and ".", with a letter or digit at each end',
   isLabelValue,
+).meta({ pattern: `^(${NAME_PATTERN})?$` });
+export const labels = (value: Value<string>): z.ZodRecord<z.ZodString, Value<string>> =>
+  z.record(
+    z
+      .string()
+      .refine(isLabelKey)
+      .meta({ pattern: `^${KEY_PATTERN}$` }),
+    value,
+    {
+      error: ({ code }) => (code === 'invalid_key' ? 'not a valid label key' : 'expected a map of labels'),
+    },
+  );
+export const keyPatterns = listOf(
+  textThat('a key, prefix/* or *', (text) => text === '*' || isLabelKey(text.replace(/\/\*$/, '/x'))).meta({
+    pattern: `^([-.a-z0-9]+/)?(${NAME_PATTERN}|\\*)$`,
+  }),
+);
+export const cidrs = listOf(
+  textThat('a CIDR, such as 192.0.2.0/24', isCIDR).meta({ pattern: '^[0-9A-Fa-f:.]+/[0-9]{1,3}$' }),
 );
 export const ip = textThat('an IP address', (text) => isIP(text) !== 0).describe('ip');
 export const url = textThat('an http or https URL', (text) =>
@@ -66,9 +96,14 @@ export const url = textThat('an http or https URL', (text) =>
 export const decimal = scalar('a number', (text) =>
   /^\S+$/.test(text) && Number.isFinite(Number(text)) ? Number(text) : undefined,
 ).describe('n');
-export const duration = scalar('a duration with a unit, such as 500ms, 30s or 1m30s', parseDuration).describe(
-  'duration',
-);
+export const duration = scalar('a duration with a unit, such as 500ms, 30s or 1m30s', parseDuration).meta({
+  description: 'duration',
+  // Only 0 may go without a unit.
+  type: ['string', 'integer'],
+  minimum: 0,
+  maximum: 0,
+  pattern: '^(0|([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+)$',
+});
 export const selector = scalar('a label selector, such as shard=a or "shard in (a,b),!skip"', parseSelector).describe(
   'selector',
 );

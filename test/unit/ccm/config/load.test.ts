@@ -83,12 +83,12 @@ describe('the cloud config', () => {
       'namespace: A_b\ninfraLabels: {"a b": c}\ntopology: {waitFor: 30, backfill: maybe}\naddresses: {excludeCIDRs: [10.0.0.0/8, 10/8]}\nhost: {labels: x}\nmaintenance: 1';
     const keys = [
       'namespace',
-      'infraLabels["a b"]',
-      'topology.backfill',
-      'topology.waitFor',
       'addresses.excludeCIDRs[1]',
       'host.labels',
+      'topology.backfill',
+      'topology.waitFor',
       'maintenance',
+      'infraLabels["a b"]',
     ];
     expect(() => parseConfig(text))
       .to.throw()
