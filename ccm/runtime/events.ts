@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Permission } from '../../informers/api/access.ts';
 import type { ApiRequest } from '../../informers/api/api.ts';
 import type { Client } from '../../informers/api/client.ts';
@@ -51,7 +52,7 @@ const LONGEST_MESSAGE = 1000;
 /** Logs each notice, and writes it as an Event in the background. A repeat only raises the count of the first. */
 export class EventRecorder implements Recorder {
   private readonly options: RecorderOptions;
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new LRUCache<string, Entry>({ maxSize: REMEMBERED, sizeCalculation: () => 1 });
   private readonly queue: WorkQueue;
   private warned = false;
 
@@ -99,9 +100,7 @@ export class EventRecorder implements Recorder {
     log[level](reason, { [kind.toLowerCase()]: keyOf(subject), reason, detail: message });
     entry.count++;
     entry.last = now;
-    this.entries.delete(eventName);
     this.entries.set(eventName, entry);
-    if (this.entries.size > REMEMBERED) this.entries.delete(this.entries.keys().next().value ?? '');
     if (client) this.queue.add(eventName);
     if (type === 'Warning') this.options.onWarning?.(subject, { reason, message });
   }

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { backoff, sleep, type Clock } from '../clock.ts';
 import type { ApiRequest } from './api.ts';
 import { Away, type ApiError } from './errors.ts';
@@ -42,7 +43,8 @@ function identityOf({ path, body }: Request): string {
  * or 5xx. A lane that works takes no memory.
  */
 export class CircuitBreaker {
-  private readonly breaker = new Map<string, Gate>();
+  // By size, since `max` takes all its memory at once.
+  private readonly breaker = new LRUCache<string, Gate>({ maxSize: MOST_LANES, sizeCalculation: () => 1 });
   private readonly held = new Map<string, Away>();
   private readonly clock: Clock;
   private readonly signal: AbortSignal;
@@ -72,8 +74,6 @@ export class CircuitBreaker {
     this.hold(`${lane} ${identityOf(request)}`, error);
     const gate = this.breaker.get(lane) ?? { failed: new Set(), closings: 0 };
     this.breaker.set(lane, gate);
-    const [oldest = ''] = this.breaker.keys();
-    if (this.breaker.size > MOST_LANES) this.breaker.delete(oldest);
     if (gate.closed || gate.failed.add(identityOf(request)).size < FAILURES_TO_CLOSE) return;
 
     gate.failed.clear();

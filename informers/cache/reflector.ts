@@ -20,7 +20,7 @@ export interface ReflectorOptions extends Query {
   optional?: boolean;
 }
 
-/** Takes what a follower learns. */
+/** Takes what a reflector learns. */
 export interface Sink<R> {
   /** Nothing of a list counts until `finish` is called. */
   beginList(): { add(raw: R): void; finish(via: Via): void };
@@ -33,11 +33,18 @@ export interface Sink<R> {
  */
 type Step = { do: 'list' | 'check' | 'watch' } | { do: 'catch-up'; until: string };
 
-/** Where the next watch starts. A version means nothing to another server, or to one that has gone backwards. */
+/** All that is known since the last list. A version means nothing to another server, or to one that has gone backwards. */
 interface Position {
   server: string;
+  /** Where the next watch starts. */
   version: string;
+  /** When a list or a watch last showed that it worked. A watch that breaks may have been dead since then. */
+  heardAt: number;
+  /** Since when watches have been resumed with nothing to show that the server knows that version. */
+  unprovenSince?: number;
   rewound?: boolean;
+  /** While a lasting watch is open. */
+  open?: { probedAt: number; probe: () => void };
 }
 
 /** Low, because a Node may be waiting for the end of a fault that only a retry can see. */
@@ -69,11 +76,6 @@ export class Reflector<R extends RawObject> {
   private readonly lister: Lister<R>;
   private readonly subject: BehaviorSubject<Freshness>;
   private position?: Position;
-  private open?: { probedAt: number; probe: () => void };
-  /** When a list or a watch last showed that it worked. A watch that breaks may have been dead since then. */
-  private heardAt = -Infinity;
-  /** Since when watches have been resumed with nothing to show that the server knows our version. */
-  private unprovenSince?: number;
   private failures = 0;
   /** The cause last warned of, while the failures last. */
   private warned?: string;
@@ -97,8 +99,9 @@ export class Reflector<R extends RawObject> {
 
   /** A proxy that speaks HTTP/2 answers pings itself, so only a new request shows that the server is still behind it. */
   renewIfQuiet(ms: number): void {
-    const [{ open }, now] = [this, this.options.clock.now()];
-    if (!open || now - Math.max(this.heardAt, open.probedAt) < ms) return;
+    const { open, heardAt = 0 } = this.position ?? {};
+    const now = this.options.clock.now();
+    if (!open || now - Math.max(heardAt, open.probedAt) < ms) return;
     open.probedAt = now;
     open.probe();
   }
@@ -117,8 +120,11 @@ export class Reflector<R extends RawObject> {
         }
         await api.available();
         signal.throwIfAborted();
-        if (this.position?.server !== api.server || this.position.rewound) step = { do: 'list' };
-        step = await this.take(step, signal);
+        const { position } = this;
+        if (position?.server !== api.server || position.rewound) step = { do: 'list' };
+        if (step.do === 'list' || !position) step = await this.list(signal);
+        else if (step.do === 'check') step = { do: 'catch-up', until: await this.check(position, signal) };
+        else step = await this.watch(position, step.do === 'catch-up' ? step.until : undefined, signal);
         if (once) {
           this.trust();
           return;
@@ -129,22 +135,13 @@ export class Reflector<R extends RawObject> {
     }
   }
 
-  private async take(step: Step, signal: AbortSignal): Promise<Step> {
-    const { position } = this;
-    if (step.do === 'list' || !position) return this.list(signal);
-    if (step.do !== 'check') return this.watch(position, step.do === 'catch-up' ? step.until : undefined, signal);
-    return { do: 'catch-up', until: await this.check(position, signal) };
-  }
-
   private async list(signal: AbortSignal): Promise<Step> {
     const { server } = this.options.api;
     const before = this.position;
     const list = this.sink.beginList();
     const version = await this.lister.list(signal, (raw) => list.add(raw));
     const continues = !before || (before.server === server && !before.rewound && !isNewer(before.version, version));
-    this.position = { server, version };
-    this.heardAt = this.options.clock.now();
-    this.unprovenSince = undefined;
+    this.position = { server, version, heardAt: this.options.clock.now() };
     list.finish(continues ? 'list' : 'new-history');
     return { do: 'watch' };
   }
@@ -157,7 +154,7 @@ export class Reflector<R extends RawObject> {
       position.rewound = true;
       throw new Error(`the server's versions have gone back from ${ours} to ${theirs}, as after a restore`);
     }
-    this.unprovenSince = undefined;
+    position.unprovenSince = undefined;
     return theirs;
   }
 
@@ -187,10 +184,10 @@ export class Reflector<R extends RawObject> {
     const fail = (error: unknown): void => watching.abort(error);
     const cancelHandover = after(HANDOVER, () => this.distrust('the watch has not been answered'));
     const prove = (): void => {
-      if (this.unprovenSince !== undefined) this.check(position, watching.signal).catch(fail);
+      if (position.unprovenSince !== undefined) this.check(position, watching.signal).catch(fail);
     };
     const endIfSilent = (): void => {
-      if (this.open && clock.now() - this.heardAt >= QUIET_LIMIT) fail(new Dead('the watch has gone silent'));
+      if (position.open && clock.now() - position.heardAt >= QUIET_LIMIT) fail(new Dead('the watch has gone silent'));
     };
     const pulse = new Pulse(clock, watching.signal, endIfSilent);
 
@@ -204,17 +201,17 @@ export class Reflector<R extends RawObject> {
         opened: () => {
           cancelHandover();
           // Only now, so that a server which refuses watches is not asked for one list after another.
-          if (until !== undefined && clock.now() - this.heardAt > RESUME_LIMIT) fail(TOO_LATE);
+          if (until !== undefined && clock.now() - position.heardAt > RESUME_LIMIT) fail(TOO_LATE);
           if (until !== undefined) return;
           const probe = (): void => inBackground(signal, this.probe(position, watching.signal).catch(fail));
-          this.open = { probedAt: startedAt, probe };
+          position.open = { probedAt: startedAt, probe };
           this.trust();
-          if (this.unprovenSince !== undefined) after(this.unprovenSince + UNPROVEN_LIMIT - clock.now(), prove);
+          if (position.unprovenSince !== undefined) after(position.unprovenSince + UNPROVEN_LIMIT - clock.now(), prove);
         },
         line: (line) => {
           position.version = this.apply(line) ?? position.version;
-          this.heardAt = lastLineAt = clock.now();
-          this.unprovenSince = undefined;
+          position.heardAt = lastLineAt = clock.now();
+          position.unprovenSince = undefined;
           if (until !== undefined && !isNewer(until, position.version)) this.trust();
         },
       });
@@ -223,14 +220,14 @@ export class Reflector<R extends RawObject> {
       throw pulse.justThawed ? new Dead(FROZEN) : error;
     } finally {
       watching.abort();
-      this.open = undefined;
+      position.open = undefined;
       if (position.version !== startVersion || clock.now() - startedAt >= SHORTEST_GOOD_WATCH) this.failures = 0;
     }
     if (pulse.justThawed) throw new Dead(FROZEN);
-    this.heardAt = clock.now();
+    position.heardAt = clock.now();
     if (end === 'ended') throw new EndedEarly('the server ended the watch early');
     // A server sends a bookmark just before a watch's time is up, so an idle cache needs no other proof.
-    if (until === undefined && clock.now() - lastLineAt > LAST_BOOKMARK) this.unprovenSince ??= startedAt;
+    if (until === undefined && clock.now() - lastLineAt > LAST_BOOKMARK) position.unprovenSince ??= startedAt;
     return { do: 'watch' };
   }
 
