@@ -11,7 +11,7 @@ function lookAmongMany() {
   const { served, infra: api, tenant: own, clock, log, signal } = virtualTenant();
   own.server = 'https://blue';
   own.put('nodes', { metadata: { name: 'w1' }, spec: { providerID: 'kubevirt://w1' } });
-  const settings = { ...served.settings, clusterName: 'blue' };
+  const settings = { ...served.settings, clusterName: 'blue', ofCluster: true };
   const infra = new Infra({ api, tenants: [settings], clock, log });
   infra.start(signal, true);
   const meter = new Metrics({ version: 'test', metrics: TENANT_METRICS });
