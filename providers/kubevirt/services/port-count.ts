@@ -13,6 +13,8 @@ export class PortCount {
   /** The ports of writes in flight, by Service. */
   private readonly reserved = new Map<string, number>();
   private refused = false;
+  /** A Service found no room only because of a write in flight. */
+  private crowdedOut = false;
 
   constructor(services: View<InfraService>, most: number, signal: AbortSignal) {
     this.services = services;
@@ -31,8 +33,10 @@ export class PortCount {
     if (growth === 0) return true;
     let taken = this.total;
     for (const [other, count] of this.reserved) if (other !== name) taken += this.growthOf(other, count);
-    if (taken + growth > this.most) this.refused = true;
-    return taken + growth <= this.most;
+    if (taken + growth <= this.most) return true;
+    this.refused = true;
+    this.crowdedOut ||= this.total + growth <= this.most;
+    return false;
   }
 
   /** Counts these ports as taken while `write` runs, so that Services made at the same time cannot share them. */
@@ -40,9 +44,11 @@ export class PortCount {
     this.reserved.set(name, ports);
     try {
       await write();
+    } catch (error) {
+      if (this.crowdedOut) this.wake();
+      throw error;
     } finally {
       this.reserved.delete(name);
-      if (this.growthOf(name, ports) > 0) this.wake();
     }
   }
 
@@ -52,7 +58,7 @@ export class PortCount {
 
   private wake(): void {
     if (!this.refused) return;
-    this.refused = false;
+    this.refused = this.crowdedOut = false;
     this.freed.next();
   }
 }

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import { ApiError } from '../../../../../informers/api/errors.ts';
 import { MemoryBudget } from '../../../../../informers/cache/memory-budget.ts';
+import { refuse } from '../../../support/builders.ts';
 import { serviceScene, SLICES } from './scene.ts';
 
 const HOUR = 3_600_000;
@@ -108,6 +109,16 @@ describe('maxPorts', () => {
     tenant.delete('services', 'a');
     await clock.tick(1000);
     expect(names.filter(exists)).to.eql(['b', 'c']);
+  });
+
+  it('costs no stream of requests when one Service does not fit and the write for another fails', async () => {
+    const { infra, clock, service, writes } = await served({ maxPorts: 10 });
+    let tries = 0;
+    infra.intercept = (request) => (++tries < 500 ? refuse(500, /^POST .*services/)(request) : undefined);
+    service('wide', {}, { ports: portsOf(11) });
+    service('slim');
+    await clock.tick(60_000);
+    expect(writes().length).to.be.below(30);
   });
 });
 
