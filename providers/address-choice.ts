@@ -13,8 +13,8 @@ export interface AddressReport {
   excludedCIDRs: readonly string[];
   /** What the infra cluster says to all this. */
   check?: {
-    /** The facts are still being read, so no known address gives way yet. */
-    pending: boolean;
+    /** The facts are still being read, or the guest has stopped, so no known address gives way. */
+    frozen: boolean;
     /** Reported, not its own, and left out above. */
     refused: readonly string[];
     /** Reported, and by another instance no later. Each counts only where it is known already. */
@@ -69,7 +69,7 @@ export function chooseAddresses(said: AddressReport, lastKnown: readonly string[
   const known = usableAddresses(lastKnown).filter(
     (address) => !hidden.includes(address) && !isExcluded(address, excludedCIDRs) && !check?.isLost(address),
   );
-  if (check?.pending && known.length > 0) return known;
+  if (check?.frozen && known.length > 0) return known;
   const report = undisputed(said, known);
   const [v4, v6] = [chooseInFamily(report, 'IPv4', known), chooseInFamily(report, 'IPv6', known)];
   // The first address decides a Node's main family, so only a whole report may change the order of families.

@@ -45,7 +45,7 @@ describe("a Node's addresses", () => {
 
   it("and its endpoint's outlast a misleading report and a restart, and follow a real change", async () => {
     await world.sim.worker('natted', { host, binding: 'masquerade', ips: ['10.2.0.29'] });
-    await world.sim.worker('aliased', { host, ips: ['192.0.2.32', 'fd00::32'] });
+    await world.sim.worker('aliased', { host, binding: 'sriov', ips: ['192.0.2.32', 'fd00::32'] });
     await world.sim.worker('sriov', { host, binding: 'sriov', interfaces: nameless(['192.0.2.7']) });
     const first = await world.start({ config: WITH_SLICES });
     const web = await lb.create('web', { selector: { app: 'web' } });
@@ -72,14 +72,46 @@ describe("a Node's addresses", () => {
     await are('10.2.0.31', '192.0.2.33');
   });
 
+  it("and its endpoint's are never a host's, another VMI's or a Service's, whatever the guest says", async () => {
+    await world.infra.nodes.patchStatus('host-b', { addresses: [internal('192.0.2.200')] });
+    await world.sim.worker('pod', { host, binding: 'bridge', ips: ['10.1.0.1'] });
+    await world.sim.worker('vlan', { host, binding: 'sriov', ips: ['192.0.2.1'] });
+    await world.sim.boot('green', { host, binding: 'sriov', cluster: 'green', ips: ['192.0.2.2'] });
+    await world.start({ config: WITH_SLICES });
+    const web = await lb.create('web', { selector: { app: 'web' } });
+    await lb.backends('web', ['pod', 'vlan']);
+    const areTrue = () =>
+      Promise.all([
+        has('pod', '10.1.0.1'),
+        has('vlan', '192.0.2.1'),
+        lb.hasEndpoints(web, [`10.1.0.1 ${host} ready`, `192.0.2.1 ${host} ready`]),
+      ]);
+    await areTrue();
+    for (const [name, lie] of [
+      ['pod', '10.96.0.1'],
+      ['vlan', '192.0.2.200'],
+      ['vlan', '192.0.2.2'],
+    ]) {
+      await world.sim.setInterfaces(name, [nic('default', lie)]);
+      await eventually(async () => expect(JSON.stringify(await world.events(name))).to.include(`reports ${lie},`));
+      await lb.barrier();
+      await areTrue();
+    }
+
+    await world.sim.stop('pod');
+    await world.sim.worker('heir', { host, ips: ['10.1.0.1'] });
+    await Promise.all([has('pod'), has('heir', '10.1.0.1')]);
+  });
+
   it('come from the pod network, else the first declared one, and never hold the taint', async () => {
     const interfaces = [nic('pod', '10.1.0.1'), nic('lan', '10.2.0.1'), nic('san', '10.3.0.1')];
     const multus = (name: string) => ({ name, multus: { networkName: name } });
     await world.sim.worker('w1', { host, interfaces, spec: { networks: [multus('lan'), { name: 'pod', pod: {} }] } });
-    await world.sim.worker('w2', { host, interfaces, spec: { networks: [multus('san'), multus('lan')] } });
+    const others = [nic('pod', '10.1.0.2'), nic('lan', '10.2.0.2'), nic('san', '10.3.0.2')];
+    await world.sim.worker('w2', { host, interfaces: others, spec: { networks: [multus('san'), multus('lan')] } });
     await world.sim.worker('late', { host, interfaces: [] });
     await world.start();
-    await Promise.all([has('w1', '10.1.0.1'), has('w2', '10.3.0.1'), world.initialized('late')]);
+    await Promise.all([has('w1', '10.1.0.1'), has('w2', '10.3.0.2'), world.initialized('late')]);
     await world.sim.setIPs('late', ['10.1.0.3']);
     await has('late', '10.1.0.3');
   });
@@ -96,7 +128,12 @@ describe("a Node's addresses", () => {
     await world.sim.worker('pair', { host, ips: ['10.1.0.1', 'fd00::1'], node: { nodeIP: 'fd00::1,10.1.0.1' } });
     await world.sim.worker('unreported', { host, ips: ['10.1.0.2'], node: { nodeIP: '10.7.0.2' } });
     await world.sim.worker('natted', { host, ips: ['10.1.0.3'], spec: masquerade, node: { nodeIP: '10.0.2.2' } });
-    await world.sim.worker('egress', { host, ips: ['10.2.0.30', '10.2.0.99'], node: { nodeIP: '10.2.0.30' } });
+    await world.sim.worker('egress', {
+      host,
+      binding: 'sriov',
+      ips: ['10.2.0.30', '10.2.0.99'],
+      node: { nodeIP: '10.2.0.30' },
+    });
     await world.start();
     await Promise.all(['pair', 'unreported', 'natted', 'egress'].map((name) => world.initialized(name)));
     expect(await ips('pair')).to.deep.equal(['fd00::1', '10.1.0.1']);
@@ -109,7 +146,12 @@ describe("a Node's addresses", () => {
 
   it('are left to the kubelet of a never-tainted Node unless stale, and are not fought over', async () => {
     const kubelet = (nodeIP: string) => ({ tainted: false, nodeIP });
-    await world.sim.worker('fine', { host, ips: ['10.1.0.1', '10.1.0.2'], node: kubelet('10.1.0.2') });
+    await world.sim.worker('fine', {
+      host,
+      binding: 'sriov',
+      ips: ['10.1.0.1', '10.1.0.2'],
+      node: kubelet('10.1.0.2'),
+    });
     await world.sim.worker('stale', { host, ips: ['10.1.0.3'], node: kubelet('10.7.0.3') });
     await world.start();
     await has('stale', '10.1.0.3');

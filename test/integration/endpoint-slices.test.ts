@@ -68,8 +68,12 @@ describe('the infra EndpointSlices', () => {
     await world.sim.migrate('w1', 'b', { fail: true });
     await world.sim.beginMigration('w1', 'b');
     await world.sim.setIPs('w1', []);
+    // KubeVirt copies this from a Pod, and the guest is between two.
+    const { conditions } = (await world.sim.vmis.get('w1')).status;
+    await world.sim.setStatus('w1', { conditions: [{ type: 'Ready', status: 'False' }] });
     await world.sim.finishMigration('w1', 'b');
-    await until(() => states.includes('10.1.0.1 b ready'));
+    await until(() => states.some((state) => state.startsWith('10.1.0.1 b')));
+    await world.sim.setStatus('w1', { conditions });
     await world.sim.setIPs('w1', ['10.1.0.9']);
     await until(() => states.includes('10.1.0.9 b ready'));
     expect(states).to.deep.equal(['10.1.0.1 b ready', '10.1.0.9 b ready']);

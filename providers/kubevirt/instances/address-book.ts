@@ -32,6 +32,8 @@ export class AddressBook implements AddressFacts {
   private readonly claims: AddressClaims;
   /** How many hosts and launcher Pods name each address as a host's. Pods do so even where hosts may not be read. */
   private readonly hostAddresses = new Map<string, number>();
+  /** By VMI UID, a Pod that has gone before its VMI. Without it, the guest's last word would go unchecked. */
+  private readonly deleted = new Map<string, LauncherPod>();
 
   constructor(caches: Caches, clock: Clock) {
     this.caches = caches;
@@ -56,12 +58,16 @@ export class AddressBook implements AddressFacts {
     on(claims.changes, ({ namespace, name }) => this.subjects.get(namespace)?.next([name]));
     on(vmis.changes, ([namespace, change]) => {
       claims.follow({ namespace, name: change.key }, change);
+      if (change.before && change.before.uid !== change.after?.uid) this.deleted.delete(change.before.uid);
       if (!change.after) releaseIfGone({ namespace, name: change.key });
     });
     on(vms.changes, ([namespace, { key, after }]) => {
       if (after?.deleting !== false) releaseIfGone({ namespace, name: key });
     });
     on(launchers.changes, ([namespace, { before, after }]) => {
+      const vmi = before && !after ? this.vmi({ namespace, name: before.vmiName }) : undefined;
+      if (vmi && vmi.uid === before?.vmiUID && vmi.host === before.host)
+        this.deleted.set(vmi.uid, { ...before, phase: 'Failed' });
       this.countHosts(before?.hostAddresses, after?.hostAddresses);
       claims.wake([...(before?.addresses ?? []), ...(after?.addresses ?? [])]);
       this.subjects.get(namespace)?.next([(after ?? before)?.vmiName ?? '']);
@@ -108,7 +114,8 @@ export class AddressBook implements AddressFacts {
 
   /** A Pod never changes its address, so a stale cache serves; but not one that we may no longer follow. */
   launchersOf(namespace: string, { uid }: Vmi): readonly LauncherPod[] {
-    return this.witnesses[0]?.polled ? [] : (this.caches.launchers.reader(namespace)?.by('vmiUID', uid) ?? []);
+    if (this.witnesses[0]?.polled) return [];
+    return (this.caches.launchers.reader(namespace)?.by('vmiUID', uid) ?? []).concat(this.deleted.get(uid) ?? []);
   }
 
   private countHosts(before: readonly string[] = [], after: readonly string[] = []): void {

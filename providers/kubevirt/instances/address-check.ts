@@ -97,7 +97,7 @@ export function checkedReport(
 
   const onlyPods = chosen.length > 0 ? chosen.every(({ pod }) => pod) : onPodNetwork;
   const check: AddressReport['check'] = {
-    pending: facts.pending(),
+    frozen: facts.pending() || vmi.power === 'stopped',
     refused: [...refused].filter((address) => podsWord(pods, vmi, address) !== 'ended'),
     disputed: [...disputed],
     isLost: (address) =>

@@ -83,6 +83,52 @@ describe('keepZone and outOfServiceAfter', () => {
     await until(() => isTainted('w1'));
   });
 
+  it("break no owner's server-side apply, and name a VM that has lost its label", async () => {
+    const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
+    const own = (weight: number) => [
+      { weight, preference: { matchExpressions: [{ key: 'rack', operator: 'Exists' }] } },
+    ];
+    const affinityOf = (weight: number) => ({
+      template: { spec: { affinity: { nodeAffinity: { [PREFERRED]: own(weight) } } } },
+    });
+    const path = (name: string, manager: string) => `${world.sim.vms.path}/${name}?fieldManager=${manager}`;
+    const apply = (name: string, weight: number) => {
+      const vm = { apiVersion: 'kubevirt.io/v1', kind: 'VirtualMachine', metadata: { name }, spec: affinityOf(weight) };
+      return world.infra.request('PATCH', path(name, 'gitops'), vm, 'application/apply-patch+yaml');
+    };
+    const isDisowned = (name: string) =>
+      until(
+        async () =>
+          !(await world.sim.vms.get(name)).metadata.managedFields.some((each) => each.manager === 'kubevirt-ccm'),
+      );
+    await Promise.all(['applied', 'later', 'once', 'lost'].map((name) => worker(name, 'host-a')));
+    await apply('applied', 1);
+    // As version 0.2.0 leaves a VM that it has kept and then let go.
+    await world.infra.request(
+      'PATCH',
+      path('once', 'kubevirt-ccm'),
+      { spec: affinityOf(1) },
+      'application/merge-patch+json',
+    );
+    expect(await apply('once', 2).then(() => 'applied', String)).to.include('conflict');
+
+    const ccm = await world.start({ config });
+    await Promise.all(['later', 'once', 'lost'].map((name) => keeps(name, 'a')));
+    await Promise.all(['later', 'once', 'lost'].map(isDisowned));
+    for (const name of ['applied', 'later', 'once']) {
+      await apply(name, 2);
+      await keeps(name, undefined);
+      await apply(name, 3);
+      expect((await world.sim.vms.get(name)).spec.template.spec.affinity.nodeAffinity[PREFERRED]).to.eql(own(3));
+    }
+    const run = (command: string) => world.run([command, '--timeout=60s'], { deployment: ccm.deployment });
+    expect((await run('status')).stdout).to.match(/^applied +\S+ +applied by owner/m);
+
+    await ccm.stop();
+    await world.sim.vms.patch('lost', { metadata: { labels: { 'cluster.x-k8s.io/cluster-name': null } } });
+    expect((await run('cleanup')).stdout).to.include('Kept on VirtualMachine lost: affinity for zone a');
+  });
+
   it('say where KubeVirt cannot apply the affinity, and leave the VM as it was once there is the right to', async () => {
     const nodeSelectorTerms = ['a', 'b'].map((zone) => ({
       matchExpressions: [{ key: ZONE, operator: 'In', values: [zone] }],
@@ -100,7 +146,7 @@ describe('keepZone and outOfServiceAfter', () => {
     const run = (command: string) => world.run([command, '--timeout=60s'], { deployment: on.deployment });
     const laptop = fromLaptop(world, ['status', '--timeout=60s']);
     const [status, doctor, unconfigured] = await Promise.all([run('status'), run('doctor'), laptop]);
-    expect(unconfigured.stdout).to.match(/^w1 +a +not applied/m);
+    expect(unconfigured.stdout).to.match(/^w1 +a +restart required/m);
     expect(status.stdout).to.match(/^w1 +a +restart required/m);
     expect(doctor.stdout).to.match(/^WARN +keep-zone +KubeVirt applies the affinity only when the VM restarts: w1/m);
     await on.stop();

@@ -76,6 +76,19 @@ describe("a guest's word for its address", () => {
     await unchanged();
   });
 
+  it('is not taken once its Pod has gone, or its VMI has stopped', async () => {
+    setUp();
+    t.infra.delete('pods', 'virt-launcher-w2');
+    await t.start();
+    await unchanged();
+    t.vmi(1, reporting('10.96.0.1'));
+    t.infra.delete('pods', 'virt-launcher-w1');
+    await unchanged();
+    t.vmi(2, { ...reporting('10.96.0.2'), phase: 'Failed' });
+    await t.clock.tick(5000);
+    expect(ofNode('w2')).to.eql(['10.1.0.2']);
+  });
+
   it('replaces no known address while launcher Pods are first being listed', async () => {
     setUp();
     let list;
