@@ -16,7 +16,7 @@ export interface KeptMachine {
   ours: boolean;
   /** The zone that our record on it names. */
   recorded?: string;
-  /** What we have added to it. Known only with the need `keepsZones`. */
+  /** What we have added to it. */
   preference?: ZonePreference;
   /** Its owner sets its preferred terms by server-side apply, so we add none. */
   applied: boolean;

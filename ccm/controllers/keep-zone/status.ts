@@ -69,8 +69,7 @@ export function keptZoneRows({ cloud, controllers, sharedCaches, settings }: Ten
     const zone = keptZoneOf(machine) ?? null;
     if (!prefers && zone === null && !machine.holdsTerms) return [];
     if (!prefers && settings.configured) return [{ name, zone, state: 'left over' }];
-    // Without the cloud config only the records are read, and each is taken at its word.
-    const asked = prefers ? machine.preference?.zone : machine.recorded;
+    const asked = machine.preference?.zone;
     if (!machine.placed && asked === undefined) return [];
     const lookup = machine.placed && instances.host(machine.placed.host);
     const hostZone = lookup?.state === 'known' ? zoneOfHost(lookup.host)?.zone : undefined;
