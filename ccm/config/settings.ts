@@ -24,6 +24,8 @@ export interface TenantSettings {
   clusterUID?: string;
   /** Entries of `*`, `name` and `-name`. */
   controllers: readonly string[];
+  /** Whether the process serves the webhooks. */
+  admission?: boolean;
   dryRun: boolean;
   workers: { nodes: number; services: number };
   /** For each controller's requests to the tenant. */

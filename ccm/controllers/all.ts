@@ -1,8 +1,9 @@
 import { merged } from '../../informers/api/access.ts';
 import { allNeeds } from '../../providers/cloud.ts';
+import { holds } from '../config/condition.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { leasePermissions } from '../runtime/election.ts';
-import type { ControllerDescriptor, Needs } from './descriptor.ts';
+import type { ControllerDescriptor, Need } from './descriptor.ts';
 import { LIFECYCLE_CONTROLLER } from './lifecycle/descriptor.ts';
 import { OUT_OF_SERVICE_CONTROLLER } from './lifecycle/out-of-service/descriptor.ts';
 import { MAINTENANCE_CONTROLLER } from './maintenance/descriptor.ts';
@@ -34,18 +35,20 @@ export function isSelected({ aliases }: ControllerDescriptor, selection: readonl
   return entry === undefined ? selection.includes('*') : !entry.startsWith('-');
 }
 
-export function controllersOn({ config, controllers }: TenantSettings): ControllerDescriptor[] {
-  return CONTROLLERS.filter((controller) => controller.isOn(config) && isSelected(controller, controllers));
+export function controllersOn(settings: TenantSettings): ControllerDescriptor[] {
+  return CONTROLLERS.filter((each) => holds(each.on, settings) && isSelected(each, settings.controllers));
 }
 
 /** All that a tenant's controllers and its election need. */
-export function needsOf(settings: TenantSettings): Needs {
-  const each = controllersOn(settings).map((controller) => controller.needs(settings.config));
+export function needsOf(settings: TenantSettings): Required<Omit<Need, 'when' | 'chartOnly'>> {
+  const each = controllersOn(settings)
+    .flatMap(({ needs }) => needs)
+    .filter(({ when = {}, chartOnly }) => !chartOnly && [when].flat().some((one) => holds(one, settings)));
   const lease = settings.election.elect ? leasePermissions(settings.election) : [];
   return {
-    sharedCaches: each.flatMap(({ sharedCaches }) => sharedCaches),
-    cloud: allNeeds(each.map(({ cloud }) => cloud)),
-    permissions: merged([...each.flatMap(({ permissions }) => permissions), ...lease]),
+    sharedCaches: each.flatMap(({ sharedCaches = [] }) => sharedCaches),
+    cloud: allNeeds(each.map(({ cloud = {} }) => cloud)),
+    permissions: merged([...each.flatMap(({ permissions = [] }) => permissions), ...lease]),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Permission } from '../../informers/api/access.ts';
 import type { Client } from '../../informers/api/client.ts';
 import type { CloudNeeds } from '../../providers/cloud.ts';
-import type { Config } from '../config/schema.ts';
+import type { Condition } from '../config/condition.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import type { Controller } from '../runtime/controller.ts';
 import type { Report } from '../runtime/effects.ts';
@@ -21,11 +21,17 @@ export interface ControllerContext extends Omit<TenantContext, 'watch'> {
   report: (report: Report) => void;
 }
 
-export interface Needs {
-  sharedCaches: readonly SharedCache<unknown>[];
-  cloud: CloudNeeds;
+/** What a controller needs while it is on. The charts' roles are generated from these. */
+export interface Need {
+  /** Only if this holds, or one of these. */
+  when?: Condition | readonly Condition[];
+  /** The program can do without it, and the charts grant it: always, or by the value of this name under `rbac`. */
+  chartOnly?: true | string;
+  sharedCaches?: readonly SharedCache<unknown>[];
+  /** It comes to permissions on the infra cluster. */
+  cloud?: CloudNeeds;
   /** On the tenant. */
-  permissions: readonly Permission[];
+  permissions?: readonly Permission[];
 }
 
 /** All that is known of a controller outside its folder. Wiring, `--controllers` and `doctor` derive from it. */
@@ -34,11 +40,11 @@ export interface ControllerDescriptor {
   name: string;
   /** For `--controllers`: the Go controller's name, then the short one that other providers take. */
   aliases: readonly string[];
-  isOn(config: Config): boolean;
+  on: Condition;
   /** If so, it is made afresh for each term as leader, and does not exist on a standby. */
   needsLease: boolean;
   workers: keyof TenantSettings['workers'];
-  needs(config: Config): Needs;
+  needs: readonly Need[];
   metrics: readonly Metric[];
   /** Settings that are valid, and probably not what was meant. */
   configWarnings?(settings: TenantSettings): string[];

@@ -19,7 +19,7 @@ import { leasesIn, released, renewed, type Lease } from './lease.ts';
 export const LEADER = gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', 'name');
 
 /** What an election needs in the cluster that holds its Lease. */
-export function leasePermissions({ namespace, name }: ElectionSettings): Permission[] {
+export function leasePermissions({ namespace, name }: Pick<ElectionSettings, 'namespace' | 'name'>): Permission[] {
   const leases = leasesIn(namespace);
   return [
     { ...leases, name, verbs: ['get', 'update'] },

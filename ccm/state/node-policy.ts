@@ -1,4 +1,5 @@
 import { keyMatcher, OWN_PREFIX } from '../../providers/names.ts';
+import { holds, type Condition } from '../config/condition.ts';
 import type { Config } from '../config/schema.ts';
 import { HOST_NAME_LABEL, TOPOLOGY_LABELS } from '../scheduling/topology.ts';
 import { EXCLUDE_FROM_LOAD_BALANCERS, OPT_OUT_LABELS, type LabelsInUse } from './tenant-node.ts';
@@ -49,7 +50,14 @@ export const labelsInUse = (policy: NodePolicy, identityLabels: readonly string[
   copied: policy.copiesLabel,
 });
 
-export function nodePolicy({ instancesV2, topology, host, maintenance }: Config): NodePolicy {
+export const COPIES_FROM_HOSTS: readonly Condition[] = [
+  { instancesV2: { zoneAndRegionEnabled: true } },
+  { host: { labels: true } },
+  { host: { taints: true } },
+];
+
+export function nodePolicy(config: Config): NodePolicy {
+  const { instancesV2, topology, host, maintenance } = config;
   const [labels, taints] = [keyMatcher(host.labels), keyMatcher(host.taints)];
   return {
     zones: instancesV2.zoneAndRegionEnabled,
@@ -57,7 +65,7 @@ export function nodePolicy({ instancesV2, topology, host, maintenance }: Config)
     backfill: topology.backfill,
     defaultRegion: topology.defaultRegion,
     exposeName: host.exposeName,
-    needsHost: instancesV2.zoneAndRegionEnabled || host.labels.length > 0 || host.taints.length > 0,
+    needsHost: COPIES_FROM_HOSTS.some((condition) => holds(condition, { config })),
     copiesLabel: (key) => labels(key) && !neverCrosses(key),
     copiesTaint: (key) => taints(key) && !neverCrosses(key) && key !== maintenance.taintKey,
   };

@@ -4,7 +4,7 @@ import type { Api } from '../../informers/api/api.ts';
 import type { Clock } from '../../informers/clock.ts';
 import { messageOf } from '../../informers/api/errors.ts';
 import type { Log } from '../../informers/log.ts';
-import { pathOf } from '../../informers/api/resource.ts';
+import { pathOf, type Resource } from '../../informers/api/resource.ts';
 import { keyMatcher } from '../../providers/names.ts';
 import type { Answer, Guard } from './http.ts';
 
@@ -18,6 +18,10 @@ export interface DelegatedAuthOptions {
   signal: AbortSignal;
 }
 
+const TOKEN_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', plural: 'tokenreviews' };
+const ACCESS_REVIEWS = { group: 'authorization.k8s.io', version: 'v1', plural: 'subjectaccessreviews' };
+export const REVIEW_PERMISSIONS = [TOKEN_REVIEWS, ACCESS_REVIEWS].map((reviews) => ({ ...reviews, verbs: ['create'] }));
+
 const VERDICT_LIFETIME = 10_000;
 /** Also the most reviews that callers can cause in that time. */
 const REMEMBERED = 256;
@@ -28,26 +32,19 @@ export function delegatedAuth(options: DelegatedAuthOptions): Guard {
   const { clock, log, signal } = options;
   const isOpen = keyMatcher(options.alwaysAllow);
   const verdicts = new Map<string, { at: number; refusal: Promise<Answer | undefined> }>();
-  const ask = <T>(api: Api | undefined, group: string, plural: string, spec: object): Promise<T> | undefined =>
-    api?.request<T>({ method: 'POST', path: pathOf({ group, version: 'v1', plural }), body: { spec }, signal });
+  const ask = <T>(api: Api | undefined, reviews: Resource, spec: object): Promise<T> | undefined =>
+    api?.request<T>({ method: 'POST', path: pathOf(reviews), body: { spec }, signal });
 
   const review = async (token: string | undefined, path: string): Promise<Answer | undefined> => {
     let user = ANONYMOUS;
     if (token) {
-      const known = await ask<V1TokenReview>(options.authenticator(), 'authentication.k8s.io', 'tokenreviews', {
-        token,
-      });
+      const known = await ask<V1TokenReview>(options.authenticator(), TOKEN_REVIEWS, { token });
       if (!known?.status?.authenticated || !known.status.user) return { code: 401, text: 'Unauthorized' };
       user = known.status.user;
     }
     const { username, uid, groups, extra } = user;
     const spec = { user: username, uid, groups, extra, nonResourceAttributes: { path, verb: 'get' } };
-    const access = await ask<V1SubjectAccessReview>(
-      options.authorizer(),
-      'authorization.k8s.io',
-      'subjectaccessreviews',
-      spec,
-    );
+    const access = await ask<V1SubjectAccessReview>(options.authorizer(), ACCESS_REVIEWS, spec);
     return access?.status?.allowed ? undefined : { code: 403, text: 'Forbidden' };
   };
 

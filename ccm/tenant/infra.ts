@@ -35,7 +35,7 @@ export interface Share extends Pick<ProviderOptions, 'clients' | 'namespace' | '
 }
 
 /** VMs and VMIs show which tenants have their machines here, whichever controllers are on. */
-const TO_FIND_TENANTS: CloudNeeds = { instances: true, machines: true };
+export const TO_FIND_TENANTS: CloudNeeds = { instances: true, machines: true };
 
 function providerSettings(settings: TenantSettings): KubeVirtSettings {
   const { config, clusterName } = settings;

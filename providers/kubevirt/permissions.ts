@@ -8,7 +8,7 @@ import { PODS } from './launcher-pod.ts';
 const READ = ['get', 'list', 'watch'];
 const MANAGE = [...READ, 'create', 'patch', 'delete'];
 
-/** A test holds the chart's infra roles to these. */
+/** The charts' infra roles are generated from these. */
 export function permissionsFor(needs: CloudNeeds, namespace: string): Permission[] {
   const vmis = { ...VMIS, namespace };
   const vms = { ...VMS, namespace };

@@ -10,17 +10,20 @@ import { CONTESTED_VMS, KeepZoneController } from './controller.ts';
 export const KEEP_ZONE_CONTROLLER: ControllerDescriptor = {
   name: 'keep-zone',
   aliases: ZONE_CONTROLLER.aliases,
-  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  on: { instancesV2: { enabled: true } },
   needsLease: true,
   workers: 'nodes',
-  needs: ({ topology }) => ({
-    sharedCaches: [tenantNodes, tenantStranding],
-    cloud: {
-      instances: true,
-      ...(topology.keepZone === 'prefer' && { machines: true, keepsZones: true, hosts: true }),
+  needs: [
+    {
+      sharedCaches: [tenantNodes, tenantStranding],
+      cloud: { instances: true },
+      permissions: [{ ...NODES, verbs: FOLLOW }, EVENT_PERMISSION],
     },
-    permissions: [{ ...NODES, verbs: FOLLOW }, EVENT_PERMISSION],
-  }),
+    { when: { topology: { keepZone: ['prefer'] } }, cloud: { machines: true, keepsZones: true, hosts: true } },
+    // To find what is left to undo, and to undo it.
+    { chartOnly: true, cloud: { machines: true } },
+    { chartOnly: 'undoKeepZone', cloud: { keepsZones: true } },
+  ],
   metrics: [CONTESTED_VMS],
   configWarnings: ({ config, clusterName }) =>
     config.topology.keepZone === 'prefer' && !clusterName

@@ -7,14 +7,16 @@ import { LIFECYCLE_METRICS, LifecycleController } from './controller.ts';
 export const LIFECYCLE_CONTROLLER: ControllerDescriptor = {
   name: 'lifecycle',
   aliases: ['cloud-node-lifecycle-controller', 'cloud-node-lifecycle'],
-  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  on: { instancesV2: { enabled: true } },
   needsLease: true,
   workers: 'nodes',
-  needs: () => ({
-    sharedCaches: [tenantNodes],
-    cloud: { instances: true, machines: true },
-    permissions: [{ ...NODES, verbs: [...EDIT, 'delete'] }, EVENT_PERMISSION],
-  }),
+  needs: [
+    {
+      sharedCaches: [tenantNodes],
+      cloud: { instances: true, machines: true },
+      permissions: [{ ...NODES, verbs: [...EDIT, 'delete'] }, EVENT_PERMISSION],
+    },
+  ],
   metrics: Object.values(LIFECYCLE_METRICS),
   create: (context) => new LifecycleController(context),
 };

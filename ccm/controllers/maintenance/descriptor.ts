@@ -13,29 +13,28 @@ const BLOCKED = gauge('kubevirt_ccm_drains_blocked', 'Nodes whose drain is block
 export const MAINTENANCE_CONTROLLER: ControllerDescriptor = {
   name: 'maintenance',
   aliases: ['host-maintenance-controller'],
-  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  on: { instancesV2: { enabled: true } },
   needsLease: true,
   workers: 'nodes',
-  needs({ maintenance: { action, triggers, deleteVMIAfterDrain } }) {
-    const forDrains = [
-      { ...PODS, verbs: FOLLOW },
-      { ...PODS, subresource: 'eviction', verbs: ['create'] },
-    ];
-    return {
+  needs: [
+    {
       sharedCaches: [tenantNodes],
-      cloud: {
-        instances: true,
-        restarts: action === 'drain' && deleteVMIAfterDrain,
-        hosts: action !== 'none' && triggers.includes('cordon'),
-      },
+      cloud: { instances: true },
+      permissions: [{ ...NODES, verbs: EDIT }, { ...NODES, subresource: 'status', verbs: ['patch'] }, EVENT_PERMISSION],
+    },
+    {
+      when: { maintenance: { action: ['report', 'taint', 'cordon', 'drain'], triggers: ['cordon'] } },
+      cloud: { hosts: true },
+    },
+    {
+      when: { maintenance: { action: ['drain'] } },
       permissions: [
-        { ...NODES, verbs: EDIT },
-        { ...NODES, subresource: 'status', verbs: ['patch'] },
-        EVENT_PERMISSION,
-        ...(action === 'drain' ? forDrains : []),
+        { ...PODS, verbs: FOLLOW },
+        { ...PODS, subresource: 'eviction', verbs: ['create'] },
       ],
-    };
-  },
+    },
+    { when: { maintenance: { action: ['drain'], deleteVMIAfterDrain: true } }, cloud: { restarts: true } },
+  ],
   metrics: [IN_MAINTENANCE, BLOCKED],
   configWarnings({ config: { maintenance }, clusterName }) {
     if (!maintenance.deleteVMIAfterDrain) return [];

@@ -5,22 +5,23 @@ import { NodeController } from './controller.ts';
 import { nodeHealth } from './health.ts';
 import { NODE_METRICS } from './metrics.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
-import { neverCrosses, nodePolicy } from '../../state/node-policy.ts';
+import { COPIES_FROM_HOSTS, neverCrosses } from '../../state/node-policy.ts';
 
 export const NODE_CONTROLLER: ControllerDescriptor = {
   name: 'node',
   aliases: ['cloud-node-controller', 'cloud-node'],
-  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  on: { instancesV2: { enabled: true } },
   // A standby clears a taint that the leader is late with.
   needsLease: false,
   workers: 'nodes',
-  needs(config) {
-    return {
+  needs: [
+    {
       sharedCaches: [tenantNodes],
-      cloud: { instances: true, hosts: nodePolicy(config).needsHost },
+      cloud: { instances: true },
       permissions: [{ ...NODES, verbs: EDIT }, { ...NODES, subresource: 'status', verbs: ['patch'] }, EVENT_PERMISSION],
-    };
-  },
+    },
+    { when: COPIES_FROM_HOSTS, cloud: { hosts: true } },
+  ],
   metrics: Object.values(NODE_METRICS),
   configWarnings({ config: { host } }) {
     const blocked = [...host.labels, ...host.taints].filter((key) => neverCrosses(key)).join(', ');

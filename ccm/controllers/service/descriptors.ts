@@ -1,4 +1,4 @@
-import { FOLLOW } from '../../../informers/api/access.ts';
+import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
 import { isFilled } from '../../../informers/cache/view.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../../../providers/service-api.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
@@ -21,18 +21,20 @@ const ORPHANED = gauge('kubevirt_ccm_load_balancers_orphaned', 'Infra Services t
 export const SERVICE_CONTROLLER: ControllerDescriptor = {
   name: 'service',
   aliases: ['service-lb-controller', 'service'],
-  isOn: ({ loadBalancer }) => loadBalancer.enabled,
+  on: { loadBalancer: { enabled: true } },
   needsLease: true,
   workers: 'services',
-  needs: () => ({
-    sharedCaches: [tenantServices],
-    cloud: { readLoadBalancers: true, loadBalancers: true },
-    permissions: [
-      { ...SERVICES, verbs: [...FOLLOW, 'patch'] },
-      { ...SERVICES, subresource: 'status', verbs: ['patch'] },
-      EVENT_PERMISSION,
-    ],
-  }),
+  needs: [
+    {
+      sharedCaches: [tenantServices],
+      cloud: { readLoadBalancers: true, loadBalancers: true },
+      permissions: [
+        { ...SERVICES, verbs: EDIT },
+        { ...SERVICES, subresource: 'status', verbs: ['patch'] },
+        EVENT_PERMISSION,
+      ],
+    },
+  ],
   metrics: [STATES, DIFFERING, ORPHANED],
   measure(built, set) {
     const services = built(tenantServices);
@@ -52,14 +54,16 @@ export const SERVICE_CONTROLLER: ControllerDescriptor = {
 export const ENDPOINTS_CONTROLLER: ControllerDescriptor = {
   name: 'endpointslice',
   aliases: ['kubevirt_eps_controller'],
-  isOn: ({ loadBalancer }) => loadBalancer.enabled && loadBalancer.enableEPSController,
+  on: { loadBalancer: { enabled: true, enableEPSController: true } },
   needsLease: true,
   workers: 'services',
-  needs: () => ({
-    sharedCaches: [tenantBackends],
-    cloud: { instances: true, readLoadBalancers: true, endpoints: true },
-    permissions: [NODES, SERVICES, ENDPOINT_SLICES].map((resource) => ({ ...resource, verbs: FOLLOW })),
-  }),
+  needs: [
+    {
+      sharedCaches: [tenantBackends],
+      cloud: { instances: true, readLoadBalancers: true, endpoints: true },
+      permissions: [NODES, SERVICES, ENDPOINT_SLICES].map((resource) => ({ ...resource, verbs: FOLLOW })),
+    },
+  ],
   metrics: [],
   create: (context) => new EndpointsController(context),
 };

@@ -1,11 +1,11 @@
 import { FOLLOW } from '../../../informers/api/access.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import { COPIES_FROM_HOSTS } from '../../state/node-policy.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { tenantStranding } from '../../state/stranding.ts';
 import { BUDGETS, NAMESPACES, PODS, tenantWorkloads, VOLUMES } from '../../state/workload-caches.ts';
 import { sparseGauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODE_CONTROLLER } from '../node/descriptor.ts';
 import { ZoneController } from './controller.ts';
 
 const STRANDED_PODS = sparseGauge(
@@ -24,22 +24,25 @@ const UNKNOWN = sparseGauge(
 export const ZONE_CONTROLLER: ControllerDescriptor = {
   name: 'zones',
   aliases: ['zone-controller'],
-  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  on: { instancesV2: { enabled: true } },
   needsLease: true,
   workers: 'nodes',
-  needs: (config) => ({
-    sharedCaches: [tenantNodes, tenantStranding],
-    // To foresee a Node's labels it needs what the node controller needs to set them.
-    cloud: NODE_CONTROLLER.needs(config).cloud,
-    permissions: [
-      { ...NODES, verbs: FOLLOW },
-      { ...PODS, verbs: FOLLOW, optional: 'stranded Pods and lost spread are not reported' },
-      { ...VOLUMES, verbs: FOLLOW, optional: 'stranded volumes are not reported' },
-      { ...NAMESPACES, verbs: FOLLOW, optional: 'anti-affinities that select namespaces by label are not judged' },
-      { ...BUDGETS, verbs: FOLLOW, optional: 'it is not known which drains a disruption budget would block' },
-      EVENT_PERMISSION,
-    ],
-  }),
+  needs: [
+    {
+      sharedCaches: [tenantNodes, tenantStranding],
+      cloud: { instances: true },
+      permissions: [
+        { ...NODES, verbs: FOLLOW },
+        { ...PODS, verbs: FOLLOW, optional: 'stranded Pods and lost spread are not reported' },
+        { ...VOLUMES, verbs: FOLLOW, optional: 'stranded volumes are not reported' },
+        { ...NAMESPACES, verbs: FOLLOW, optional: 'anti-affinities that select namespaces by label are not judged' },
+        { ...BUDGETS, verbs: FOLLOW, optional: 'it is not known which drains a disruption budget would block' },
+        EVENT_PERMISSION,
+      ],
+    },
+    // To foresee a Node's labels.
+    { when: COPIES_FROM_HOSTS, cloud: { hosts: true } },
+  ],
   metrics: [STRANDED_PODS, STRANDED_VOLUMES, UNKNOWN],
   measure(built, set) {
     const [state, stranding] = [built(tenantWorkloads), built(tenantStranding)];

@@ -1,6 +1,5 @@
 {{/* Values that are right one by one and wrong together. */}}
 {{- define "kubevirt-ccm.check" -}}
-{{- $_ := include "kubevirt-ccm.features" . -}}
 {{- if eq (int .Values.metricsPort) (int .Values.securePort) -}}
   {{- fail "securePort must differ from metricsPort" -}}
 {{- end -}}

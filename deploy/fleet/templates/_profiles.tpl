@@ -14,8 +14,8 @@
 {{- toYaml (dict "profiles" $profiles) -}}
 {{- end }}
 
-{{/* What a profile runs, as the per-tenant chart would have it. Takes root and profile. */}}
-{{- define "kubevirt-ccm-fleet.features" -}}
-{{- $values := dict "mode" (.profile.mode | default "replace") "controllers" list "config" .profile.config "rbac" .root.Values.rbac -}}
-{{- include "kubevirt-ccm.features" (dict "Values" $values) -}}
+{{/* What a profile needs, as the per-tenant chart would have it. Takes root and profile. */}}
+{{- define "kubevirt-ccm-fleet.needs" -}}
+{{- $values := dict "mode" (.profile.mode | default "replace") "controllers" list "config" .profile.config -}}
+{{- include "kubevirt-ccm.needs" (dict "Values" (merge $values (pick .root.Values "rbac" "admission"))) -}}
 {{- end }}

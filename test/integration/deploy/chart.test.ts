@@ -62,7 +62,7 @@ describe('the chart', () => {
   }
 
   it("knows exactly the controller's config keys", () => {
-    const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).properties;
+    const { config } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, 'utf8')).definitions;
     const keys = Object.entries(config.properties).flatMap(([section, { properties = {} }]) => [
       section,
       ...Object.keys(properties).map((key) => `${section}.${key}`),

@@ -49,7 +49,9 @@ async function rights(profiles: object, args?: string[]) {
 const watching = (...resources: string[]) => resources.flatMap((it) => [`get ${it}`, `list ${it}`, `watch ${it}`]);
 const writing = (what: string) => [`create ${what}`, `patch ${what}`, `delete ${what}`];
 const ALWAYS = [
-  ...watching('clusters', 'virtualmachineinstances', 'virtualmachines', 'pods'),
+  ...watching('clusters', 'virtualmachineinstances', 'virtualmachines'),
+  'list pods',
+  'watch pods',
   'create events',
   'patch events',
   ...watching('tenantreports'),

@@ -43,6 +43,7 @@ describe('what the controllers declare that they need', () => {
   for (const [what, config, controllers] of [
     ['the defaults', {}, '*'],
     ['zones off', { instancesV2: { zoneAndRegionEnabled: false } }, '*'],
+    ['host taints alone', { instancesV2: { zoneAndRegionEnabled: false }, host: { taints: ['gpu'] } }, '*'],
     ['everything', EVERYTHING, '*'],
     ...[...new Set(CONTROLLERS.map(({ aliases: [name] }) => name))].map(
       (name) => [`${name} alone`, EVERYTHING, name] as const,

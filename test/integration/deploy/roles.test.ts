@@ -31,19 +31,19 @@ describe("the chart's roles", () => {
     [
       'beside mode',
       { mode: 'beside', rbac: { hosts: 'get' }, config: { loadBalancer: { enableEPSController: true } } },
-      { nodes: 'get', virtualmachineinstances: READ, pods: READ, virtualmachines: READ },
+      { nodes: 'get', virtualmachineinstances: READ, pods: 'list watch', virtualmachines: READ },
       { nodes: 'delete get list patch watch', 'nodes/status': 'patch', ...PLACEMENT },
     ],
     [
       'zones alone',
       { controllers: ['zone-controller'] },
-      { nodes: READ, virtualmachineinstances: READ, pods: READ, virtualmachines: READ },
-      { nodes: READ, ...PLACEMENT },
+      { nodes: READ, virtualmachineinstances: READ, pods: 'list watch', virtualmachines: READ },
+      { nodes: 'list watch', ...PLACEMENT },
     ],
     [
       'the out-of-service taint',
       { controllers: ['cloud-node-lifecycle-controller'], config: { lifecycle: { outOfServiceAfter: '5m' } } },
-      { nodes: 'get', virtualmachineinstances: READ, pods: READ, virtualmachines: READ },
+      { nodes: 'get', virtualmachineinstances: READ, pods: 'list watch', virtualmachines: READ },
       { nodes: 'delete get list patch watch' },
     ],
     [
@@ -55,7 +55,7 @@ describe("the chart's roles", () => {
     [
       'EndpointSlices alone',
       { controllers: ['kubevirt_eps_controller'], config: EVERYTHING },
-      { virtualmachineinstances: READ, pods: READ, services: 'list watch', endpointslices: MANAGE },
+      { virtualmachineinstances: READ, pods: 'list watch', services: 'list watch', endpointslices: MANAGE },
       { nodes: 'list watch', services: 'list watch', endpointslices: 'list watch' },
     ],
     [
@@ -64,13 +64,13 @@ describe("the chart's roles", () => {
         controllers: ['*', '-cloud-node-lifecycle-controller', '-zone-controller'],
         config: { loadBalancer: { enabled: false } },
       },
-      { nodes: READ, virtualmachineinstances: READ, pods: READ },
+      { nodes: READ, virtualmachineinstances: READ, pods: 'list watch' },
       { nodes: 'get list patch watch', 'nodes/status': 'patch' },
     ],
     [
       'drains alone',
       { controllers: ['host-maintenance-controller'], config: EVERYTHING },
-      { nodes: READ, virtualmachineinstances: 'delete get list watch', pods: READ, virtualmachines: 'get' },
+      { nodes: READ, virtualmachineinstances: 'delete get list watch', pods: 'list watch', virtualmachines: 'get' },
       { nodes: 'get list patch watch', 'nodes/status': 'patch', pods: 'list watch', 'pods/eviction': 'create' },
     ],
   ] as const) {

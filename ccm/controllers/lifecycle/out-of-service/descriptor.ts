@@ -9,14 +9,17 @@ import { OUT_OF_SERVICE_METRICS, OutOfServiceController } from './controller.ts'
 export const OUT_OF_SERVICE_CONTROLLER: ControllerDescriptor = {
   name: 'out-of-service',
   aliases: LIFECYCLE_CONTROLLER.aliases,
-  isOn: ({ instancesV2 }) => instancesV2.enabled,
+  on: { instancesV2: { enabled: true } },
   needsLease: true,
   workers: 'nodes',
-  needs: ({ lifecycle }) => ({
-    sharedCaches: [tenantNodes],
-    cloud: { instances: true, machines: true, downtimes: lifecycle.outOfServiceAfter > 0 },
-    permissions: [{ ...NODES, verbs: EDIT }, EVENT_PERMISSION],
-  }),
+  needs: [
+    {
+      sharedCaches: [tenantNodes],
+      cloud: { instances: true, machines: true },
+      permissions: [{ ...NODES, verbs: EDIT }, EVENT_PERMISSION],
+    },
+    { when: { lifecycle: { outOfServiceAfter: true } }, cloud: { downtimes: true } },
+  ],
   metrics: Object.values(OUT_OF_SERVICE_METRICS),
   configWarnings: ({ config, clusterName }) =>
     config.lifecycle.outOfServiceAfter > 0 && !clusterName

@@ -3,7 +3,8 @@
 {{- end }}
 {{- if .Values.cloudProvider.externalKubelet }}
 {{- $ccm := index .Subcharts "kubevirt-ccm" }}
-{{- $runs := and $ccm.Values.enabled (gt (int $ccm.Values.replicas) 0) (include "kubevirt-ccm.features" $ccm | fromYaml).node }}
+{{- $selected := has "cloud-node-controller" (include "kubevirt-ccm.selected" $ccm | fromYamlArray) }}
+{{- $runs := and $ccm.Values.enabled (gt (int $ccm.Values.replicas) 0) $selected (dig "instancesV2" "enabled" true ($ccm.Values.config | default dict)) }}
 {{- $dryRun := regexMatch "(^| )--dry.run( |$|=[1tT])" (join " " $ccm.Values.extraArgs) }}
 {{- if or (not $runs) $dryRun }}
 {{- fail "cloudProvider.externalKubelet needs a running cloud-node-controller, which the values under kubevirt-ccm switch off" }}

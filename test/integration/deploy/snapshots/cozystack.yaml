@@ -233,17 +233,38 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups:
-      - kubevirt.io
+      - discovery.k8s.io
     resources:
-      - virtualmachineinstances
+      - endpointslices
     verbs:
       - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
       - list
       - watch
   - apiGroups:
       - ""
     resources:
-      - pods
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachineinstances
     verbs:
       - get
       - list
@@ -256,28 +277,6 @@ rules:
       - get
       - list
       - watch
-  - apiGroups:
-      - ""
-    resources:
-      - services
-    verbs:
-      - list
-      - watch
-      - get
-      - create
-      - patch
-      - delete
-  - apiGroups:
-      - discovery.k8s.io
-    resources:
-      - endpointslices
-    verbs:
-      - get
-      - list
-      - watch
-      - create
-      - patch
-      - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

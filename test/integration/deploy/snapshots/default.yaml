@@ -225,17 +225,27 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups:
-      - kubevirt.io
+      - ""
     resources:
-      - virtualmachineinstances
+      - pods
     verbs:
-      - get
       - list
       - watch
   - apiGroups:
       - ""
     resources:
-      - pods
+      - services
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachineinstances
     verbs:
       - get
       - list
@@ -248,17 +258,6 @@ rules:
       - get
       - list
       - watch
-  - apiGroups:
-      - ""
-    resources:
-      - services
-    verbs:
-      - list
-      - watch
-      - get
-      - create
-      - patch
-      - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -8,15 +8,15 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups:
-      - authentication.k8s.io
-    resources:
-      - tokenreviews
-    verbs:
-      - create
-  - apiGroups:
       - authorization.k8s.io
     resources:
       - subjectaccessreviews
+    verbs:
+      - create
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
     verbs:
       - create
 ---

@@ -16,22 +16,12 @@ rules:
       - list
       - watch
   - apiGroups:
-      - kubevirt.io
-    resources:
-      - virtualmachineinstances
-      - virtualmachines
-    verbs:
-      - get
-      - list
-      - watch
-  - apiGroups:
       - ""
     resources:
-      - pods
+      - events
     verbs:
-      - get
-      - list
-      - watch
+      - create
+      - patch
   - apiGroups:
       - ""
     resources:
@@ -43,18 +33,18 @@ rules:
   - apiGroups:
       - ""
     resources:
-      - services
+      - pods
     verbs:
-      - get
       - list
       - watch
   - apiGroups:
       - ""
     resources:
-      - events
+      - services
     verbs:
-      - create
-      - patch
+      - get
+      - list
+      - watch
   - apiGroups:
       - ccm.kubevirt.io
     resources:
@@ -66,6 +56,22 @@ rules:
       - create
       - patch
       - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachineinstances
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachines
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

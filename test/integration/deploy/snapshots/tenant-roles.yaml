@@ -8,13 +8,34 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups:
+      - discovery.k8s.io
+    resources:
+      - endpointslices
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - ""
     resources:
       - nodes
     verbs:
+      - get
       - list
       - watch
-      - get
       - patch
       - delete
   - apiGroups:
@@ -26,21 +47,7 @@ rules:
   - apiGroups:
       - ""
     resources:
-      - pods
-    verbs:
-      - list
-      - watch
-  - apiGroups:
-      - ""
-    resources:
       - persistentvolumes
-    verbs:
-      - list
-      - watch
-  - apiGroups:
-      - ""
-    resources:
-      - namespaces
     verbs:
       - list
       - watch
@@ -48,6 +55,13 @@ rules:
       - policy
     resources:
       - poddisruptionbudgets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
     verbs:
       - list
       - watch
@@ -62,29 +76,15 @@ rules:
     resources:
       - services
     verbs:
+      - get
       - list
       - watch
-      - get
       - patch
   - apiGroups:
       - ""
     resources:
       - services/status
     verbs:
-      - patch
-  - apiGroups:
-      - discovery.k8s.io
-    resources:
-      - endpointslices
-    verbs:
-      - list
-      - watch
-  - apiGroups:
-      - ""
-    resources:
-      - events
-    verbs:
-      - create
       - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -118,12 +118,6 @@ rules:
       - coordination.k8s.io
     resources:
       - leases
-    verbs:
-      - create
-  - apiGroups:
-      - coordination.k8s.io
-    resources:
-      - leases
     resourceNames:
       - cloud-controller-manager
     verbs:
@@ -131,6 +125,12 @@ rules:
       - list
       - watch
       - update
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
