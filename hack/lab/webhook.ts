@@ -19,18 +19,19 @@ export interface Admission {
   dryRun: boolean;
 }
 
+/** Words alone have the status 400. */
+export type Refusal = string | { code: number; message: string };
+
 export interface WebhookSpec {
   /** Shown in its refusals. */
   name?: string;
   /** The core group by default. */
   group?: string;
-  /** The status of its refusals, 400 by default. */
-  code?: number;
   /** As in `nodes` or `nodes/status`. */
   resources: string[];
   operations: ('CREATE' | 'UPDATE' | 'DELETE')[];
   /** Gives a reason to refuse, or nothing to allow. The API server waits 30 s for it, the most that it can. */
-  decide: (request: Admission) => Promise<string | undefined>;
+  decide: (request: Admission) => Promise<Refusal | undefined>;
 }
 
 /** A validating admission webhook on loopback, which a real API server calls. */
@@ -95,12 +96,9 @@ export class Webhook {
     const { request } = (await json(incoming)) as { request: Admission };
     const probed = request.resource.resource === 'podtemplates';
     if (request.name === this.name) this.inForce = true;
-    const message = probed ? undefined : await this.spec.decide(request);
-    const response = {
-      uid: request.uid,
-      allowed: message === undefined,
-      status: message ? { message, code: this.spec.code } : undefined,
-    };
+    const refusal = probed ? undefined : await this.spec.decide(request);
+    const status = typeof refusal === 'string' ? { message: refusal } : refusal;
+    const response = { uid: request.uid, allowed: status === undefined, status };
     return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
   }
 }

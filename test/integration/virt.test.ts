@@ -110,6 +110,17 @@ describe('the KubeVirt that drives itself', () => {
     await virt.migrations.delete(aborted.metadata!.name!);
     await until(() => virt.machine('b1-1').vmi!.status!.migrationState!.failed);
     expect(virt.hostOf('b1-1')).to.equal('b1');
+
+    // A finished Pod on the same host does not stand in for a launcher that has gone.
+    durations.migration = 0;
+    expect(await virt.outcome(await virt.migrate('a1-1', { addedNodeSelector: { [ZONE]: 'a' } }))).to.equal(
+      'Succeeded',
+    );
+    const vmis = await world.record(virt.vmis);
+    await world.hosts.setReady('a1', false);
+    await until(() => !isReady(virt.machine('a1-1').launcher!));
+    await virt.pods.delete(virt.machine('a1-1').launcher!.metadata!.name!, { gracePeriodSeconds: 0 });
+    await until(() => vmis.changes.some(({ object }) => object.status?.phase === 'Failed'));
   });
 
   it("answers evictions by each strategy, under the real kubectl and beside CAPK's two ways", async () => {
@@ -129,9 +140,10 @@ describe('the KubeVirt that drives itself', () => {
       virt.worker('unable', { host, evictionStrategy: 'LiveMigrateIfPossible', migratable: false }),
       virt.worker('old', { host, evictionStrategy: 'External' }),
       newer.worker('new', { host, evictionStrategy: 'External', labels }),
+      newer.worker('fallback', { host, evictionStrategy: 'External', failedMigrations: 1 }),
       virt.worker('stuck', { host: 'b1', evictionStrategy: 'LiveMigrate', migratable: false }),
     ]);
-    const names = ['none', 'live', 'able', 'unable', 'old', 'new'];
+    const names = ['none', 'live', 'able', 'unable', 'old', 'new', 'fallback'];
     const uids = () => names.map((name) => virt.machine(name).vmi?.metadata?.uid);
     const before = uids();
     expect(await virt.evict('stuck')).to.contain('not live-migratable');
@@ -147,7 +159,7 @@ describe('the KubeVirt that drives itself', () => {
     expect(await drain.done()).to.contain('node/a1 drained');
     await Promise.all(names.map((name) => virt.reported(name)));
     expect(names.filter((name) => virt.hostOf(name) !== 'b1')).to.eql([]);
-    expect(names.filter((_, i) => uids()[i] !== before[i])).to.eql(['none', 'unable', 'old']);
+    expect(names.filter((_, i) => uids()[i] !== before[i])).to.eql(['none', 'unable', 'old', 'fallback']);
     const cordoned = (await tenant.nodes.list()).filter(({ spec }) => spec?.unschedulable);
     expect(cordoned.map(({ metadata }) => metadata!.name)).to.eql(['old']);
     const { metadata } = await world.infra.kubevirtMachines(namespace).get('new');

@@ -9,16 +9,18 @@ export const DOMAIN = 'kubevirt.io/domain';
 export const EPHEMERAL = 'kubevirt.io/ephemeral-provisioning';
 export const MIGRATION_UID = 'kubevirt.io/migrationJobUID';
 export const MIGRATION_NAME = 'kubevirt.io/migrationJobName';
+/** On every Pod that has held a guest, and on a migration's target, where it names the source until the guest is there. */
 export const NODE_NAME = 'kubevirt.io/nodeName';
 
 export function defineLauncher(vmi: VMI): V1Pod {
   const { name = '', uid = '', labels, annotations } = vmi.metadata ?? {};
   const { nodeSelector, affinity, tolerations } = vmi.spec ?? {};
+  const names = { 'vm.kubevirt.io/name': hostnameOf(vmi), ...(name.length < 64 && { 'vmi.kubevirt.io/id': name }) };
   const owner = { apiVersion: 'kubevirt.io/v1', kind: 'VirtualMachineInstance', name, uid };
   return {
     metadata: {
       generateName: `virt-launcher-${name}-`,
-      labels: { ...labels, 'kubevirt.io': 'virt-launcher', [CREATED_BY]: uid, 'vm.kubevirt.io/name': hostnameOf(vmi) },
+      labels: { ...labels, 'kubevirt.io': 'virt-launcher', [CREATED_BY]: uid, ...names },
       annotations: { ...annotations, [DOMAIN]: name },
       ownerReferences: [{ ...owner, controller: true, blockOwnerDeletion: true }],
     },

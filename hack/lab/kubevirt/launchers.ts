@@ -1,7 +1,7 @@
 import type { Api, Collection } from '../api.ts';
 import { ignoring } from '../client.ts';
 import type { V1Pod } from '../objects.ts';
-import { addressed, asTarget, defineLauncher, DOMAIN, inPhase } from './launcher.ts';
+import { addressed, asTarget, defineLauncher, DOMAIN, inPhase, NODE_NAME } from './launcher.ts';
 import type { Settings, VMI } from './types.ts';
 
 interface Launcher {
@@ -51,7 +51,8 @@ export class Launchers {
 
   /** Running and Ready, with these addresses. */
   async run(vmi: VMI, ips: string[]): Promise<void> {
-    await this.start(this.find(vmi)?.current, ips);
+    const current = this.find(vmi)?.current;
+    await this.start(current, ips, current?.host);
   }
 
   /** The target has the source's addresses unless it is given others. */
@@ -70,6 +71,7 @@ export class Launchers {
     const [kept, left] = succeeded ? [launched.target, launched.current] : [launched.current, launched.target];
     this.launched.set(vmi.metadata?.uid, { current: kept, finished: [...launched.finished, left] });
     await this.report(left, inPhase(succeeded ? 'Succeeded' : 'Failed'));
+    if (succeeded) await this.report(kept, {}, kept.host);
   }
 
   /** Terminating, and still Running. */
@@ -108,12 +110,13 @@ export class Launchers {
     return { pod: (await this.pods.create({ metadata, spec: placed })).metadata?.name ?? '', host };
   }
 
-  private async start(launcher: Launcher | undefined, ips: string[]): Promise<void> {
+  private async start(launcher: Launcher | undefined, ips: string[], host?: string): Promise<void> {
     if (launcher) launcher.ips = ips;
-    await this.report(launcher, { ...inPhase('Running'), ...addressed(ips) });
+    await this.report(launcher, { ...inPhase('Running'), ...addressed(ips) }, host);
   }
 
-  private async report(launcher: Launcher | undefined, status: object): Promise<void> {
-    if (launcher) await this.pods.patchStatus(launcher.pod, status).catch(ignoring(404));
+  private async report(launcher: Launcher | undefined, status: object, host?: string): Promise<void> {
+    const metadata = { labels: { [NODE_NAME]: host?.slice(0, 63) } };
+    if (launcher) await this.pods.patch(`${launcher.pod}/status`, { metadata, status }).catch(ignoring(404));
   }
 }

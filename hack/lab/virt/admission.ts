@@ -5,10 +5,12 @@ import { DOMAIN } from '../kubevirt/launcher.ts';
 import { holds } from '../kubevirt/status.ts';
 import type { VMIMigration } from '../kubevirt/types.ts';
 import type { V1DeleteOptions } from '../objects.ts';
-import { Webhook, type Admission } from '../webhook.ts';
+import { Webhook, type Admission, type Refusal } from '../webhook.ts';
 import { evictionStrategyOf } from './evacuation.ts';
 import { hasFinished } from './machine.ts';
 import type { State } from './state.ts';
+
+const invalid = (message: string): Refusal => ({ code: 422, message });
 
 /** A refusal is also how an evacuation starts. Deschedulers read the words of that one, so they are KubeVirt's. */
 async function reviewEviction({ infra, settings }: State, request: Admission): Promise<string | undefined> {
@@ -29,13 +31,14 @@ async function reviewEviction({ infra, settings }: State, request: Admission): P
   return triggered;
 }
 
-async function reviewMigration({ infra }: State, request: Admission): Promise<string | undefined> {
+async function reviewMigration({ infra }: State, request: Admission): Promise<Refusal | undefined> {
   const { namespace, oldObject, userInfo } = request;
   const { spec } = request.object as VMIMigration;
-  if (oldObject)
-    return isDeepStrictEqual(spec, (oldObject as VMIMigration).spec) ? undefined : 'The spec cannot change';
+  if (oldObject) {
+    return isDeepStrictEqual(spec, (oldObject as VMIMigration).spec) ? undefined : invalid('The spec cannot change');
+  }
   // The simulator writes as the admin.
-  if (spec.priority && userInfo.username !== 'admin') return 'Only KubeVirt may set a priority';
+  if (spec.priority && userInfo.username !== 'admin') return invalid('Only KubeVirt may set a priority');
   const vmi = spec.vmiName ? await infra.vmis(namespace).find(spec.vmiName) : undefined;
   if (!vmi) return `the VMI "${namespace}/${spec.vmiName}" does not exist`;
   if (hasFinished(vmi)) return `The VMI ${spec.vmiName} has ended`;
@@ -51,8 +54,10 @@ export function startAdmission(infra: Cluster, state: State): Promise<Webhook[]>
     name: 'virt-launcher-eviction-interceptor.kubevirt.io',
     resources: ['pods/eviction'],
     operations: ['CREATE'],
-    code: 429,
-    decide: (request) => reviewEviction(state, request),
+    decide: async (request) => {
+      const message = await reviewEviction(state, request);
+      return message === undefined ? undefined : { code: 429, message };
+    },
   });
   const migrations = new Webhook(infra, {
     name: 'migration-create-validator.kubevirt.io',

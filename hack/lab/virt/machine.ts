@@ -28,6 +28,8 @@ export class Machine {
   started: VMISpec | undefined;
   /** The guest that its Node last heard from. */
   guest: { vmi: string | undefined; node: string; pool: PoolSpec } | undefined;
+  /** What CAPK has done about its present eviction. */
+  readonly capk = { submitted: false, cordoned: false };
   /** Whether it waits for something that no watch reports, such as time. */
   waiting = false;
   /** The UIDs of Pods whose processes have died. */
@@ -60,7 +62,9 @@ export class Machine {
 
   /** The Pod that holds the guest, or will. */
   get launcher(): V1Pod | undefined {
-    const host = this.vmi?.status?.nodeName;
+    const { nodeName: host, migrationState: last } = this.vmi?.status ?? {};
+    const name = last?.targetNode === host ? last?.targetPod : last?.sourcePod;
+    if (name) return this.pods.find(({ metadata }) => metadata?.name === name);
     return this.pods.findLast(
       ({ metadata, spec }) => !metadata?.annotations?.[EPHEMERAL] && (host === undefined || spec?.nodeName === host),
     );

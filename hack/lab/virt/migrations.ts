@@ -85,10 +85,10 @@ async function complete(machine: Machine, migration: VMIMigration, vmi: VMI, tar
   const status = { nodeName, evacuationNodeName: null, migrationState: { endTimestamp } };
   await vmis.patch(vmi, { metadata: { labels: { [NODE_NAME]: nodeName } }, status });
   await vmis.patch(vmi, { status: { migrationState: { completed: true } } });
-  await vmis.patch(vmi, { status: { interfaces: interfacesIn(machine, vmi, target) } });
+  const interfaces = interfacesIn(machine, vmi, target);
+  await vmis.patch(vmi, { metadata: { labels: { [TARGET_NODE]: null } }, status: { interfaces } });
   const source = machine.pods.find(({ metadata }) => metadata?.name === sourcePod);
   if (source) await pods.patchStatus(source, inPhase('Succeeded'));
-  await pods.patch(target, { metadata: { labels: { [NODE_NAME]: nodeName } } });
   await enter(machine, migration, 'Succeeded');
 }
 

@@ -1,6 +1,7 @@
 import type { Collection } from '../api.ts';
 import { ApiError } from '../client.ts';
 import { defineVM, type Definition } from '../kubevirt/definition.ts';
+import { holds } from '../kubevirt/status.ts';
 import type { VM, VMI, VMIMigration } from '../kubevirt/types.ts';
 import type { V1Node, V1Pod } from '../objects.ts';
 import { until } from '../wait.ts';
@@ -9,6 +10,8 @@ import type { PoolSpec } from './settings.ts';
 import type { State } from './state.ts';
 
 const PATIENCE = 90_000;
+
+const isUp = ({ running, vmi }: Machine): boolean => running && holds(vmi, 'Ready');
 
 /** One tenant's VMs. Each method makes the request that a user would, and KubeVirt does the rest. */
 export class Pool {
@@ -41,7 +44,7 @@ export class Pool {
     await this.ready;
     machine.wishes = { host, ephemeralProvisioning, node, failedMigrations };
     await this.vms.create(defineVM(name, { cluster: this.spec.cluster, ...options }));
-    if (wait) await until(() => machine.running, { timeout: PATIENCE, what: `${name} to run` });
+    if (wait) await until(() => isUp(machine), { timeout: PATIENCE, what: `${name} to run` });
   }
 
   /** Boots a VM, and gives its Node once that has registered. */
@@ -66,7 +69,7 @@ export class Pool {
     const { metadata } = await this.vmis.get(name);
     machine.wishes.host = host;
     await this.vmis.delete(name);
-    const back = (): boolean => machine.running && machine.vmi?.metadata?.uid !== metadata?.uid;
+    const back = (): boolean => isUp(machine) && machine.vmi?.metadata?.uid !== metadata?.uid;
     await until(back, { timeout: PATIENCE, what: `${name} to run again` });
   }
 

@@ -59,7 +59,7 @@ async function report(machine: Machine, vmi: VMI): Promise<void> {
   const step = !hasEnded(vmi) && nextPhase(machine, vmi, pod);
   const next: VMI = { ...vmi, status: { ...vmi.status, ...(step && step.status) } };
   if (step && next.status?.phase === 'Running') setCondition(next, migratability(vmi));
-  const [was, is] = [vmi.status?.conditions?.find(({ type }) => type === 'Ready'), readinessOf(next, pod)];
+  const [was, is] = [vmi.status?.conditions?.find(({ type }) => type === 'Ready'), readinessOf(vmi, pod)];
   const changed = was?.status !== is.status || was.reason !== is.reason;
   if (changed) setCondition(next, is);
   if (!dateEviction(next) && !step && !changed) return;
@@ -82,4 +82,8 @@ export async function runVMI(machine: Machine): Promise<void> {
   }
   if (vmi.status?.phase === 'Pending' && !going && !machine.launcher) await launch(machine, vmi);
   await report(machine, vmi);
+  const [{ launcher }, host] = [machine, vmi.status?.nodeName];
+  if (launcher && host !== undefined && launcher.metadata?.labels?.[NODE_NAME] !== host) {
+    await state.pods.patch(launcher, { metadata: { labels: { [NODE_NAME]: host } } });
+  }
 }
