@@ -79,4 +79,6 @@ export default defineConfig(
   },
   // It gathers each feature's config.ts. The rule against cycles keeps those from importing what reads the config.
   { files: ['ccm/config/schema.ts'], rules: { 'import-x/no-restricted-paths': 'off' } },
+  // A feature's part of a command is in the feature's folder, and belongs to the layer of commands.
+  { files: ['ccm/controllers/**/{status,doctor,cleanup}.ts'], rules: { 'import-x/no-restricted-paths': 'off' } },
 );

@@ -1,5 +1,4 @@
 import type { Patch } from '../../../informers/cache/writer.ts';
-import { nameIn } from '../../../providers/kubevirt/instances/match.ts';
 import { pickKeys, valueOf } from '../../../providers/names.ts';
 import { parseConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
@@ -45,7 +44,8 @@ export function planNodeCleanup(node: TenantNode): NodeCleanup {
   const maintenance = planMaintenance(node, NO_LOOKUP, { ...defaults.maintenance, action: 'none' }).patch;
   const { taints: unmarked = node.taints, unschedulable } = specIn(maintenance);
   // The shutdown taint has no record. On a Node with our providerID, nobody else would lift it.
-  const isShutdown = (key: string): boolean => key === SHUTDOWN_TAINT && nameIn(node.providerID) !== undefined;
+  const isShutdown = (key: string): boolean =>
+    key === SHUTDOWN_TAINT && node.providerID?.startsWith('kubevirt://') === true;
   const inService = unmarked.filter((taint) => taint !== ownTaint(node)?.taint && !isShutdown(taint.key));
   const { taints } = planTaints({ ...node, taints: inService }, undefined, nodePolicy(defaults), false);
   const lifted = node.taints.filter((taint) => !taints.includes(taint));

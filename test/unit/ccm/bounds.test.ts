@@ -10,7 +10,8 @@ const many = (count: number, prefix = 'k') =>
 function setUp(config = {}) {
   const world = virtualTenant(config);
   world.infra.put('nodes', aNode({ name: 'h1', labels: { [ZONE]: 'a' } }));
-  for (const name of ['w1', 'w2']) world.infra.put(VMIS, aVmi({ name }));
+  world.infra.put(VMIS, aVmi());
+  world.infra.put(VMIS, aVmi({ name: 'w2', interfaces: [{ name: 'default', ipAddress: '10.1.0.2' }] }));
   const tainted = (name: string) => world.tenant.get('nodes', name).spec.taints.length > 0;
   return { ...world, tainted, patches: () => world.tenant.calls.filter(({ method }) => method === 'PATCH').length };
 }

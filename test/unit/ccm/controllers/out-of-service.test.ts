@@ -395,6 +395,14 @@ describe('lifecycle.outOfServiceAfter', () => {
       expect([await taintedAfter(1.9), await taintedAfter(0.2)]).to.eql([false, true]);
     });
 
+    it('reads the record that version 0.2.0 sealed', async () => {
+      await restart(() => {
+        Object.assign(t.infra.get(VMS, 'w1').metadata, { uid: 'vm-uid', resourceVersion: '7' });
+        setRecord('tTPopsFtBYeSD-M5qEewlHwnl8_qu2NMb2tTZ1dnfQ0ZbwCBg1dITM2g5P6tsprnUPTlgW-zGPVAp8QvYdU');
+      });
+      expect(await taintedAfter(0.1)).to.equal(true);
+    });
+
     it('knows it from a VMI that has ended, and counts from now', async () => {
       await restart(() => newVmi({ phase: 'Succeeded', nodeName: 'metal-2' }));
       expect([await taintedAfter(4.9), await taintedAfter(0.2)]).to.eql([false, true]);
