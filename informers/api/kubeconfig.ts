@@ -120,7 +120,7 @@ function parse({ origin, text }: KubeconfigText, untrusted: boolean): Section {
     fields = document?.toJS({ maxAliasCount: untrusted ? 0 : 10_000 });
   } catch (error) {
     const alias = `it has a YAML alias that ${untrusted ? 'is not allowed here' : 'cannot be resolved'}`;
-    // eslint-disable-next-line preserve-caught-error -- the parser's own messages may quote a credential
+    // With no cause, since the parser's own messages may quote a credential.
     throw new Error(`kubeconfig ${origin}: ${error instanceof YamlError ? error.message : alias}`);
   }
   return new Section(origin, '', fields);
