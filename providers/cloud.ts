@@ -2,6 +2,7 @@ import type { Permission } from '../informers/api/access.ts';
 import type { Downtimes } from './downtimes.ts';
 import type { Host, Instances } from './instances.ts';
 import type { KeptZones } from './kept-zones.ts';
+import type { ClusterVms } from './kubevirt/cluster-vms.ts';
 import type { Endpoints, LoadBalancers } from './load-balancers.ts';
 import type { Machines } from './machines.ts';
 import type { Placements } from './placement.ts';
@@ -19,6 +20,8 @@ export interface CloudNeeds {
   /** To know whether a guest has really stopped. It takes `machines` too. */
   downtimes?: boolean;
   hosts?: boolean;
+  /** To keep records on VMs and to migrate them. It takes `machines` and `hosts` too. */
+  steers?: boolean;
   /** To know of load balancers. */
   readLoadBalancers?: boolean;
   /** To make and remove them. */
@@ -39,6 +42,7 @@ export interface Cloud {
   readonly machines?: Machines;
   /** Always there, so that what `keepsZones` did can be undone without it. */
   readonly keptZones: KeptZones;
+  readonly vms: ClusterVms;
   readonly downtimes?: Downtimes;
   readonly loadBalancers?: LoadBalancers;
   readonly endpoints?: Endpoints;

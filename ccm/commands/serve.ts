@@ -1,16 +1,25 @@
-import manifest from '../../package.json' with { type: 'json' };
+import { Client } from '../../informers/api/client.ts';
+import { messageOf } from '../../informers/api/errors.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { childOf } from '../../informers/clock.ts';
+import { childOf, onAbort } from '../../informers/clock.ts';
 import type { LogFields } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
-import type { Settings } from '../config/settings.ts';
+import manifest from '../../package.json' with { type: 'json' };
+import { ClusterVms } from '../../providers/kubevirt/cluster-vms.ts';
+import { ADMISSION_DURATION, serveAdmission, type AdmissionOptions } from '../admission/server.ts';
+import { webhooksFor } from '../admission/webhooks.ts';
+import type { Settings, TenantSettings } from '../config/settings.ts';
 import { UsageError } from '../config/usage-error.ts';
+import { EventRecorder } from '../runtime/events.ts';
+import { newIdentity } from '../runtime/lease.ts';
+import type { ServedCluster } from '../state/served-cluster.ts';
 import { measureApi } from '../telemetry/api-metrics.ts';
-import { healthOf, onceReady } from '../telemetry/health.ts';
+import { healthOf, onceReady, type Health } from '../telemetry/health.ts';
 import { Metrics, type MetricsOptions } from '../telemetry/metrics.ts';
-import { CannotServe, serveTelemetry } from '../telemetry/servers.ts';
+import { CannotServe, serveTelemetry, type AdmissionPort } from '../telemetry/servers.ts';
 import { connect, type Environment } from '../tenant/connect.ts';
 import type { Infra } from '../tenant/infra.ts';
+import type { Tenant } from '../tenant/tenant.ts';
 
 export type ProcessEnvironment = Environment & { log: { readonly dropped?: number } };
 
@@ -21,6 +30,7 @@ export interface Served {
   readonly caches: readonly CacheStatus[];
   /** Its one infra namespace, if it has only one. */
   readonly namespace?: string;
+  find(namespace: string, cluster: string): { settings: TenantSettings; tenant?: Tenant } | undefined;
   /** Runs until the signal that it was made with aborts, and its Leases are released. */
   serve(): Promise<void>;
 }
@@ -37,6 +47,49 @@ export interface Program
   create(options: Environment & { meter: Metrics; metrics: Metrics; signal: AbortSignal }): Served;
 }
 
+/** API servers go on calling a Pod that is told to stop, until they learn that it has left its Service. */
+const LINGER = 5000;
+
+async function serveWebhooks(
+  port: AdmissionPort,
+  served: Served,
+  health: Health,
+  options: Omit<AdmissionOptions, 'webhooks'>,
+): Promise<void> {
+  const { clock, log, meter, signal } = options;
+  const { api, shared: caches } = served.infra;
+  // No tenant's rate limit applies: it could otherwise keep an eviction from being recorded.
+  const client = new Client({ api, clock, urgent: true });
+  const metrics = meter.queue('events');
+  const recorder = new EventRecorder({
+    client: new Client({ api, clock }),
+    identity: newIdentity(),
+    metrics,
+    clock,
+    log,
+    signal,
+  });
+  const clusterOf = (namespace: string, clusterName: string): ServedCluster | undefined => {
+    const found = served.find(namespace, clusterName);
+    const vms = found && new ClusterVms({ caches, namespace, clusterName, client });
+    return vms && { settings: found.settings, vms, time: () => api.serverTime(), tenant: found.tenant?.forWebhooks };
+  };
+  const webhooks = webhooksFor({
+    served: clusterOf,
+    caches,
+    isReady: () => !health.readiness(),
+    recorder,
+    clock,
+    log,
+    signal,
+  });
+  try {
+    log.info('Listening', { server: 'admission', port: await serveAdmission(port, { ...options, webhooks }) });
+  } catch (error) {
+    throw new CannotServe(`cannot serve ${port.setting}: ${messageOf(error)}`);
+  }
+}
+
 /** Opens the ports, starts the infra caches and serves until `stop` aborts. It rejects only if a port cannot be served. */
 export async function serve(program: Program, environment: ProcessEnvironment, stop: AbortSignal): Promise<void> {
   const { clock, log } = environment;
@@ -46,21 +99,30 @@ export async function serve(program: Program, environment: ProcessEnvironment, s
   if (ignored.length > 0) log.info('Ignoring flags that mean nothing here', { flags: ignored.join(' ') });
   for (const detail of config.warnings) log.warn(`Check the ${config.name}`, { detail });
 
-  const running = childOf(stop);
+  const { admission } = program.serving;
+  const running = childOf(admission ? new AbortController().signal : stop);
   const { signal } = running;
-  const metrics = new Metrics({ version, metrics: program.metrics, extraLabels: program.extraLabels, log });
+  if (admission) onAbort(stop, () => clock.after(LINGER, () => running.abort()));
+  const metrics = new Metrics({
+    version,
+    metrics: [...program.metrics, ADMISSION_DURATION],
+    extraLabels: program.extraLabels,
+    log,
+  });
   const options = { ...environment, meter: metrics, metrics, signal };
   try {
     const served = program.create(options);
     const { infra, caches } = served;
-    const health = healthOf(caches, program.diesIfStuck ? metrics : { longestReconcile: 0 });
+    const ofInfra = [...caches.filter(({ api }) => api.name === infra.api.name), ...infra.optionalCaches];
+    // The webhooks must be reached while the tenant is down too.
+    const health = healthOf(admission ? ofInfra : caches, program.diesIfStuck ? metrics : { longestReconcile: 0 });
     await serveTelemetry(program.serving, {
       ...options,
       health,
       connect: (name, source) => connect(name, source, options),
     });
+    if (admission) await serveWebhooks(admission, served, health, options);
 
-    const ofInfra = [...caches.filter(({ api }) => api.name === infra.api.name), ...infra.optionalCaches];
     metrics.onScrape(signal, (set) => measureApi(set, infra.api, ofInfra, clock.wall()));
     subscribeUntil(signal, onceReady(caches, health), () => log.info('Caches synced', { namespace: served.namespace }));
     infra.start(signal);

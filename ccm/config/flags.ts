@@ -108,6 +108,12 @@ export const FLAG_GROUPS = {
       help: 'plain HTTP /metrics, /healthz, /livez and /readyz',
     },
     'grpc-health-bind-address': { type: type.address, default: 'off', help: 'grpc.health.v1' },
+    'admission-bind-address': {
+      type: type.address,
+      default: 'off',
+      help: 'the webhooks that place VMs and hold drains, over HTTPS',
+    },
+    'admission-cert-dir': { type: type.path, help: 'their tls.crt, tls.key and token' },
     'secure-port': {
       type: type.integer(0, 65_535),
       default: '10258',

@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import { HOST_DRAIN_CONFIG } from '../controllers/host-drain/config.ts';
 import { KEEP_ZONE_CONFIG } from '../controllers/keep-zone/config.ts';
 import { LIFECYCLE_CONFIG } from '../controllers/lifecycle/config.ts';
 import { MAINTENANCE_CONFIG } from '../controllers/maintenance/config.ts';
 import { NODE_CONFIG, TOPOLOGY_CONFIG } from '../controllers/node/config.ts';
+import { PLACEMENT_CONFIG } from '../controllers/placement/config.ts';
 import { SERVICE_CONFIG } from '../controllers/service/config.ts';
 import { namespace, section } from './values.ts';
 
@@ -17,6 +19,8 @@ export const configSchema = section({
   topology: section({ ...TOPOLOGY_CONFIG, ...KEEP_ZONE_CONFIG }).prefault({}),
   ...LIFECYCLE_CONFIG,
   ...MAINTENANCE_CONFIG,
+  ...PLACEMENT_CONFIG,
+  ...HOST_DRAIN_CONFIG,
   ...SERVICE_CONFIG,
 });
 

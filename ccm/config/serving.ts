@@ -2,6 +2,7 @@ import type { SecureVersion } from 'node:tls';
 import type { Port, SecurePort, ServingSettings } from '../telemetry/servers.ts';
 import type { Invocation } from './arguments.ts';
 import { sourceFrom } from './credential-sources.ts';
+import { UsageError } from './usage-error.ts';
 
 const TLS_VERSIONS = {
   VersionTLS10: 'TLSv1',
@@ -12,7 +13,9 @@ const TLS_VERSIONS = {
 
 /** The ports that the flags ask for. */
 export function servingFrom({ flags, given }: Invocation, env: NodeJS.ProcessEnv): ServingSettings {
-  const portOf = (name: 'metrics-bind-address' | 'grpc-health-bind-address'): Port | undefined => {
+  const portOf = (
+    name: 'metrics-bind-address' | 'grpc-health-bind-address' | 'admission-bind-address',
+  ): Port | undefined => {
     const address = flags[name];
     return address === 'off' ? undefined : { ...address, setting: `--${name}` };
   };
@@ -32,7 +35,12 @@ export function servingFrom({ flags, given }: Invocation, env: NodeJS.ProcessEnv
     authorization: sourceFrom(flags['authorization-kubeconfig'], env),
     alwaysAllow: flags['authorization-always-allow-paths'] ?? [],
   };
+  const [admission, folder] = [portOf('admission-bind-address'), flags['admission-cert-dir']];
+  if (admission && !folder) throw new UsageError('--admission-bind-address needs --admission-cert-dir');
+  if (admission && flags['dry-run'])
+    throw new UsageError('a dry run serves no webhooks; drop --admission-bind-address');
   return {
+    admission: admission && folder ? { ...admission, folder } : undefined,
     plain: portOf('metrics-bind-address'),
     secure: port === 0 ? undefined : secure,
     grpc: portOf('grpc-health-bind-address'),

@@ -70,6 +70,7 @@ export function tenantSettingsFrom(flags: Flags, config: Config): TenantSettings
     configured: flags['cloud-config'] !== undefined,
     clusterName: flags['cluster-name'],
     controllers: flags.controllers,
+    admission: flags['admission-bind-address'] !== 'off',
     dryRun: flags['dry-run'],
     workers: { nodes: flags['concurrent-node-syncs'], services: flags['concurrent-service-syncs'] },
     tenantRate: rateOf(flags['kube-api-qps'], flags['kube-api-burst']),

@@ -4,13 +4,15 @@ import { holds } from '../config/condition.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { leasePermissions } from '../runtime/election.ts';
 import type { ControllerDescriptor, Need } from './descriptor.ts';
+import { HOST_DRAIN_CONTROLLER } from './host-drain/descriptor.ts';
+import { KEEP_ZONE_CONTROLLER } from './keep-zone/descriptor.ts';
 import { LIFECYCLE_CONTROLLER } from './lifecycle/descriptor.ts';
 import { OUT_OF_SERVICE_CONTROLLER } from './lifecycle/out-of-service/descriptor.ts';
 import { MAINTENANCE_CONTROLLER } from './maintenance/descriptor.ts';
 import { NODE_CONTROLLER } from './node/descriptor.ts';
+import { PLACEMENT_CONTROLLER } from './placement/descriptor.ts';
 import { ENDPOINTS_CONTROLLER, SERVICE_CONTROLLER } from './service/descriptors.ts';
 import { ZONE_CONTROLLER } from './zones/descriptor.ts';
-import { KEEP_ZONE_CONTROLLER } from './keep-zone/descriptor.ts';
 
 export const CONTROLLERS: readonly ControllerDescriptor[] = [
   NODE_CONTROLLER,
@@ -19,6 +21,8 @@ export const CONTROLLERS: readonly ControllerDescriptor[] = [
   MAINTENANCE_CONTROLLER,
   ZONE_CONTROLLER,
   KEEP_ZONE_CONTROLLER,
+  PLACEMENT_CONTROLLER,
+  HOST_DRAIN_CONTROLLER,
   SERVICE_CONTROLLER,
   ENDPOINTS_CONTROLLER,
 ];

@@ -1,9 +1,9 @@
 import { identify, type RawObject, type Stored } from '../../informers/cache/store.ts';
+import { CLUSTER_API } from '../../providers/cluster-api.ts';
 import { OWN_PREFIX } from '../../providers/names.ts';
 
 /** The opt-in. Its value names a profile. */
 export const PROFILE_LABEL = `${OWN_PREFIX}profile`;
-export const CLUSTER_API = 'cluster.x-k8s.io';
 
 const PAUSED = `${CLUSTER_API}/paused`;
 const MOVING = `clusterctl.${CLUSTER_API}/delete-for-move`;

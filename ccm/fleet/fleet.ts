@@ -8,12 +8,14 @@ import { childOf, every } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
+import type { TenantSettings } from '../config/settings.ts';
 import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects } from '../runtime/effects.ts';
 import type { SetGauge } from '../telemetry/meter.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
 import { Infra } from '../tenant/infra.ts';
+import type { Tenant } from '../tenant/tenant.ts';
 import { ClusterRecorders } from './cluster-recorders.ts';
 import { PROFILE_LABEL, type Cluster, type RawCluster } from './cluster.ts';
 import { clusterCache } from './clusters.ts';
@@ -114,6 +116,14 @@ export class Fleet {
     for (const cluster of signal.aborted ? [] : clusters.values()) this.place(keyOf(cluster), cluster);
     await lease.run((term) => inBackground(term, keepReports(shared, { clusters, members, lease: lease.key }, term)));
     await Promise.all([this.leave(), ...this.leaving.values(), ...[...members.values()].map(({ ended }) => ended)]);
+  }
+
+  /** An enrolled Cluster, whether or not its tenant can be reached. */
+  find(namespace: string, name: string): { settings: TenantSettings; tenant?: Tenant } | undefined {
+    const member = this.members.get(keyOf({ namespace, name }));
+    if (member?.enrolment.state !== 'Enrolled') return undefined;
+    const { tenant, enrolment, cluster } = member;
+    return { settings: tenant?.settings ?? this.shared.settings.forTenant(enrolment.profile, cluster), tenant };
   }
 
   private async leave(): Promise<void> {

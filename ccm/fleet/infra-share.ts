@@ -1,7 +1,7 @@
 import type { Api, ApiRequest } from '../../informers/api/api.ts';
 import type { Clock } from '../../informers/clock.ts';
 import { FairShare } from './fair-share.ts';
-import { overriding } from './overriding.ts';
+import { overriding } from '../../informers/api/overriding.ts';
 
 const READS = { slots: 32, each: 8, rate: { qps: 300, burst: 1000 } };
 const WRITES = { slots: 64, each: 8, rate: { qps: 200, burst: 1000 } };

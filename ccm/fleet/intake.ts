@@ -2,7 +2,7 @@ import type { Api, ApiRequest } from '../../informers/api/api.ts';
 import { Bucket } from '../../informers/api/bucket.ts';
 import { TooLarge } from '../../informers/api/errors.ts';
 import { childOf, sleep, type Clock } from '../../informers/clock.ts';
-import { overriding } from './overriding.ts';
+import { overriding } from '../../informers/api/overriding.ts';
 import { isPage } from './pages.ts';
 
 /** Characters a second for each kind of object, which is about 500 changes. */

@@ -12,6 +12,7 @@ import { STARTING } from '../controllers/health/contact.ts';
 import type { Problem } from '../controllers/health/health.ts';
 import { HealthMonitor } from '../controllers/health/monitor.ts';
 import { workerHealth } from '../controllers/health/workers.ts';
+import type { Tenant } from '../tenant/tenant.ts';
 import { ClusterEvents } from './cluster-events.ts';
 import type { Cluster } from './cluster.ts';
 import { SecretCredentials } from './credentials.ts';
@@ -54,6 +55,8 @@ export class Member {
   state: MemberState = 'Starting';
   /** When it entered that state. */
   since: number;
+  /** While it is being served. */
+  tenant?: Tenant;
   private readonly shared: Shared;
   private readonly running: AbortController;
   private judging?: AbortController;
@@ -144,7 +147,18 @@ export class Member {
         message: `The fleet serves this Cluster with the profile "${cluster.profile ?? ''}"`,
       });
       const startedAt = clock.now();
-      const breakdown = await serveSession(shared, { cluster, profile, credentials, events, monitor, log, signal });
+      const started = (tenant: Tenant): unknown => (this.tenant = tenant);
+      const breakdown = await serveSession(shared, {
+        cluster,
+        profile,
+        credentials,
+        events,
+        monitor,
+        started,
+        log,
+        signal,
+      });
+      this.tenant = undefined;
       if (!breakdown) return;
       this.enter(breakdown.reason, breakdown);
       breakdowns = clock.now() - startedAt > RECOVERED_AFTER ? 1 : breakdowns + 1;

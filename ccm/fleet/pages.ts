@@ -2,7 +2,7 @@ import type { Api, ApiRequest } from '../../informers/api/api.ts';
 import { TooLarge } from '../../informers/api/errors.ts';
 import type { Clock } from '../../informers/clock.ts';
 import { FairShare } from './fair-share.ts';
-import { overriding } from './overriding.ts';
+import { overriding } from '../../informers/api/overriding.ts';
 
 const LARGE_PAGES = { slots: 8, each: 1 };
 const SMALL_PAGE = 256 << 10;

@@ -1,7 +1,7 @@
 import { FOLLOW, type Permission } from '../../informers/api/access.ts';
+import { CLUSTER_API } from '../../providers/cluster-api.ts';
 import { EVENT_PERMISSION } from '../runtime/events.ts';
 import { leasesIn } from '../runtime/lease.ts';
-import { CLUSTER_API } from './cluster.ts';
 import { REPORTS } from './reports/report.ts';
 
 /** What a fleet needs in every namespace, besides what its tenants' controllers do. */

@@ -46,6 +46,7 @@ export interface SessionOptions {
   cluster: Cluster;
   profile: Profile;
   credentials: EndpointSource;
+  started: (tenant: Tenant) => void;
   events: ClusterEvents;
   monitor: HealthMonitor;
   log: Log;
@@ -144,7 +145,9 @@ export async function serveSession(shared: Shared, options: SessionOptions): Pro
   const failed = (error: unknown): void => stop(reportBug(error, options.log));
   onCrash(session.signal, failed);
   try {
-    await boundedTenant(shared, { ...options, signal: session.signal }, stop).serve();
+    const tenant = boundedTenant(shared, { ...options, signal: session.signal }, stop);
+    options.started(tenant);
+    await tenant.serve();
   } catch (error) {
     failed(error);
   }

@@ -14,7 +14,7 @@ import { inBackground } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import { gauge } from '../telemetry/meter.ts';
-import { leasesIn, released, renewed, type Lease } from './lease.ts';
+import { IDENTITY_MARK, leasesIn, released, renewed, type Lease } from './lease.ts';
 
 export const LEADER = gauge('leader_election_master_status', '1 on the leader, 0 on a standby.', 'name');
 
@@ -127,6 +127,13 @@ export class Election {
       await sleep(clock, wait, nap.signal);
       nap.abort();
     }
+  }
+
+  /** Who holds the Lease, as far as this replica has seen. */
+  get leader(): 'ours' | 'other' | 'none' {
+    if (this.term) return 'ours';
+    if (this.heldFor() <= 0) return 'none';
+    return this.lease?.spec?.holderIdentity?.includes(IDENTITY_MARK) ? 'ours' : 'other';
   }
 
   /** Ends a term that is past its deadline. A process that was frozen may handle other events before that timer. */

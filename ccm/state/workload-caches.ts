@@ -1,4 +1,5 @@
 import { first, Subject } from 'rxjs';
+import { FOLLOW, type Permission } from '../../informers/api/access.ts';
 import { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { identify, type Change, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { isFilled, type CacheStatus, type View } from '../../informers/cache/view.ts';
@@ -35,6 +36,13 @@ export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const VOLUMES = { group: '', version: 'v1', plural: 'persistentvolumes' };
 export const BUDGETS = { group: 'policy', version: 'v1', plural: 'poddisruptionbudgets' };
 export const NAMESPACES = { group: '', version: 'v1', plural: 'namespaces' };
+
+export const WORKLOAD_PERMISSIONS: readonly Permission[] = [
+  { ...PODS, verbs: FOLLOW, optional: 'stranded Pods and lost spread are not reported' },
+  { ...VOLUMES, verbs: FOLLOW, optional: 'stranded volumes are not reported' },
+  { ...NAMESPACES, verbs: FOLLOW, optional: 'anti-affinities that select namespaces by label are not judged' },
+  { ...BUDGETS, verbs: FOLLOW, optional: 'it is not known which drains a disruption budget would block' },
+];
 
 /** Outside a fleet. It leaves room under the chart's memory limit. */
 const MOST_BYTES = 192 << 20;

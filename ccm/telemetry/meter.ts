@@ -52,7 +52,7 @@ export interface QueueMetrics {
 
 export interface Meter {
   count(metric: Metric<'counter'>, labels?: MetricLabels): void;
-  observe(metric: Metric<'histogram'>, value: number): void;
+  observe(metric: Metric<'histogram'>, value: number, labels?: MetricLabels): void;
   /** `measure` must change nothing. */
   onScrape(until: AbortSignal, measure: (set: SetGauge) => void): void;
   queue(name: string): QueueMetrics;

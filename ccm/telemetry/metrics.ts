@@ -84,8 +84,8 @@ export class Metrics implements Meter {
     onAbort(until, () => instrument.remove(labels));
   }
 
-  observe(metric: Metric<'histogram'>, value: number): void {
-    registered(this.histograms, metric).observe(value);
+  observe(metric: Metric<'histogram'>, value: number, labels: MetricLabels = {}): void {
+    registered(this.histograms, metric).observe(labels, value);
   }
 
   onScrape(until: AbortSignal, measure: (set: SetGauge) => void): void {

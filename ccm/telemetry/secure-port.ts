@@ -58,6 +58,17 @@ export function secureServer(
     });
   }
 
+  followCertificate(server, files, base, { clock, log, signal });
+  return server;
+}
+
+/** Throws if the files are no key pair now. If they stop being one later, the last good pair stays. */
+export function followCertificate(
+  server: https.Server,
+  files: { cert: string; key: string },
+  base: SecureContextOptions,
+  { clock, log, signal }: { clock: Clock; log: Log; signal: AbortSignal },
+): void {
   let loaded = '';
   const load = (): void => {
     const pair = { cert: readFileSync(files.cert, 'utf8'), key: readFileSync(files.key, 'utf8') };
@@ -75,5 +86,4 @@ export function secureServer(
       log.warn('Keeping the last serving certificate', { cause: messageOf(error) });
     }
   });
-  return server;
 }

@@ -34,7 +34,13 @@ export interface SecurePort extends Port {
   alwaysAllow: readonly string[];
 }
 
+export interface AdmissionPort extends Port {
+  /** It holds `tls.crt`, `tls.key` and `token`. */
+  folder: string;
+}
+
 export interface ServingSettings {
+  admission?: AdmissionPort;
   plain?: Port;
   secure?: SecurePort;
   grpc?: Port;

@@ -60,8 +60,8 @@ export class Infra {
   readonly caches: readonly CacheStatus[];
   /** Those that readiness does not wait for. */
   readonly optionalCaches: readonly CacheStatus[];
+  readonly shared: InfraCaches;
   private readonly options: InfraOptions;
-  private readonly shared: InfraCaches;
 
   constructor(options: InfraOptions) {
     const { api, tenants, namespace, clock, log } = options;

@@ -22,6 +22,8 @@ import { Election, LEADER, type Terms } from '../runtime/election.ts';
 import type { RecorderOptions } from '../runtime/events.ts';
 import { newIdentity } from '../runtime/lease.ts';
 import { tenantNodes } from '../state/nodes.ts';
+import type { ServedCluster } from '../state/served-cluster.ts';
+import { tenantTies } from '../state/ties.ts';
 import { API_METRICS, measureApi } from '../telemetry/api-metrics.ts';
 import type { Meter, Metric, SetGauge } from '../telemetry/meter.ts';
 import type { Infra } from './infra.ts';
@@ -137,6 +139,22 @@ export class Tenant {
       machines && workerHealth({ machines, nodes, time: () => cloud.time(), clock }),
       ...this.controllers.map((controller) => controller.health?.(sharedCaches.context)),
     ].filter((source) => source !== undefined);
+  }
+
+  /** What the webhooks know of it. */
+  get forWebhooks(): ServedCluster['tenant'] {
+    const { effects, election, sharedCaches } = this;
+    return {
+      ties: sharedCaches.built(tenantTies),
+      leader: election?.leader ?? 'ours',
+      report: (report) => effects.report(report),
+    };
+  }
+
+  /** Its one cluster, in a process that serves no other. */
+  find(namespace: string, name: string): { settings: TenantSettings; tenant: Tenant } | undefined {
+    const { settings } = this;
+    return namespace === this.namespace && name === settings.clusterName ? { settings, tenant: this } : undefined;
   }
 
   /** Runs the controllers until the tenant's signal aborts, then releases the Lease. */

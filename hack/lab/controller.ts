@@ -92,7 +92,7 @@ export class Controller {
     await this.process.until(() => this.isLeader, { what: 'the controller to lead', ...patience });
   }
 
-  async port(server: 'metrics' | 'secure' | 'grpc' = 'metrics'): Promise<number> {
+  async port(server: 'metrics' | 'secure' | 'grpc' | 'admission' = 'metrics'): Promise<number> {
     return Number((await this.waitForLog((line) => line.msg === 'Listening' && line.server === server)).port);
   }
 

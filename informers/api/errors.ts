@@ -58,3 +58,6 @@ export function messageOf(error: unknown): string {
   if (error instanceof AggregateError) return (error.errors as unknown[]).map(messageOf).join('; ');
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The server does not have this kind of object at all. */
+export class NotInstalled extends Error {}

@@ -1,7 +1,7 @@
 import { BehaviorSubject, type Observable } from 'rxjs';
 import { mayI } from '../api/access.ts';
 import type { Api, WatchEnd } from '../api/api.ts';
-import { ApiError, Away, hasCode, messageOf } from '../api/errors.ts';
+import { ApiError, Away, hasCode, messageOf, NotInstalled } from '../api/errors.ts';
 import { backoff, childOf, onAbort, sleep, type Clock } from '../clock.ts';
 import { inBackground } from '../crashes.ts';
 import type { Log } from '../log.ts';
@@ -242,7 +242,7 @@ export class Reflector<R extends RawObject> {
     const { clock, log, optional } = this.options;
     const cause = messageOf(error);
     const before = this.freshness;
-    const denied = hasCode(error, 403);
+    const denied = hasCode(error, 403) || (optional === true && error instanceof NotInstalled);
     this.distrust(cause, denied);
     const tooNew = hasCode(error, 504) && /too large resource version/i.test(cause);
     const spoilt = error instanceof Unreadable || error instanceof Dead;

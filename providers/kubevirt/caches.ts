@@ -1,20 +1,28 @@
 import type { V1EndpointSlice, V1Node, V1Service } from '@kubernetes/client-node';
 import type { Api } from '../../informers/api/api.ts';
 import type { Resource } from '../../informers/api/resource.ts';
-import type { ReflectorOptions } from '../../informers/cache/reflector.ts';
 import { Informer, type Startable } from '../../informers/cache/informer.ts';
+import type { ReflectorOptions } from '../../informers/cache/reflector.ts';
 import type { RawObject } from '../../informers/cache/store.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
 import type { CloudNeeds } from '../cloud.ts';
+import { discovering, MACHINES, trimMachine, type CapiMachine } from '../cluster-api.ts';
 import { CLUSTER_LABEL } from '../names.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { AddressBook } from './instances/address-book.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
 import { trimVm, trimVmi, VM_INDEXES, VMIS, VMS, type Vm, type Vmi } from './instances/vmi.ts';
-import { LAUNCHER_INDEXES, LAUNCHER_LABELS, PODS, trimLauncherPod } from './launcher-pod.ts';
-import type { LauncherIndex, LauncherPod } from './launcher-pod.ts';
+import {
+  LAUNCHER_INDEXES,
+  LAUNCHER_LABELS,
+  PODS,
+  trimLauncherPod,
+  type LauncherIndex,
+  type LauncherPod,
+} from './launcher-pod.ts';
+import { MIGRATIONS, trimMigration, type Migration } from './migration.ts';
 import { holdingsOf, trimInfraService, type InfraService } from './services/infra-service.ts';
 import { MANAGED_BY_LABEL, MANAGER, serviceNameOf, trimInfraSlice, type InfraSlice } from './services/infra-slice.ts';
 
@@ -36,6 +44,8 @@ export interface InfraCaches {
   vmis: Informer<RawObject, Vmi, VmiIndex>;
   vms: Informer<RawObject, Vm, 'cluster'>;
   launchers: Informer<RawObject, LauncherPod, LauncherIndex>;
+  migrations: Informer<RawObject, Migration, 'vmi' | 'purpose'>;
+  capiMachines: Informer<RawObject, CapiMachine, 'infrastructure' | 'pool'>;
   hosts?: Informer<V1Node, StoredHost>;
   services: Informer<V1Service, InfraService, 'holds'>;
   slices: Informer<V1EndpointSlice, InfraSlice, 'service'>;
@@ -77,6 +87,26 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     pageSize: 100,
     optional: true,
   });
+  const migrations = new Informer({
+    ...namespaced(MIGRATIONS),
+    trim: (raw: RawObject) => trimMigration(raw),
+    indexes: {
+      vmi: ({ vmiName }: Migration) => [vmiName],
+      purpose: ({ purpose }: Migration) => (purpose ? [purpose] : []),
+    },
+    optional: true,
+  });
+  const machineOptions = namespaced(MACHINES);
+  const capiMachines = new Informer({
+    ...machineOptions,
+    api: discovering(api, machineOptions.resource),
+    trim: (raw: RawObject) => trimMachine(raw),
+    indexes: {
+      infrastructure: ({ infrastructure }: CapiMachine) => [infrastructure],
+      pool: ({ pool }: CapiMachine) => (pool ? [pool] : []),
+    },
+    optional: true,
+  });
   const services = new Informer({
     ...namespaced(SERVICES),
     labels,
@@ -102,11 +132,13 @@ export function infraCaches({ api, needs, only, clock, log }: InfraCachesOptions
     vmis,
     vms,
     launchers,
+    migrations,
+    capiMachines,
     hosts,
     services,
     slices,
     addresses: new AddressBook({ vmis, vms, launchers, hosts }, clock),
     needed: needed.filter((cache) => typeof cache === 'object'),
-    optional: needs.instances ? [launchers] : [],
+    optional: [...(needs.instances ? [launchers] : []), ...(needs.steers ? [migrations, capiMachines] : [])],
   };
 }

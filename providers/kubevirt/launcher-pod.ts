@@ -1,12 +1,18 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { usableAddresses } from '../address.ts';
 import { hostRulesIn } from '../machines.ts';
+import { OWN_PREFIX } from '../names.ts';
 import { fields, list, someText, texts, type Fields } from '../untrusted.ts';
 
 export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
 export const VMI_UID_LABEL = 'kubevirt.io/created-by';
-const MIGRATION_UID_LABEL = 'kubevirt.io/migrationJobUID';
+export const MIGRATION_UID_LABEL = 'kubevirt.io/migrationJobUID';
+export const DOMAIN = 'kubevirt.io/domain';
+/** On a Pod that our webhook has seen: how it placed it. */
+export const PLACED = `${OWN_PREFIX}placed`;
+/** True of every host. In a term of a Pod's node affinity, what follows it is ours. */
+export const PLACED_MARK = { key: PLACED, operator: 'DoesNotExist' };
 const NETWORK_STATUS = 'k8s.v1.cni.cncf.io/network-status';
 
 /** The Pod in which a VMI's guest runs. A VMI has two while it migrates, and keeps those that have ended. */
@@ -22,7 +28,10 @@ export interface LauncherPod extends Stored {
   hostAddresses: readonly string[];
   /** The migration that it was made the target of. It stays when that is over. */
   migrationUID?: string;
+  /** Without what our webhook has added. */
   hostRules?: string;
+  createdAt: number;
+  placed?: string;
 }
 
 export type LauncherIndex = 'vmiUID';
@@ -41,6 +50,17 @@ function attachments(networkStatus = '[]'): Fields[] {
 
 const ipsIn = (one: unknown, all: unknown): string[] => texts([one, ...list(all).map((each) => fields(each).ip)]);
 
+function withoutOurTerms(spec: Fields): Fields {
+  const field = 'requiredDuringSchedulingIgnoredDuringExecution';
+  const terms = list(fields(fields(fields(spec.affinity).nodeAffinity)[field]).nodeSelectorTerms).map(fields);
+  const own = terms.map((term) => {
+    const expressions = list(term.matchExpressions);
+    const mark = expressions.findIndex((each) => fields(each).key === PLACED);
+    return { ...term, matchExpressions: mark < 0 ? expressions : expressions.slice(0, mark + 1) };
+  });
+  return terms.length > 0 ? { ...spec, affinity: { nodeAffinity: { [field]: { nodeSelectorTerms: own } } } } : spec;
+}
+
 export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unknown }): LauncherPod {
   const { labels, annotations, ownerReferences, deletionTimestamp } = raw.metadata ?? {};
   const owner = ownerReferences?.find(({ kind }) => kind === 'VirtualMachineInstance');
@@ -49,17 +69,20 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
   // With a user-defined network, the address in the status is not the guest's.
   const primary = texts(networks.find((network) => network.default === true)?.ips);
   const migrationUID = labels?.[MIGRATION_UID_LABEL];
-  const hostRules = hostRulesIn(raw.spec);
+  const placed = annotations?.[PLACED];
+  const hostRules = hostRulesIn(placed ? withoutOurTerms(fields(raw.spec)) : raw.spec);
   return {
     ...identify(raw),
     // A VMI that is deleted with `--cascade=orphan` leaves a Pod with no owner.
-    vmiName: owner?.name ?? annotations?.['kubevirt.io/domain'] ?? '',
+    vmiName: owner?.name ?? annotations?.[DOMAIN] ?? '',
     vmiUID: owner?.uid ?? labels?.[VMI_UID_LABEL] ?? '',
     host: someText(fields(raw.spec).nodeName),
     phase: someText(phase) ?? 'Pending',
     deleting: Boolean(deletionTimestamp),
     addresses: usableAddresses([...primary, ...ipsIn(podIP, podIPs), ...networks.flatMap(({ ips }) => texts(ips))]),
     hostAddresses: usableAddresses(ipsIn(hostIP, hostIPs)),
+    createdAt: Date.parse(String(raw.metadata?.creationTimestamp)),
+    ...(placed && { placed }),
     ...(hostRules && { hostRules }),
     ...(migrationUID && { migrationUID }),
   };

@@ -1,9 +1,11 @@
 import type { Permission } from '../../informers/api/access.ts';
 import type { CloudNeeds } from '../cloud.ts';
+import { MACHINES } from '../cluster-api.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
 import { VMIS, VMS } from './instances/vmi.ts';
 import { PODS } from './launcher-pod.ts';
+import { MIGRATIONS } from './migration.ts';
 
 const READ = ['get', 'list', 'watch'];
 const MANAGE = [...READ, 'create', 'patch', 'delete'];
@@ -26,6 +28,22 @@ export function permissionsFor(needs: CloudNeeds, namespace: string): Permission
     needs.keepsZones && { ...vms, verbs: ['patch'] },
     (needs.hosts === true || needs.downtimes) && { ...HOSTS, verbs: ['get'] },
     needs.hosts && { ...HOSTS, verbs: ['list', 'watch'], optional },
+    ...(needs.steers
+      ? [
+          { ...vms, verbs: ['patch'] },
+          { ...vmis, verbs: ['patch'] },
+          { ...MIGRATIONS, namespace, verbs: MANAGE },
+          { ...MACHINES, namespace, verbs: ['list', 'watch'], optional: 'pools and failure domains are not known' },
+          {
+            group: '',
+            version: 'v1',
+            plural: 'events',
+            namespace,
+            verbs: ['create', 'patch'],
+            optional: 'Events on VMIs are only logged',
+          },
+        ]
+      : []),
     needs.readLoadBalancers && {
       ...services,
       verbs: needs.loadBalancers ? MANAGE : ['list', 'watch'],

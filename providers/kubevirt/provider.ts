@@ -9,6 +9,7 @@ import type { Cloud } from '../cloud.ts';
 import { CLUSTER_LABEL } from '../names.ts';
 import type { Labels } from '../terms.ts';
 import type { InfraCaches } from './caches.ts';
+import { ClusterVms } from './cluster-vms.ts';
 import { KubeVirtDowntimes } from './downtime/downtimes.ts';
 import { withAddresses } from './instances/addressed.ts';
 import { HostPoller } from './instances/host-poller.ts';
@@ -90,6 +91,7 @@ export function kubeVirtCloud({
     placements: needs.instances ? kubeVirtPlacements(clients.machines, () => vmis.resource.namespace) : undefined,
     machines: needs.instances ? kubeVirtMachines(caches, { namespace, clusterName, hosts }) : undefined,
     keptZones: new KubeVirtKeptZones({ ...machines, api, cached: needs.machines === true }),
+    vms: new ClusterVms({ caches, namespace, clusterName, client: clients.nodes }),
     downtimes: needs.downtimes ? new KubeVirtDowntimes({ ...machines, launchers, clock, time, signal }) : undefined,
     loadBalancers: needs.readLoadBalancers
       ? new KubeVirtLoadBalancers({

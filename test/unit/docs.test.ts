@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
+import { ADMISSION_DURATION } from '../../ccm/admission/server.ts';
 import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/config/flags.ts';
 import { parseFleetConfig } from '../../ccm/config/fleet.ts';
 import { configKeys, parseConfig } from '../../ccm/config/load.ts';
@@ -57,7 +58,7 @@ describe('the docs', () => {
   });
 
   it('list every metric', () => {
-    const names = new Metrics({ version: 'test', metrics: TENANT_METRICS }).registry
+    const names = new Metrics({ version: 'test', metrics: [...TENANT_METRICS, ADMISSION_DURATION] }).registry
       .getMetricsAsArray()
       .map(({ name }) => name.replace(/^(workqueue|process)_.*/, '$1_*'));
     expect(rows(section('telemetry.md', 'Metrics')).map(([name]) => name)).to.have.members([...new Set(names)]);
@@ -81,6 +82,7 @@ describe('the docs', () => {
     expect([
       ...code(section('telemetry.md', 'Events')),
       ...conditions,
+      ...code(section('drain.md', 'What it waits for')),
       ...Object.keys(WAIT_REASONS),
     ]).to.include.members(given);
   });

@@ -3,12 +3,12 @@ import type { V1ConfigMap, V1Deployment, V1SubjectAccessReview } from '@kubernet
 import type { Client } from '../../../informers/api/client.ts';
 import { messageOf } from '../../../informers/api/errors.ts';
 import { pathOf } from '../../../informers/api/resource.ts';
+import { CLUSTER_API } from '../../../providers/cluster-api.ts';
 import { valueOf } from '../../../providers/names.ts';
 import { parseArguments, type Invocation } from '../../config/arguments.ts';
 import type { Flags } from '../../config/flags.ts';
 import { parseFleetConfig, type FleetConfig } from '../../config/fleet.ts';
 import { CONTROLLER_NAMES } from '../../controllers/all.ts';
-import { CLUSTER_API } from '../../fleet/cluster.ts';
 
 /** A fleet's config and, if it was found on the infra cluster, the Deployment that runs with it. A shard is one too. */
 export interface KnownFleet extends FleetConfig {

@@ -1,6 +1,6 @@
 import type { Api, ApiRequest } from '../../../informers/api/api.ts';
 import { onAbort } from '../../../informers/clock.ts';
-import { overriding } from '../../fleet/overriding.ts';
+import { overriding } from '../../../informers/api/overriding.ts';
 
 /** What every tenant's look asks of the infra cluster as a whole. */
 const COMMON = /^\/(version|apis\/[^/]+\/[^/]+|api\/v1\/nodes(\/[^/]+)?)(\?|$)/;

@@ -10,7 +10,7 @@ import { largestObjectOf } from '../../config/profile.ts';
 import { NODES } from '../../state/nodes.ts';
 import { configWarningsOf } from '../../controllers/all.ts';
 import type { FairShare } from '../../fleet/fair-share.ts';
-import { overriding } from '../../fleet/overriding.ts';
+import { overriding } from '../../../informers/api/overriding.ts';
 import { secretReader } from '../../fleet/secret.ts';
 import type { Meter } from '../../telemetry/meter.ts';
 import { connectWith, type Environment } from '../../tenant/connect.ts';

@@ -1,14 +1,16 @@
-import { merge, Subject, type Observable } from 'rxjs';
+import { EMPTY, merge, Subject, type Observable } from 'rxjs';
 import { basedOn } from '../../../informers/cache/freshness.ts';
-import type { Changed } from '../../../informers/cache/view.ts';
+import { isFilled, type Changed } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import { withoutStale } from '../../../providers/instances.ts';
 import type { Notice } from '../../../providers/terms.ts';
-import type { ReconcileContext, Controller } from '../../runtime/controller.ts';
+import type { Controller, ReconcileContext } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
-import type { ControllerContext } from '../descriptor.ts';
 import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { MAINTENANCE_CONDITION, type TenantNode } from '../../state/tenant-node.ts';
+import type { ControllerContext } from '../descriptor.ts';
+import { protects } from '../host-drain/hold.ts';
+import { tenantHolds, type Holds } from '../host-drain/holds.ts';
 import { Drain, EVICTION_RETRY } from './drain.ts';
 import { planMaintenance, type Condition, type MaintenancePlan } from './plan.ts';
 import { isMarked, nextEpisode, type Episode, type MaintenancePolicy } from './trigger.ts';
@@ -23,6 +25,7 @@ export class MaintenanceController implements Controller {
   private readonly nodes: Nodes;
   private readonly policy: MaintenancePolicy;
   private readonly writer: Writer<TenantNode>;
+  private readonly holds?: Holds;
   private readonly startedAt: number;
   private readonly drains = new Map<string, Drain>();
   private readonly episodes = new Map<string, Episode>();
@@ -33,7 +36,8 @@ export class MaintenanceController implements Controller {
     this.startedAt = context.clock.now();
     this.nodes = context.use(tenantNodes);
     this.policy = context.settings.config.maintenance;
-    this.wakeUps = merge(this.nodes.wakeUps, this.progressed);
+    this.holds = protects(context.settings) ? context.use(tenantHolds) : undefined;
+    this.wakeUps = merge(this.nodes.wakeUps, this.progressed, this.holds?.wakeUps ?? EMPTY);
     this.writer = new Writer(this.nodes.cache, context.client);
   }
 
@@ -42,7 +46,7 @@ export class MaintenanceController implements Controller {
   }
 
   concerns(name: string): boolean {
-    if (this.policy.action !== 'none') return true;
+    if (this.policy.action !== 'none' || this.holds?.turnOf(name)) return true;
     const node = this.nodes.get(name);
     return (node !== undefined && isMarked(node)) || this.episodes.has(name);
   }
@@ -84,7 +88,9 @@ export class MaintenanceController implements Controller {
     const episode = node && lookup && nextEpisode(node, lookup, this.episodes.get(name), { termBegan, now });
     if (episode) this.episodes.set(name, episode);
     else this.episodes.delete(name);
-    return node && lookup && planMaintenance(node, lookup, this.policy, episode);
+    // A turn that is not known is not over.
+    if (this.holds && !isFilled(this.context.cloud.vms.vms)) return undefined;
+    return node && lookup && planMaintenance(node, lookup, this.policy, { ...episode, turn: this.holds?.turnOf(name) });
   }
 
   private drainOf(name: string): Drain {

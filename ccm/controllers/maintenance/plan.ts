@@ -57,8 +57,9 @@ export function planMaintenance(
   const recorded = readList(node, MAINTENANCE_RECORD);
   const record = new Set<string>();
   const spec: Record<string, unknown> = {};
+  const chosen = episode.turn ? 'drain' : policy.action;
   const wants = (action: string, entry: string): boolean =>
-    ACTIONS.indexOf(policy.action) >= ACTIONS.indexOf(action) &&
+    ACTIONS.indexOf(chosen) >= ACTIONS.indexOf(action) &&
     (trigger === 'unseen' || trigger === 'down' ? recorded.has(entry) : trigger !== 'healthy');
 
   const taintEntry = TAINT_ENTRY + policy.taintKey;
@@ -90,6 +91,6 @@ export function planMaintenance(
   if (trigger === 'migrates' && episode.stalled) return { patch, condition: STALLED };
   const mayLinger =
     (trigger === 'stops' || trigger === 'unknown') && known.state === 'found' && isUncordoned(known.host);
-  const condition = trigger === 'stops' && policy.action === 'drain' ? 'drain' : CONDITIONS[trigger];
+  const condition = trigger === 'stops' && chosen === 'drain' ? 'drain' : CONDITIONS[trigger];
   return { patch, condition, advice: mayLinger ? HOW_TO_CANCEL : undefined };
 }

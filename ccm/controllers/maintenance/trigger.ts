@@ -9,6 +9,8 @@ export type MaintenancePolicy = Config['maintenance'];
 /** What only this process remembers of a Node's maintenance. Without it, timestamps and the last migration decide. */
 export interface Episode {
   boot?: Boot;
+  /** A host drain has given its VM the turn, which has the Node drained whatever the policy. */
+  turn?: 'draining' | 'down';
   /** The host was cordoned during the present eviction, so its uncordoning calls the drain off. */
   hostWasCordoned?: boolean;
   /** When a live migration that has not begun counts as stalled, by the infra cluster's clock. */
@@ -47,6 +49,7 @@ export function triggerOf(
   episode: Episode,
 ): Trigger {
   const { action, triggers } = policy;
+  if (episode.turn) return episode.turn === 'draining' ? 'stops' : 'down';
   if (action === 'none' || triggers.length === 0) return 'healthy';
   if (lookup.state === 'missing') return lookup.reason === 'VMINotFound' ? 'down' : 'unseen';
   const { instance, host } = lookup;

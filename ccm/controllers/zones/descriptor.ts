@@ -3,7 +3,7 @@ import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import { COPIES_FROM_HOSTS } from '../../state/node-policy.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
 import { tenantStranding } from '../../state/stranding.ts';
-import { BUDGETS, NAMESPACES, PODS, tenantWorkloads, VOLUMES } from '../../state/workload-caches.ts';
+import { tenantWorkloads, WORKLOAD_PERMISSIONS } from '../../state/workload-caches.ts';
 import { sparseGauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { ZoneController } from './controller.ts';
@@ -31,14 +31,7 @@ export const ZONE_CONTROLLER: ControllerDescriptor = {
     {
       sharedCaches: [tenantNodes, tenantStranding],
       cloud: { instances: true },
-      permissions: [
-        { ...NODES, verbs: FOLLOW },
-        { ...PODS, verbs: FOLLOW, optional: 'stranded Pods and lost spread are not reported' },
-        { ...VOLUMES, verbs: FOLLOW, optional: 'stranded volumes are not reported' },
-        { ...NAMESPACES, verbs: FOLLOW, optional: 'anti-affinities that select namespaces by label are not judged' },
-        { ...BUDGETS, verbs: FOLLOW, optional: 'it is not known which drains a disruption budget would block' },
-        EVENT_PERMISSION,
-      ],
+      permissions: [{ ...NODES, verbs: FOLLOW }, ...WORKLOAD_PERMISSIONS, EVENT_PERMISSION],
     },
     // To foresee a Node's labels.
     { when: COPIES_FROM_HOSTS, cloud: { hosts: true } },

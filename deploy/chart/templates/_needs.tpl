@@ -92,6 +92,45 @@
 - { scope: namespace, group: "kubevirt.io", resource: virtualmachines, verbs: [patch] }
 {{- end }}
 {{- end }}
+{{- /* placement */}}
+{{- if and (has "zone-controller" .controllers) .admission (dig "instancesV2" "enabled" true .config) }}
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachineinstances, verbs: [get, list, watch, patch] }
+- { scope: namespace, group: "", resource: pods, verbs: [list, watch], optional: true }
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachines, verbs: [get, list, watch, patch] }
+- { scope: cluster, group: "", resource: nodes, verbs: [get] }
+- { scope: cluster, group: "", resource: nodes, verbs: [list, watch], optional: true }
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachineinstancemigrations, verbs: [get, list, watch, create, patch, delete] }
+- { scope: namespace, group: "cluster.x-k8s.io", resource: machines, verbs: [list, watch], optional: true }
+- { scope: namespace, group: "", resource: events, verbs: [create, patch], optional: true }
+- { scope: tenant, group: "", resource: nodes, verbs: [list, watch] }
+- { scope: tenant, group: "", resource: pods, verbs: [list, watch], optional: true }
+- { scope: tenant, group: "", resource: persistentvolumes, verbs: [list, watch], optional: true }
+- { scope: tenant, group: "", resource: namespaces, verbs: [list, watch], optional: true }
+- { scope: tenant, group: "policy", resource: poddisruptionbudgets, verbs: [list, watch], optional: true }
+{{- end }}
+{{- /* host-drain */}}
+{{- if and (has "host-maintenance-controller" .controllers) (dig "instancesV2" "enabled" true .config) }}
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachineinstances, verbs: [get, list, watch] }
+- { scope: namespace, group: "", resource: pods, verbs: [list, watch], optional: true }
+{{- if (and .admission (dig "hostDrain" "protect" true .config)) }}
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachineinstances, verbs: [get, list, watch, patch] }
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachines, verbs: [get, list, watch, patch] }
+- { scope: cluster, group: "", resource: nodes, verbs: [get] }
+- { scope: cluster, group: "", resource: nodes, verbs: [list, watch], optional: true }
+- { scope: namespace, group: "kubevirt.io", resource: virtualmachineinstancemigrations, verbs: [get, list, watch, create, patch, delete] }
+- { scope: namespace, group: "cluster.x-k8s.io", resource: machines, verbs: [list, watch], optional: true }
+- { scope: namespace, group: "", resource: events, verbs: [create, patch], optional: true }
+- { scope: tenant, group: "", resource: nodes, verbs: [list, watch] }
+- { scope: tenant, group: "", resource: pods, verbs: [list, watch], optional: true }
+- { scope: tenant, group: "", resource: persistentvolumes, verbs: [list, watch], optional: true }
+- { scope: tenant, group: "", resource: namespaces, verbs: [list, watch], optional: true }
+- { scope: tenant, group: "policy", resource: poddisruptionbudgets, verbs: [list, watch], optional: true }
+{{- end }}
+{{- if (and .admission (dig "hostDrain" "protect" true .config)) }}
+- { scope: tenant, group: "", resource: pods, verbs: [list, watch] }
+- { scope: tenant, group: "", resource: pods/eviction, verbs: [create] }
+{{- end }}
+{{- end }}
 {{- /* service */}}
 {{- if and (has "service-lb-controller" .controllers) (dig "loadBalancer" "enabled" true .config) }}
 - { scope: namespace, group: "", resource: services, verbs: [get, list, watch, create, patch, delete] }

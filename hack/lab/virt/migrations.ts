@@ -12,6 +12,7 @@ import { interfacesIn } from './vmi.ts';
 const FINALIZER = 'kubevirt.io/migrationJobFinalize';
 const VMI_NAME = 'kubevirt.io/vmi-name';
 const TARGET_NODE = 'kubevirt.io/migrationTargetNodeName';
+const UNSCHEDULABLE_TIMEOUT = 'kubevirt.io/migrationUnschedulablePodTimeoutSeconds';
 const FINISHED_KEPT = 5;
 
 type MigrationState = NonNullable<VMI['status']>['migrationState'];
@@ -109,7 +110,9 @@ async function advance(machine: Machine, migration: VMIMigration): Promise<void>
   if (!target || hasFinished(target)) return fail(machine, migration);
   if (phase === 'Scheduling') {
     if (isReady(target)) return next('Scheduled');
-    return machine.waited(durations.pendingTarget, 'pending', target) ? fail(machine, migration) : undefined;
+    const seconds = Number(migration.metadata?.annotations?.[UNSCHEDULABLE_TIMEOUT]);
+    const patience = !target.spec?.nodeName && seconds >= 0 ? seconds * 1000 : durations.pendingTarget;
+    return machine.waited(patience, 'pending', target) ? fail(machine, migration) : undefined;
   }
   if (!isReady(target) || !machine.running) return fail(machine, migration);
   if (phase === 'Scheduled') return handOver(machine, migration, vmi, target).then(() => next('PreparingTarget'));

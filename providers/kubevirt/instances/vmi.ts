@@ -7,13 +7,19 @@ import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import { preferenceIn, recordOf, templateAffinity } from '../kept-zones/affinity.ts';
 import { ownersOfTerms, type Owners } from '../kept-zones/ownership.ts';
 import { ROLE_LABEL } from '../settings.ts';
+import { recordsOn, type VmRecords } from '../vm-records.ts';
 import { DEFAULT_ADDRESS_SETTINGS, networksOf, reportOf, type Networks } from './networks.ts';
 
 export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachineinstances' };
 export const VMS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachines' };
 export const SCHEME = 'kubevirt://';
 
-export interface Vmi extends Stored, MachineInstance {
+export interface Vmi extends Stored, MachineInstance, VmRecords {
+  controlPlane?: true;
+  evictionStrategy?: string;
+  migratable: boolean;
+  /** The host that the operator lets it leave at once. */
+  leave?: string;
   cluster?: string;
   worker: boolean;
   /** The guest's, where that is not the VMI's name. */
@@ -35,7 +41,8 @@ export interface Vmi extends Stored, MachineInstance {
   migratedAt?: number;
 }
 
-export interface Vm extends Stored {
+export interface Vm extends Stored, VmRecords {
+  controlPlane?: true;
   cluster?: string;
   worker: boolean;
   createdAt: number;
@@ -67,6 +74,8 @@ function trimCommon(raw: RawObject): Vm {
     worker: labels?.[ROLE_LABEL] === 'worker',
     createdAt: Date.parse(String(creationTimestamp)),
     deleting: Boolean(deletionTimestamp),
+    ...(labels?.[ROLE_LABEL] === 'control-plane' && { controlPlane: true }),
+    ...recordsOn(raw),
   };
 }
 
@@ -145,6 +154,8 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     eviction: evicted ? fateOf(spec.evictionStrategy, has('LiveMigratable', 'True')) : undefined,
     hostname: hostname === common.name ? undefined : hostname,
     uuid: someText(fields(fields(spec.domain).firmware).uuid)?.toLowerCase(),
+    evictionStrategy: someText(spec.evictionStrategy),
+    migratable: has('LiveMigratable', 'True'),
     unready: has('Ready', 'False'),
     hostRules: hostRulesIn(spec),
     ...(status.phase === 'Failed' && { failed: true }),

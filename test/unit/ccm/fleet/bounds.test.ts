@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { ClusterEvents } from '../../../../ccm/fleet/cluster-events.ts';
 import { trimCluster } from '../../../../ccm/fleet/cluster.ts';
 import { withBoundedIntake } from '../../../../ccm/fleet/intake.ts';
-import { overriding } from '../../../../ccm/fleet/overriding.ts';
+import { overriding } from '../../../../informers/api/overriding.ts';
 import { PageShare } from '../../../../ccm/fleet/pages.ts';
 import { tenantLog } from '../../../../ccm/fleet/tenant-log.ts';
 import type { Api, ApiRequest } from '../../../../informers/api/api.ts';

@@ -6,7 +6,7 @@ import { CONTROLLER_NAMES } from '../../../../ccm/controllers/all.ts';
 import { PROFILE_LABEL } from '../../../../ccm/fleet/cluster.ts';
 import { Fleet } from '../../../../ccm/fleet/fleet.ts';
 import { InfraShare } from '../../../../ccm/fleet/infra-share.ts';
-import { overriding } from '../../../../ccm/fleet/overriding.ts';
+import { overriding } from '../../../../informers/api/overriding.ts';
 import { Metrics } from '../../../../ccm/telemetry/metrics.ts';
 import { sleep } from '../../../../informers/clock.ts';
 import { testContext } from '../../support/context.ts';

@@ -1,4 +1,4 @@
-import type { Api } from '../../informers/api/api.ts';
+import type { Api } from './api.ts';
 
 /** The same server, reached through other methods. */
 export function overriding(api: Api, methods: Partial<Pick<Api, 'available' | 'request' | 'watch'>>): Api {
