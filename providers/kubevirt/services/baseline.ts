@@ -1,5 +1,4 @@
 import { OWN_PREFIX, shortHash } from '../../names.ts';
-import type { Refusal } from './filter.ts';
 import { abridged } from './infra-service.ts';
 
 // Which of a tenant's values cross to its infra Service. A field crosses when the tenant edits it, never merely because
@@ -55,6 +54,15 @@ export function parseBaseline(text: string | undefined): Baseline | 'newer' | un
   } catch {
     return undefined;
   }
+}
+
+export interface Refusal {
+  /** What would have to change for the value to cross. */
+  setting: string;
+  /** The operator's own config excludes the value, rather than a default, so it is also taken off. */
+  explicit: boolean;
+  /** Without the value the load balancer would not be where, or as closed as, the tenant wants it. */
+  blocks: boolean;
 }
 
 export interface FieldRules {

@@ -13,18 +13,10 @@ import {
 } from '../../service-annotations.ts';
 import { annotatedRanges, RANGES_ANNOTATION } from '../../service-spec.ts';
 import type { ServiceSettings } from '../settings.ts';
+import type { Refusal } from './baseline.ts';
 import { annotationField, annotationIn, RANGES_ANNOTATION_FIELD, RANGES_FIELD } from './fields.ts';
 
 // Which of a tenant's values may reach its infra Service.
-
-export interface Refusal {
-  /** What would have to change for the value to cross. */
-  setting: string;
-  /** The operator's own config excludes the value, rather than a default, so it is also taken off. */
-  explicit: boolean;
-  /** Without the value the load balancer would not be where, or as closed as, the tenant wants it. */
-  blocks: boolean;
-}
 
 /** In one annotation. Most load balancers take one for each family. */
 const MOST_ADDRESSES = 16;

@@ -1,6 +1,6 @@
 import type { LoadBalancerRequest } from '../../load-balancers.ts';
 import type { Notice } from '../../terms.ts';
-import type { Refusal } from './filter.ts';
+import type { Refusal } from './baseline.ts';
 import type { InfraService } from './infra-service.ts';
 
 // What a tenant is told of its load balancer.
