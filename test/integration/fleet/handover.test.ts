@@ -1,14 +1,16 @@
 import { expect } from 'chai';
 import { addressOf } from '../../../hack/lab/balancers.ts';
 import { PROFILE } from '../../../hack/lab/fleet.ts';
-import { until } from '../../../hack/lab/wait.ts';
+import { eventually, until } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
 import { fleetScene, runFleet } from './scene.ts';
+
+const CLUSTER_UID = 'ccm.kubevirt.io/cluster-uid';
 
 describe('a tenant of the fleet', () => {
   const world = useWorld();
 
-  it('comes from the per-tenant chart and goes back, with no change to a Node or Service', async () => {
+  it('comes from the per-tenant chart and goes back, changing only the record of its Cluster', async () => {
     const { blue } = await fleetScene(world);
     const config = {
       infraLabels: { team: 'blue' },
@@ -26,12 +28,20 @@ describe('a tenant of the fleet', () => {
       await Promise.all([blue.joins(name), blue.balances(name)]);
       await until(async () => addressOf(await blue.api.services('default').get(name)));
     };
+    const infraServices = () => world.infra.services(world.namespace).list();
+    const recordedClusters = async () => [
+      ...new Set((await infraServices()).map(({ metadata }) => metadata.annotations[CLUSTER_UID])),
+    ];
+    const withoutRecord = ({ metadata, ...rest }) => {
+      const annotations = { ...metadata.annotations, [CLUSTER_UID]: '' };
+      return { ...rest, metadata: { ...metadata, annotations, resourceVersion: '', managedFields: [] } };
+    };
     const objects = async () =>
       (
         await Promise.all([
           blue.api.nodes.list(),
           blue.api.services('default').list(),
-          world.infra.services(world.namespace).list(),
+          infraServices().then((all) => all.map(withoutRecord)),
         ])
       ).flat();
     const leaders = async () => [
@@ -49,6 +59,8 @@ describe('a tenant of the fleet', () => {
     await chart.stop();
     await fleet.leading();
     await serve('by-fleet');
+    const { metadata } = await blue.edit({});
+    await eventually(async () => expect(await recordedClusters()).to.eql([metadata.uid]));
     const fromFleet = await objects();
     expect(fromFleet).to.include.deep.members(fromChart);
 
@@ -57,6 +69,7 @@ describe('a tenant of the fleet', () => {
     await blue.edit({ metadata: { labels: { [PROFILE]: null } } });
     await again.leading();
     await serve('by-chart-again');
+    await eventually(async () => expect(await recordedClusters()).to.eql([undefined]));
     expect(await objects()).to.include.deep.members(fromFleet);
   });
 
