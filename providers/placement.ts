@@ -1,5 +1,7 @@
+import type { RawObject } from '../informers/cache/store.ts';
 import type { Host } from './instances.ts';
 import type { Labels } from './terms.ts';
+import type { Fields } from './untrusted.ts';
 
 // Where machines are, and where they could go. These are live reads, since caches keep too little to tell.
 
@@ -11,28 +13,46 @@ export interface WholeHost extends Host {
   name: string;
   /** Whether a machine could start there now. */
   open: boolean;
+  /** As in a Node's status. */
+  capacity?: unknown;
 }
 
-/**
- * What a drain of its host does to a machine. `waits`: it stops once someone has drained its Node. `blocks`: it must
- * migrate, and cannot.
- */
-export type OnDrain = 'migrates' | 'waits' | 'stops' | 'blocks';
+/** What chooses a machine's next host, in the fields of a Pod's spec. Nothing in them has been checked. */
+export interface NextPod {
+  spec: Fields;
+  /** A further node selector or node affinity that holds. */
+  also?: Fields;
+  /** One that may hold again, or may have been for its last move alone. */
+  perhaps?: Fields;
+}
 
 export interface PlacedMachine {
+  namespace: string;
   name: string;
   host: string;
   labels: Labels;
-  onDrain: OnDrain;
+  /** The Pod that it runs in. Absent if none could be read, so that only its own rules are known. */
+  launcher?: string;
+  /** What an eviction asks for. `external` is left to the platform that made it, and `unattended` to nobody known. */
+  eviction: 'migrate' | 'stop' | 'external' | 'unattended';
+  migratable: boolean;
   /** Whether it starts again by itself. */
   restarts: boolean;
-  /** What chooses its next host, in the fields of a Pod's spec. Nothing in it has been checked. */
-  scheduling: unknown;
+  migration: NextPod;
+  restart: NextPod;
+  /** The labels of its host, which it needs again wherever it migrates to. */
+  cpuOf(host: Labels): Labels;
 }
 
 export interface Placements {
   /** Those that run now, in the tenant's infra namespace. */
   machines(signal: AbortSignal): Promise<PlacedMachine[]>;
+  /** Those of the whole infra cluster. Nothing if they may not be read. */
+  neighbours<T>(
+    kind: 'pods' | 'persistentvolumes',
+    signal: AbortSignal,
+    read: (raw: RawObject) => T,
+  ): Promise<T[] | undefined>;
   hosts(signal: AbortSignal): Promise<WholeHost[]>;
   host(name: string, signal: AbortSignal): Promise<WholeHost | undefined>;
 }

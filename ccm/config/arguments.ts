@@ -123,6 +123,7 @@ function crossCheck(flags: Flags, cluster: TenantName | undefined): string[] {
       renew <= retry * 1.2 &&
       '--leader-elect-renew-deadline must be over 1.2 times --leader-elect-retry-period',
     electing && retry === 0 && '--leader-elect-retry-period must be above 0',
+    flags.host?.length === 0 && '--host needs a name',
     flags.host !== undefined && flags.zone !== undefined && 'give --host or --zone, not both',
     cluster !== undefined &&
       (flags['all-tenants'] || flags['cluster-selector'] !== undefined) &&

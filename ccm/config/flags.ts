@@ -1,6 +1,7 @@
-import * as type from './values.ts';
 import { isObjectName, keyMatcher } from '../../providers/names.ts';
 import { UPSTREAM_LEASE } from '../runtime/lease.ts';
+import * as type from './values.ts';
+import { commaList } from './values.ts';
 
 export interface Flag<T> {
   type: type.Value<T>;
@@ -136,7 +137,7 @@ export const FLAG_GROUPS = {
     },
   },
   'Of single commands:': {
-    host: { type: name.describe('host'), help: 'impact: the host that is to be drained' },
+    host: { type: commaList(name), help: 'impact: the hosts that are to be drained together; may be repeated' },
     zone: { type: name.describe('zone'), help: 'impact: the zone that might be lost' },
     'require-running': {
       type: type.bool,

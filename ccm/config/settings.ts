@@ -46,7 +46,7 @@ export interface CommonSettings {
   /** Of the commands that look and exit. */
   timeout: number;
   /** What `impact` is asked about. */
-  question: { host?: string; zone?: string };
+  question: { hosts?: string[]; zone?: string };
   /** Of `doctor`. */
   requireRunning: boolean;
   cleanup: { yes: boolean; services: boolean };
@@ -99,7 +99,7 @@ export function commonSettingsFrom(invocation: Invocation, env: NodeJS.ProcessEn
     ignored,
     serving: servingFrom(invocation, env),
     timeout: flags.timeout,
-    question: { host: flags.host, zone: flags.zone },
+    question: { hosts: flags.host, zone: flags.zone },
     requireRunning: flags['require-running'],
     cleanup: { yes: flags.yes, services: flags.services },
   };

@@ -53,7 +53,7 @@ function domainOf(pod: Pod, key: string, layout: Layout, moved: Moved): string |
 function antiAffinityTests(pod: Pod, workloads: Workloads, layout: Layout, moved: Moved): Test[] {
   const closed = new Map<string, (string | undefined)[]>();
   const close = (key: string, other: Pod): void => append(closed, key, domainOf(other, key, layout, moved));
-  for (const term of pod.rules.antiAffinities) for (const other of workloads.shunnedBy(term)) close(term.key, other);
+  for (const term of pod.rules.antiAffinities) for (const other of workloads.selectedBy(term)) close(term.key, other);
   for (const other of workloads.podsWith('antiAffinity')) {
     for (const term of other.rules.antiAffinities) if (workloads.selects(term, pod)) close(term.key, other);
   }
@@ -71,7 +71,7 @@ function affinityTests(pod: Pod, workloads: Workloads, layout: Layout, moved: Mo
   const { affinities } = pod.rules;
   if (!affinities[0]) return [];
   const isSought = (other: Pod): boolean => affinities.every((term) => workloads.selects(term, other));
-  const sought = workloads.shunnedBy(affinities[0]).filter(isSought);
+  const sought = workloads.selectedBy(affinities[0]).filter(isSought);
   const open = affinities.map(({ key }) => ({
     key,
     domains: new Set(sought.flatMap((other) => domainOf(other, key, layout, moved) ?? [])),

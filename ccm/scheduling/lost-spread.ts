@@ -60,7 +60,7 @@ function together(term: AntiAffinity, owners: readonly Pod[], move: Move, worklo
       return other ? [{ kind: 'together', pod, key, other, domain }] : [];
     });
   };
-  const shunned = workloads.shunnedBy(term);
+  const shunned = workloads.selectedBy(term);
   return [...meetings(owners, shunned), ...meetings(shunned, owners)];
 }
 

@@ -125,7 +125,7 @@ export class Workloads {
   }
 
   /** The scheduled Pods that a term selects. */
-  shunnedBy(term: AntiAffinity): readonly Pod[] {
+  selectedBy(term: AntiAffinity): readonly Pod[] {
     return remembered(this.selected, term, () => {
       const namespaces = term.namespaceSelector ? this.contents.pods.indexed('namespace') : new Set(term.namespaces);
       return [...namespaces].flatMap((name) => (this.reaches(term, name) ? this.select(name, term.selector) : []));

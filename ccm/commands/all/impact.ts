@@ -19,7 +19,8 @@ const nodesIn = ({ hosts, zones }: Impact): number =>
   new Set([...hosts.flatMap(({ vms }) => vms.map(({ node }) => node)), ...zones.flatMap(({ nodes }) => nodes)]).size;
 
 function rowOf(visit: Visit<Impact>): Row {
-  if (!visit.answer) return { ...tenantRow(visit), verdict: 'unknown', hosts: [], zones: [], unknown: [visit.fault] };
+  if (!visit.answer)
+    return { ...tenantRow(visit), verdict: 'unknown', hosts: [], zones: [], unknown: [visit.fault], notes: [] };
   const { answer, skipped } = visit;
   const verdict = worstOf([answer.verdict, skipped.length > 0 ? 'unknown' : 'none']);
   return { ...tenantRow(visit), ...answer, verdict, unknown: [...answer.unknown, ...skipped] };
@@ -31,11 +32,8 @@ function cellOf(row: Row): string {
   return row.unknown.length > 0 ? `${summary}${harms.length > 0 ? ';' : ':'} ${row.unknown.join('; ')}` : summary;
 }
 
-/** With no tenant to ask, what would make "no harm" a guess. A mistyped host has no tenants either. */
-async function doubtsWithNone({ round, settings, infra }: Overview): Promise<string[]> {
-  const { host } = settings.question;
-  if (!infra) return ['no tenant was selected'];
-  if (host === undefined) return [];
+/** A mistyped host has no tenants, which must not read as "no harm". */
+async function doubtsAbout(host: string, { round }: Overview): Promise<string[]> {
   try {
     const found = await within(round, (signal) => round.infraClient.get(NODES, host, signal));
     return found ? [] : [`the infra cluster has no host "${host}"`];
@@ -50,7 +48,7 @@ export async function impactOfAll(overview: Overview): Promise<CommandOutput> {
   const { question } = settings;
   const isExposed = (cluster: Cluster): boolean => {
     const hosts = infra?.hostsOf(cluster) ?? new Set();
-    return question.host === undefined ? hosts.size > 0 : hosts.has(question.host);
+    return question.hosts?.some((host) => hosts.has(host)) ?? hosts.size > 0;
   };
   const asked = targets.filter(({ cluster }) => isExposed(cluster));
   const visits = await visitAll(asked, ({ withContext }) => withContext((each) => assess(each, question)));
@@ -58,19 +56,25 @@ export async function impactOfAll(overview: Overview): Promise<CommandOutput> {
 
   const selected = new Set(targets.map(({ cluster }) => cluster));
   const notAsked = clusters.filter((cluster) => !selected.has(cluster) && isExposed(cluster)).map(keyOf);
-  const where = question.host === undefined ? '' : ` on ${question.host}`;
+  const where = question.hosts ? ` on ${question.hosts.join(' or ')}` : '';
   const warnings = [
     ...overview.warnings,
     ...(notAsked.length > 0 ? [`these have VMs${where} too, and are not selected: ${someOf(notAsked)}`] : []),
   ];
-  const unknown = asked.length > 0 ? [] : await doubtsWithNone(overview);
+  const unchecked = infra && asked.length === 0 ? (question.hosts ?? []) : [];
+  const unknown = [
+    ...(infra ? [] : ['no tenant was selected']),
+    ...(question.hosts && notAsked.length > 0 ? ['what the drain does to the tenants that are not selected'] : []),
+    ...(await Promise.all(unchecked.map((host) => doubtsAbout(host, overview)))).flat(),
+  ];
   const verdict = worstOf([...tenants.map((row) => row.verdict), unknown.length > 0 ? 'unknown' : 'none']);
   const hint = verdict === 'possible' ? ' For what to do, run impact for that tenant, or add -o json.' : '';
-  const heading = question.host !== undefined ? 'IF DRAINED' : question.zone !== undefined ? 'IF LOST' : 'AT WORST';
+  const heading = question.hosts ? 'IF DRAINED' : question.zone !== undefined ? 'IF LOST' : 'AT WORST';
   const lines = overviewLines(
     tenants,
     { NODES: (row) => (row.hosts.length + row.zones.length > 0 ? nodesIn(row) : null), [heading]: cellOf },
     [
+      ...tenants.flatMap((row) => row.notes.map((note) => `Note: ${row.namespace}/${row.name}: ${note}`)),
       ...warnings.map(asWarning),
       ...unknown.map((doubt) => `Unknown: ${doubt}`),
       `Tenants with VMs${where}: ${asked.length} of ${targets.length}. ${CONCLUSIONS[verdict]}${hint}`,

@@ -3,7 +3,7 @@ import { onAbort } from '../../../informers/clock.ts';
 import { overriding } from '../../../informers/api/overriding.ts';
 
 /** What every tenant's look asks of the infra cluster as a whole. */
-const COMMON = /^\/(version|apis\/[^/]+\/[^/]+|api\/v1\/nodes(\/[^/]+)?)(\?|$)/;
+const COMMON = /^\/(version|apis\/[^/]+\/[^/]+|api\/v1\/(nodes(\/[^/]+)?|pods|persistentvolumes))(\?|$)/;
 const REVIEW = /^\/apis\/authorization\.k8s\.io\//;
 
 /** The namespace whose tenants can share the answer, empty for all tenants; nothing if it is not to be shared. */

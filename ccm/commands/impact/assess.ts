@@ -1,18 +1,25 @@
+import type { V1Node } from '@kubernetes/client-node';
 import { messageOf } from '../../../informers/api/errors.ts';
-import { keyOf } from '../../../informers/cache/store.ts';
+import { Lister } from '../../../informers/cache/lister.ts';
+import { keyOf, type RawObject } from '../../../informers/cache/store.ts';
 import type { PlacedMachine, WholeHost } from '../../../providers/placement.ts';
 import { CannotTell, Effort } from '../../scheduling/effort.ts';
 import { impactOn, type Impact, type Question } from '../../scheduling/impact/impact.ts';
 import type { Guest, Scene } from '../../scheduling/impact/scene.ts';
-import type { Place } from '../../scheduling/layout.ts';
+import { cordoned, Layout, type Place } from '../../scheduling/layout.ts';
+import { readPod } from '../../scheduling/pod.ts';
+import { readResources, type Resources } from '../../scheduling/resources.ts';
+import { Shapes } from '../../scheduling/shapes.ts';
 import { zoneOf } from '../../scheduling/topology.ts';
+import { readVolume } from '../../scheduling/volume.ts';
 import { listed } from '../../scheduling/wording.ts';
 import { needed } from '../../state/context.ts';
 import { placeOn } from '../../state/moving.ts';
 import type { NodePolicy } from '../../state/node-policy.ts';
-import { tenantNodes, type Nodes } from '../../state/nodes.ts';
+import { NODES, tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { tenantStranding } from '../../state/stranding.ts';
 import { tenantWorkloads } from '../../state/workload-caches.ts';
+import type { Tenant } from '../../tenant/tenant.ts';
 import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from '../context.ts';
 import { within } from '../deadline.ts';
 import { someOf } from '../output.ts';
@@ -49,41 +56,67 @@ function zonesOf(nodes: Nodes, hosts: readonly WholeHost[]): Map<string, string>
   return zones;
 }
 
-async function readScene(
-  context: CommandContext,
-  nodes: Nodes,
-  { host, zone }: Question,
-  faults: string[],
-): Promise<Scene> {
-  const { cloud, sharedCaches } = context.tenant;
-  const placements = needed(cloud.placements, 'instances');
-  const drains = host !== undefined || zone === undefined;
-  const list = <T>(what: string, read: (signal: AbortSignal) => Promise<T[]>): Promise<T[]> =>
+/** With -A, tenants share the infra cluster's answers, and so what is made of them. */
+function once<T>(read: (raw: RawObject, shapes: Shapes) => T): (raw: RawObject) => T {
+  const [made, shapes] = [new WeakMap<RawObject, T>(), new Shapes()];
+  return (raw) => {
+    const value = made.get(raw) ?? read(raw, shapes);
+    made.set(raw, value);
+    return value;
+  };
+}
+const [infraPod, infraVolume] = [once(readPod), once(readVolume)];
+
+/** The cache of Nodes does not keep this. */
+async function readAllocatable({ api }: Tenant, signal: AbortSignal): Promise<Map<string, Resources>> {
+  const byNode = new Map<string, Resources>();
+  await new Lister<V1Node>(api, { resource: NODES }).list(signal, ({ metadata, status }) => {
+    if (status?.allocatable) byNode.set(metadata?.name ?? '', readResources(status.allocatable));
+  });
+  return byNode;
+}
+
+async function readScene(context: CommandContext, nodes: Nodes, question: Question, faults: string[]): Promise<Scene> {
+  const { tenant } = context;
+  const placements = needed(tenant.cloud.placements, 'instances');
+  const drains = question.zone === undefined;
+  const list = <T>(what: string, read: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> =>
     within(context, read).catch((error: unknown) => {
       // To tell a zone's Nodes, the hosts that have a VM are enough.
       if (drains) faults.push(`cannot list ${what}: ${messageOf(error)}`);
-      return [];
+      return undefined;
     });
-  sharedCaches.context.use(tenantStranding);
-  const state = sharedCaches.context.use(tenantWorkloads);
-  const [machines, hosts] = await Promise.all([
-    drains ? list('VMs', (signal) => placements.machines(signal)) : [],
+  const forDrains: typeof list = (what, read) => (drains ? list(what, read) : Promise.resolve(undefined));
+  tenant.sharedCaches.context.use(tenantStranding);
+  const state = tenant.sharedCaches.context.use(tenantWorkloads);
+  const [hosts = [], machines = [], pods, volumes, allocatable] = await Promise.all([
     list('hosts', (signal) => placements.hosts(signal)),
+    forDrains('VMs', (signal) => placements.machines(signal)),
+    forDrains('infra Pods', (signal) => placements.neighbours('pods', signal, infraPod)),
+    forDrains('infra volumes', (signal) => placements.neighbours('persistentvolumes', signal, infraVolume)),
+    forDrains('Nodes', (signal) => readAllocatable(tenant, signal)),
     untilJudged(context),
   ]);
   faults.push(...state.faults());
   const snapshot = state.snapshot(new Effort(MOST_COMPARISONS));
+  const places = snapshot.layout.nodes.map((node) => {
+    const place = { ...node, allocatable: allocatable?.get(node.name) };
+    // Its taint follows a cordon only a moment later.
+    return nodes.cache.get(node.name)?.unschedulable ? cordoned(place) : place;
+  });
   return {
     ...snapshot,
+    layout: new Layout(places, snapshot.layout.effort),
     guests: guestsOf(nodes, machines, state.policy),
     machines,
     hosts,
+    neighbours: { pods, volumes },
     zones: zonesOf(nodes, hosts),
   };
 }
 
 /** What would make "no harm" a guess. */
-function doubtsOf({ workloads, hosts, guests, zones }: Scene, { host, zone }: Question): string[] {
+function doubtsOf({ workloads, hosts, guests, zones }: Scene, { hosts: given, zone }: Question): string[] {
   const oversized = [
     ...workloads.podsWith('node').flatMap((pod) => (pod.rules.oversized ? `Pod ${keyOf(pod)}` : [])),
     ...[...workloads.volumesByRule.values()]
@@ -91,7 +124,7 @@ function doubtsOf({ workloads, hosts, guests, zones }: Scene, { host, zone }: Qu
       .flatMap((volume) => (volume.oversized ? `volume ${volume.name}` : [])),
   ];
   const names = new Set(hosts.map(({ name }) => name));
-  const asked = host === undefined ? guests.map(({ machine }) => machine.host) : [host];
+  const asked = given ?? guests.map(({ machine }) => machine.host);
   const missing = hosts.length > 0 ? asked.filter((name) => !names.has(name)) : [];
   const known = new Set([...zones.values(), ...hosts.flatMap((each) => zoneOf(each) ?? [])]);
   return [
@@ -104,11 +137,11 @@ function doubtsOf({ workloads, hosts, guests, zones }: Scene, { host, zone }: Qu
 }
 
 /** Nodes that may be on the host by the time of its drain, though the scene does not have them there. */
-function strays(nodes: Nodes, { host, zone }: Question): string[] {
-  if (host === undefined && zone !== undefined) return [];
+function strays(nodes: Nodes, { hosts = [], zone }: Question): string[] {
+  if (zone !== undefined) return [];
   const lookups = nodes.cache.values().map((node) => ({ name: node.name, lookup: nodes.instances.lookup(node) }));
   const arriving = lookups.flatMap(({ name, lookup }) =>
-    host !== undefined && lookup.state === 'found' && lookup.instance.targetHost === host ? name : [],
+    lookup.state === 'found' && hosts.includes(lookup.instance.targetHost ?? '') ? name : [],
   );
   const ambiguous = lookups.flatMap(({ name, lookup }) =>
     lookup.state === 'missing' && lookup.reason === 'VMIAmbiguous' ? name : [],
@@ -122,7 +155,13 @@ function strays(nodes: Nodes, { host, zone }: Question): string[] {
 /** Reads one tenant and its hosts, and judges. It changes nothing, and what stops it is told in `unknown`, not thrown. */
 export async function assess(context: CommandContext, question: Question): Promise<Impact> {
   const { tenant } = context;
-  const cannotTell = (...unknown: string[]): Impact => ({ verdict: 'unknown', hosts: [], zones: [], unknown });
+  const cannotTell = (...unknown: string[]): Impact => ({
+    verdict: 'unknown',
+    hosts: [],
+    zones: [],
+    unknown,
+    notes: [],
+  });
   const nodes = tenant.sharedCaches.built(tenantNodes);
   if (!nodes) return cannotTell('no controller that follows Nodes is on; see instancesV2.enabled and --controllers');
   await fillCaches(context);

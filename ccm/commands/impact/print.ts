@@ -1,8 +1,9 @@
+import { groupBy } from '../../scheduling/groups.ts';
 import type { HostImpact, VmImpact } from '../../scheduling/impact/drain.ts';
 import type { Harm, Verdict } from '../../scheduling/impact/harm.ts';
 import type { Impact, Question } from '../../scheduling/impact/impact.ts';
 import type { ZoneImpact } from '../../scheduling/impact/outage.ts';
-import { groupBy } from '../../scheduling/groups.ts';
+import { listed } from '../../scheduling/wording.ts';
 import { inBlocks, table } from '../output.ts';
 
 export const EXIT_STATUSES: Record<Verdict, number> = { none: 0, unknown: 1, possible: 2, unlikely: 3 };
@@ -14,15 +15,15 @@ export const CONCLUSIONS: Record<Verdict, string> = {
   unlikely: 'Likely no harm: these VMs prefer their zone, and leave it only if no host there has room.',
 };
 
-function fateOf({ onDrain, hosts }: VmImpact): string {
+function fateOf({ onDrain, mayMigrate, waitsForDeadline, hosts }: VmImpact): string {
   const next = hosts.length > 0 ? 'restarts' : 'stays down';
   const fates = {
-    migrates: 'migrates',
+    migrates: waitsForDeadline ? 'waits for the deadline, then migrates' : 'migrates',
     waits: `waits for its Node's drain, then ${next}`,
     stops: `stops at once, and ${next}`,
     blocks: 'blocks the drain',
   };
-  return fates[onDrain];
+  return mayMigrate ? `migrates, or ${fates[onDrain]}` : fates[onDrain];
 }
 
 function harmTable(harms: readonly Harm[]): string[] {
@@ -38,7 +39,8 @@ function harmTable(harms: readonly Harm[]): string[] {
   return rows.length > 0 ? table(['WORKLOAD', 'HARM', 'WHY', 'WHAT TO DO'], rows) : [];
 }
 
-function hostBlocks({ name, zone, vms, harms }: HostImpact): string[][] {
+function hostBlocks({ name, zone, vms, harms }: HostImpact, all: readonly HostImpact[]): string[][] {
+  const others = all.flatMap((host) => (host.name === name ? [] : host.name));
   const where = `Host ${name}${zone === null ? '' : `, in zone ${zone},`}`;
   if (vms.length === 0) return [[`${where} runs none of this tenant's Nodes.`]];
   const landing = ({ zones, staysInZone }: VmImpact): string =>
@@ -47,7 +49,9 @@ function hostBlocks({ name, zone, vms, harms }: HostImpact): string[][] {
       .join(', ');
   const rows = vms.map((vm) => [vm.name, vm.node, fateOf(vm), landing(vm)]);
   return [
-    [`${where} runs ${vms.length} of this tenant's Nodes. If it is drained:`],
+    [
+      `${where} runs ${vms.length} of this tenant's Nodes. If it is drained${others.length > 0 ? ` with ${listed(others)}` : ''}:`,
+    ],
     table(['VM', 'NODE', 'WHAT HAPPENS', 'CAN LAND IN'], rows),
     harmTable(harms),
   ];
@@ -74,10 +78,19 @@ function overviewBlocks({ hosts, zones }: Impact): string[][] {
   ];
 }
 
-export function impactLines(impact: Impact, { host, zone }: Question): string[] {
-  const { hosts, zones, verdict, unknown } = impact;
-  const overview = host === undefined && zone === undefined;
-  const blocks = overview ? overviewBlocks(impact) : [...hosts.flatMap(hostBlocks), ...zones.flatMap(zoneBlocks)];
+export function impactLines(impact: Impact, question: Question): string[] {
+  const { hosts, zones, verdict, unknown, notes } = impact;
+  const overview = question.hosts === undefined && question.zone === undefined;
+  const blocks = overview
+    ? overviewBlocks(impact)
+    : [...hosts.flatMap((host) => hostBlocks(host, hosts)), ...zones.flatMap(zoneBlocks)];
   const hint = overview && verdict === 'possible' ? ' For what to do, add --host or --zone.' : '';
-  return inBlocks([...blocks, [...unknown.map((doubt) => `Unknown: ${doubt}`), CONCLUSIONS[verdict] + hint]]);
+  return inBlocks([
+    ...blocks,
+    [
+      ...notes.map((note) => `Note: ${note}`),
+      ...unknown.map((doubt) => `Unknown: ${doubt}`),
+      CONCLUSIONS[verdict] + hint,
+    ],
+  ]);
 }

@@ -1,24 +1,27 @@
-import type { OnDrain, WholeHost } from '../../../providers/placement.ts';
+import type { WholeHost } from '../../../providers/placement.ts';
+import { CannotTell } from '../effort.ts';
 import { zoneOf } from '../topology.ts';
 import { inOrder, listed } from '../wording.ts';
-import type { Workloads } from '../workloads.ts';
-import { blockedByBudgets } from './blocked.ts';
-import { harmsOf, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
-import { HostFilter, type Landings } from './landings.ts';
-import { boundTo, replicasInWords, whollyOn } from './loss.ts';
-import { keysInUse, landingsOf, outcomesOf, type Landing } from './outcomes.ts';
-import type { Guest, Scene } from './scene.ts';
-import { troublesOf } from './troubles.ts';
+import { Course } from './course.ts';
+import { fatesOf, type Fate, type OnDrain } from './fate.ts';
+import { harmsOf, verdictOf, worstOf, type Finding, type Harm, type Trouble, type Verdict } from './harm.ts';
+import type { HostFilter } from './landings.ts';
+import { allOutcomes, firstOutcomes, keysThatMatter, type Outcome } from './outcomes.ts';
+import type { Scene } from './scene.ts';
 
 export interface VmImpact {
   name: string;
   node: string;
   onDrain: OnDrain;
+  /** Whether the platform may migrate it instead of stopping it. Both are judged. */
+  mayMigrate: boolean;
   /** Where it could run next; `null` stands for hosts with no zone. */
   zones: (string | null)[];
   hosts: string[];
   /** Whether it prefers its zone, and has another host there. */
   staysInZone: boolean;
+  /** It is held, since it would strand something on every host, and migrates at the deadline. */
+  waitsForDeadline: boolean;
 }
 
 export interface HostImpact {
@@ -27,103 +30,110 @@ export interface HostImpact {
   verdict: Verdict;
   vms: VmImpact[];
   harms: Harm[];
+  /** What could not be judged of this drain. */
+  unknown: string[];
 }
 
-function vmImpact({ machine, node }: Guest, { hosts, staysInZone }: Landings): VmImpact {
+function vmImpact(fates: readonly [Fate, ...Fate[]]): VmImpact {
+  const [{ guest, onDrain }] = fates;
+  const hosts = [...new Set(fates.flatMap((fate) => fate.hosts))];
   return {
-    name: machine.name,
-    node,
-    onDrain: machine.onDrain === 'migrates' && hosts.length === 0 ? 'blocks' : machine.onDrain,
+    name: guest.machine.name,
+    node: guest.node,
+    onDrain,
+    mayMigrate: fates.length > 1,
     zones: [...new Set(hosts.map((host) => zoneOf(host) ?? ''))].sort(inOrder).map((zone) => zone || null),
     hosts: hosts.map(({ name }) => name).sort(inOrder),
-    staysInZone,
+    staysInZone: fates.every(({ staysInZone }) => staysInZone),
+    waitsForDeadline: fates.some(({ waitsForDeadline }) => waitsForDeadline),
   };
 }
 
-function blockingVm({ machine, node }: Guest): Trouble {
-  const subject = { kind: 'VM', namespace: '', name: machine.name };
-  const [why, advice] =
-    machine.onDrain === 'blocks'
-      ? ['it must live-migrate, and cannot', `drain Node ${node}, then restart the VM`]
-      : ['it must live-migrate, and no other host fits it', 'uncordon or add a host that fits'];
-  return { kind: 'blocks the drain', subject, nodes: [node], why, advice };
-}
+/** All that has been found so far, which stands even if the rest is too much to judge. */
+class Findings {
+  readonly troubles: Trouble[] = [];
+  readonly unknown = new Set<string>();
+  readonly harmful = new Set<WholeHost[]>();
 
-/** What stops with its VM, since nobody drains the Node first. */
-function cutOff(nodes: ReadonlySet<string>, workloads: Workloads): Trouble[] {
-  return whollyOn(nodes, workloads).flatMap((last) => {
-    const { pods } = last;
-    const where = listed(pods.map(({ node }) => node));
-    const [why, advice] = [`${replicasInWords(last)} on ${where}`, `drain Node ${where} first`];
-    return pods.map(({ workload, name, node }): Trouble => {
-      return { kind: 'goes down', subject: workload, pod: name, nodes: [node], why, advice };
-    });
-  });
-}
-
-/** What draining each host would do. */
-export class Drains {
-  private readonly scene: Scene;
-  private readonly hostFilter: HostFilter;
-  private readonly keys: string[];
-
-  constructor(scene: Scene) {
-    const { workloads, isHostLabel, layout, machines, hosts } = scene;
-    this.scene = scene;
-    this.hostFilter = new HostFilter(machines, hosts, layout.effort);
-    this.keys = keysInUse(workloads, isHostLabel);
-  }
-
-  of(host: WholeHost): HostImpact {
-    const { scene, keys } = this;
-    const zone = zoneOf(host);
-    const guests = scene.guests
-      .filter(({ machine }) => machine.host === host.name)
-      .sort((a, b) => inOrder(a.node, b.node))
-      .map((guest) => {
-        const landings = this.hostFilter.landings(guest.machine);
-        const now = scene.layout.get(guest.node);
-        const places = now ? landingsOf(guest, landings, { keys, zone }) : [];
-        return { guest, vm: vmImpact(guest, landings), places };
-      });
-    const vms = guests.map(({ vm }) => vm);
-    const nodesOf = (test: (vm: VmImpact) => boolean): Set<string> => new Set(vms.filter(test).map(({ node }) => node));
-    const drained = nodesOf(({ onDrain }) => onDrain === 'waits');
-    const stopped = nodesOf(({ onDrain }) => onDrain === 'stops');
-    const gone = nodesOf(({ onDrain, hosts }) => onDrain !== 'blocks' && hosts.length === 0);
-    const comeBack = `make sure that the VM of ${listed(gone)} can start on another host`;
-    const troubles = [
-      ...guests.flatMap(({ guest, vm }) => (vm.onDrain === 'blocks' ? blockingVm(guest) : [])),
-      ...blockedByBudgets(drained, scene),
-      ...cutOff(stopped, scene.workloads),
-      ...boundTo(gone, scene, 'Nodes that stay down', { volume: comeBack, pod: comeBack }),
-    ];
-
-    const before = scene.layout.with(new Map([...gone].map((node) => [node, undefined])));
-    const harmful = new Set<Landing>();
-    for (const outcome of outcomesOf(guests.map(({ places }) => places).filter(({ length }) => length > 0))) {
-      const unlikely = outcome.some((landing) => landing.unlikely);
-      for (const trouble of troublesOf(outcome, { scene, before, drained })) {
-        troubles.push({ ...trouble, unlikely });
-        for (const landing of outcome) if (trouble.nodes.includes(landing.place.name)) harmful.add(landing);
-      }
+  add(findings: readonly Finding[], outcome: Outcome = []): void {
+    const unlikely = outcome.some((landing) => landing.unlikely);
+    for (const finding of findings) {
+      if (typeof finding === 'string') this.unknown.add(finding);
+      else this.troubles.push({ ...finding, unlikely });
     }
+    const nodes = new Set(findings.flatMap((finding) => (typeof finding === 'string' ? [] : finding.nodes)));
+    for (const { place, hosts } of outcome) if (nodes.has(place.name)) this.harmful.add(hosts);
+  }
 
-    const harms = harmsOf(troubles, (worst, nodes) => {
-      const concerned = guests.filter(({ vm }) => nodes.includes(vm.node));
-      const safe = concerned.map(({ vm, places }) => ({ vm, to: places.find((each) => !harmful.has(each))?.hosts[0] }));
-      return adviceFor(worst, safe);
-    });
-    return { name: host.name, zone: zone ?? null, verdict: verdictOf(harms), vms, harms };
+  /** A few outcomes show most harm. Only to say that there is none does it take them all. */
+  explore(course: Course): void {
+    const all = course.fates.map(({ landings }) => landings);
+    const tryEach = (outcomes: readonly Outcome[]): void =>
+      outcomes.forEach((each) => this.add(course.after(each), each));
+    this.add(course.anyhow());
+    tryEach(firstOutcomes(all));
+    if (this.troubles.some(({ unlikely }) => !unlikely)) return;
+    const rest = allOutcomes(
+      this.troubles.length > 0 ? all.map((own) => own.filter(({ unlikely }) => !unlikely)) : all,
+    );
+    if (rest) tryEach(rest);
+    else this.unknown.add('the VMs can land in too many ways to try them all');
   }
 }
 
-/** `safe` has each VM concerned, with a host where it would do no harm if there is one. */
-function adviceFor({ kind, homeless }: Trouble, safe: readonly { vm: VmImpact; to?: WholeHost }[]): string {
-  const steps = safe.flatMap(({ vm, to }) => (to ? `${vm.name} to ${to.name}` : []));
-  if (steps.length === safe.length) return `move ${listed(steps)} first`;
+function adviceFor({ kind, homeless }: Trouble, concerned: readonly Fate[][], { harmful }: Findings): string {
+  const steps = concerned.flatMap((fates) => {
+    const fate = fates.at(-1);
+    const to = fate?.landings.find(({ hosts }) => !harmful.has(hosts))?.hosts[0];
+    return fate && to ? `${fate.guest.machine.name} to ${to.name}` : [];
+  });
+  if (steps.length > 0 && steps.length === concerned.length) return `move ${listed(steps)} first`;
   if (kind === 'spread lost') return 'afterwards, delete the Pod or run the descheduler';
-  return homeless
-    ? 'first add a host or a Node that fits'
-    : `drain Node ${listed(safe.map(({ vm }) => vm.node))} first`;
+  const nodes = concerned.flat().map(({ guest }) => guest.node);
+  return homeless ? 'first add a host or a Node that fits' : `drain Node ${listed(nodes)} first`;
+}
+
+/** What draining these hosts together would do. Each is given the harm that its own VMs have a part in. */
+export function drainImpact(hosts: readonly WholeHost[], scene: Scene, hostFilter: HostFilter): HostImpact[] {
+  const names = new Set(hosts.map(({ name }) => name));
+  const guests = scene.guests.filter(({ machine }) => names.has(machine.host)).sort((a, b) => inOrder(a.node, b.node));
+  const found = new Findings();
+  let fates: [Fate, ...Fate[]][] = [];
+  try {
+    const keys = keysThatMatter(
+      guests.map(({ node }) => node),
+      scene,
+    );
+    const prospects = { scene, keys, hostFilter, landingsOf: hostFilter.without(names) };
+    fates = guests.map((guest) => fatesOf(guest, prospects));
+    if (guests.length > 0)
+      found.explore(
+        new Course(
+          fates.map(([first]) => first),
+          scene,
+        ),
+      );
+    if (fates.some(({ length }) => length > 1)) {
+      found.explore(
+        new Course(
+          fates.map(([first, second]) => second ?? first),
+          scene,
+        ),
+      );
+    }
+  } catch (error) {
+    if (!(error instanceof CannotTell)) throw error;
+    found.unknown.add(error.message);
+  }
+
+  const of = (nodes: readonly string[]): Fate[][] => fates.filter(([{ guest }]) => nodes.includes(guest.node));
+  const all = harmsOf(found.troubles, (worst, nodes) => adviceFor(worst, of(nodes), found));
+  const unknown = [...found.unknown];
+  return hosts.map((host) => {
+    const vms = fates.filter(([{ guest }]) => guest.machine.host === host.name).map(vmImpact);
+    const isOwn = ({ nodes }: Harm): boolean => of(nodes).length === 0 || vms.some(({ node }) => nodes.includes(node));
+    const harms = vms.length > 0 ? all.filter(isOwn) : [];
+    const verdict = worstOf([verdictOf(harms), unknown.length > 0 ? 'unknown' : 'none']);
+    return { name: host.name, zone: zoneOf(host) ?? null, verdict, vms, harms, unknown };
+  });
 }

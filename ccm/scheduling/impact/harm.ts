@@ -1,11 +1,18 @@
 import { groupBy } from '../groups.ts';
-import type { Workload } from '../pod.ts';
+import type { Pod, Workload } from '../pod.ts';
 import type { Volume } from '../volume.ts';
 import { inOrder } from '../wording.ts';
 import type { Workloads } from '../workloads.ts';
 
 /** Worst first. */
-export const HARM_KINDS = ['volume stranded', 'Pod stranded', 'goes down', 'blocks the drain', 'spread lost'] as const;
+export const HARM_KINDS = [
+  'volume lost',
+  'volume stranded',
+  'Pod stranded',
+  'goes down',
+  'blocks the drain',
+  'spread lost',
+] as const;
 
 /** One Pod's, volume's or VM's trouble in one of the things that may happen. */
 export interface Trouble {
@@ -23,6 +30,15 @@ export interface Trouble {
   /** Absent where that depends on where else the VMs could go. */
   advice?: string;
 }
+
+/** A trouble, or in words what could not be judged. */
+export type Finding = Trouble | string;
+
+export const about = ({ workload, name, node }: Pod): Pick<Trouble, 'subject' | 'pod' | 'nodes'> => ({
+  subject: workload,
+  pod: name,
+  nodes: [node],
+});
 
 /** All of one workload's trouble of one kind. */
 export interface Harm {

@@ -1,8 +1,9 @@
 import { hasHomeIn } from '../fit.ts';
 import { groupBy } from '../groups.ts';
-import { Layout } from '../layout.ts';
-import type { NodeRule } from '../node-rule.ts';
+import { Layout, type Place } from '../layout.ts';
+import { mentions, type NodeRule } from '../node-rule.ts';
 import { belongsToNode, workloadKey, type Pod } from '../pod.ts';
+import type { Volume } from '../volume.ts';
 import type { Workloads } from '../workloads.ts';
 import { ownersOf, type Trouble } from './harm.ts';
 import type { Scene } from './scene.ts';
@@ -40,7 +41,7 @@ export function replicasInWords({ pods: { length }, othersUnready }: LastReplica
 /** The volumes, and the Pods of these Nodes, that fit no other Node. `where` ends "fits only ...". */
 export function boundTo(
   nodes: ReadonlySet<string>,
-  { workloads, layout }: Scene,
+  { workloads, layout, isHostLabel }: Scene,
   where: string,
   advice: { volume: string; pod: string },
 ): Trouble[] {
@@ -52,23 +53,36 @@ export function boundTo(
   const volumes = [...workloads.volumesByRule].flatMap(([rule, all]) => {
     if (!onlyThere(rule)) return [];
     const fitting = lost.filter((node) => layout.allows(rule, node)).map(({ name }) => name);
-    return all.flatMap((volume) =>
-      ownersOf(volume, workloads).map((owner): Trouble => {
-        const why = `${owner.claim} fits only ${where}`;
-        return { kind: 'volume stranded', ...owner, nodes: fitting, why, homeless: true, advice: advice.volume };
-      }),
-    );
+    return all
+      .filter((volume) => !workloads.isEphemeral(volume))
+      .flatMap((volume) =>
+        ownersOf(volume, workloads).map((owner): Trouble => {
+          const why = `${owner.claim} fits only ${where}`;
+          return { kind: 'volume stranded', ...owner, nodes: fitting, why, homeless: true, advice: advice.volume };
+        }),
+      );
   });
   // Another Node may fit each rule, and still not take the Pod: it is tainted, or fits only some of them.
   const isTurnedAway = (pod: Pod): boolean =>
+    rest.hasNodeForAll([], pod.rules.tolerations) &&
     !hasHomeIn(rest, pod, workloads) &&
     hasHomeIn(those, pod, workloads) &&
     !workloads.volumesOf(pod).some(({ rule }) => onlyThere(rule));
   const pods = replicasOn(nodes, workloads)
-    .filter((pod) => onlyThere(pod.rules.node) || isTurnedAway(pod))
+    .filter((pod) => (mentions(pod.rules.node, isHostLabel) && onlyThere(pod.rules.node)) || isTurnedAway(pod))
     .map(({ workload: subject, name: pod, node }): Trouble => {
       const why = `${pod} fits only ${where}`;
       return { kind: 'Pod stranded', subject, pod, nodes: [node], why, homeless: true, advice: advice.pod };
     });
   return [...volumes, ...pods];
+}
+
+/** The volumes on a Node's own disks: they fit no other Node, wherever its VM runs. */
+export function localVolumes(node: Place, { workloads, layout, isHostLabel }: Scene): Volume[] {
+  const rest = layout.with(new Map([[node.name, undefined]]));
+  return [...workloads.volumesByRule].flatMap(([rule, all]) =>
+    mentions(rule, (key) => !isHostLabel(key)) && layout.allows(rule, node) && !rest.hasNodeFor(rule)
+      ? all.filter((volume) => !workloads.isEphemeral(volume))
+      : [],
+  );
 }

@@ -1,5 +1,6 @@
-import { harmsOf, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
+import type { Layout } from '../layout.ts';
 import { inOrder } from '../wording.ts';
+import { harmsOf, verdictOf, type Harm, type Trouble, type Verdict } from './harm.ts';
 import { boundTo, replicasInWords, whollyOn, type LastReplicas } from './loss.ts';
 import type { Scene } from './scene.ts';
 
@@ -10,7 +11,8 @@ export interface ZoneImpact {
   harms: Harm[];
 }
 
-function adviceFor({ pods, othersUnready }: LastReplicas): string {
+function adviceFor({ pods, othersUnready }: LastReplicas, rest: Layout): string {
+  if (!pods.some(({ rules }) => rest.hasNodeForAll([], rules.tolerations))) return 'add workers in another zone';
   if (othersUnready) return 'get a replica in another zone Ready';
   return pods.length > 1 ? 'spread it by zone' : 'run a second replica, and spread them by zone';
 }
@@ -22,9 +24,10 @@ export function zoneImpact(name: string, scene: Scene): ZoneImpact {
     volume: 'keep a replica or a backup in another zone',
     pod: 'let it run in another zone too',
   });
+  const rest = scene.layout.lasting.with(new Map([...nodes].map((node) => [node, undefined])));
   const down = whollyOn(nodes, scene.workloads).flatMap((last) =>
     last.pods.map(({ workload: subject, name: pod, node }): Trouble => {
-      const advice = adviceFor(last);
+      const advice = adviceFor(last, rest);
       return { kind: 'goes down', subject, pod, nodes: [node], why: `${replicasInWords(last)} there`, advice };
     }),
   );

@@ -37,7 +37,8 @@ export function zonedTenant(hosts: string[], config = {}, options = {}) {
     worker(name: string, on: string, { labels = {}, migratable = true, runStrategy = 'Always', ...given } = {}) {
       const spec = { evictionStrategy: 'LiveMigrate', ...given };
       const conditions = [{ type: 'LiveMigratable', status: migratable ? 'True' : 'False' }];
-      infra.put('virtualmachines', { metadata: { name }, spec: { runStrategy, template: { spec } } });
+      const metadata = { name, labels: { 'capk.cluster.x-k8s.io/kubevirt-machine-name': name } };
+      infra.put('virtualmachines', { metadata, spec: { runStrategy, template: { spec } } });
       infra.put('virtualmachineinstances', aVmi({ name, host: on, spec, conditions, labels: { app: 'vm' } }));
       const zoned = { [ZONE]: on[0], [BETA_ZONE]: on[0], ...labels };
       tenant.put('nodes', aNode({ name, labels: zoned, providerID: `kubevirt://${name}` }));
