@@ -9,7 +9,7 @@ import { judge } from './judge.ts';
 import { Tenant } from './tenant.ts';
 
 /** As in `1-500`, or `7,19`. */
-const SEEDS = (process.env.DRAINS ?? '1-12').split(',').flatMap((range) => {
+const SEEDS = (process.env.DRAINS ?? '1-24').split(',').flatMap((range) => {
   const [first, last = first] = range.split('-').map(Number);
   return Array.from({ length: last - first + 1 }, (_, i) => first + i);
 });
