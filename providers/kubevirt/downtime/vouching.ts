@@ -19,6 +19,6 @@ export function vouches(host: V1Node | undefined, now: number, settled: number, 
   const ready = host?.status?.conditions?.find(({ type }) => type === 'Ready');
   if (ready?.status !== 'True' || Date.parse(String(ready.lastTransitionTime)) > now - settled) return false;
   const heartbeats = [ready.lastHeartbeatTime, host?.metadata?.annotations?.[HANDLER_HEARTBEAT]];
-  const since = Math.max(now - LONGEST_SILENCE, leftAt);
-  return leftAt <= now - settled && heartbeats.some((heartbeat) => Date.parse(String(heartbeat)) >= since);
+  const since = Math.max(now - LONGEST_SILENCE, leftAt + settled);
+  return since <= now && heartbeats.some((heartbeat) => Date.parse(String(heartbeat)) >= since);
 }

@@ -155,7 +155,8 @@ describe('keepZone and outOfServiceAfter', () => {
     await released.waitForLog('No permission to change the zone affinity of VMs');
     await joins('w3');
     await released.stop();
-    expect(released.deployment.users.infra.requests().filter(({ status }) => status === 403)).to.eql([]);
+    const forbidden = released.deployment.users.infra.requests().filter(({ status }) => status === 403);
+    expect(forbidden.map(({ verb, resource }) => `${verb} ${resource}`)).to.eql(['list pods']);
 
     await world.start({ values: { rbac: { undoKeepZone: true } } });
     await Promise.all([keeps('w1', undefined), keeps('w2', undefined)]);

@@ -174,7 +174,8 @@ describe('the out-of-service taint, over sequences of host and VMI faults', () =
   it('is never set while a guest of the VM runs, and is lifted once one is back', async function () {
     this.timeout(120_000 + SEEDS * 1000);
     let taints = 0;
-    for (let seed = 0; seed < SEEDS; seed++) {
+    // Seed 70 cuts a host off just after a heartbeat that coincides with a Pod's deletion.
+    for (const seed of [70, ...Array(SEEDS).keys()]) {
       const steps = [];
       taints += await estate(new Dice(String(seed)))(steps).catch((error) => {
         throw new Error(`seed ${seed}: ${error.message}, after ${steps.join(', ')}`);
