@@ -117,9 +117,9 @@ describe('-A', () => {
     const a = await json(impact('--host=host-a'));
     expect(a).to.deep.include({ code: 2, verdict: 'possible', notAsked: [`${world.namespace}/other`] });
     expect(a.cells('verdict')).to.deep.equal(['green possible', 'blue none']);
-    // One list for the caches, and one of whole objects that both tenants share.
-    for (const kind of ['nodes', 'virtualmachineinstances'])
-      await eventually(() => expect(listsOf(deployment, kind), kind).to.equal(2));
+    // One list for the caches, and one of whole objects that both tenants share. For hosts those are the same.
+    for (const [kind, lists] of Object.entries({ nodes: 1, virtualmachineinstances: 2 }))
+      await eventually(() => expect(listsOf(deployment, kind), kind).to.equal(lists));
 
     const [b, empty, typo, zone, shown] = await Promise.all([
       ...['--host=host-b', '--host=host-c', '--host=hots-a', '--zone=a'].map((flag) => json(impact(flag))),
