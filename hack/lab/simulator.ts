@@ -43,7 +43,8 @@ const DEFAULTS: Settings = {
 
 /**
  * Plays KubeVirt in one infra namespace, and the guests' kubelets. Each method runs a whole sequence; `startup`,
- * `shutdown`, `migration` and `outage` have its single steps. Time never moves a sequence on.
+ * `shutdown`, `migration` and `outage` have its single steps. Time never moves a sequence on. For a KubeVirt that acts
+ * by itself, see virt.ts.
  */
 export class Simulator {
   readonly hosts: Hosts;

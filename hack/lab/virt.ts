@@ -21,6 +21,7 @@
  *   await blue.worker('blue-1');
  *
  * Outside mocha, start with `const kubevirt = await KubeVirt.start(lab)`, and take each tenant's `kubevirt.pool(...)`.
+ * Boot hundreds with `inParallel`, since each call waits at most 90 s.
  * It acts on every VM in the namespaces of its pools, so keep a Simulator's VMs in others. `kubevirt.settings` may be
  * changed at any time: a duration of Infinity holds that step until it is shortened. LAB_LOGS=1 prints refused writes.
  */
@@ -42,7 +43,7 @@ import { runVM } from './virt/vm.ts';
 import { runVMI } from './virt/vmi.ts';
 import { Worker } from './virt/worker.ts';
 
-const ROLES = [runLaunchers, runVMI, runVM, runMigrations, evacuate, runGuest, playCapk];
+const ROLES = [runLaunchers, runVMI, runMigrations, runVM, evacuate, runGuest, playCapk];
 
 export class KubeVirt {
   readonly hosts: Hosts;

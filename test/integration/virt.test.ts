@@ -121,6 +121,7 @@ describe('the KubeVirt that drives itself', () => {
     await until(() => !isReady(virt.machine('a1-1').launcher!));
     await virt.pods.delete(virt.machine('a1-1').launcher!.metadata!.name!, { gracePeriodSeconds: 0 });
     await until(() => vmis.changes.some(({ object }) => object.status?.phase === 'Failed'));
+    await until(() => virt.machine('a1-1').migrations.length === 0);
   });
 
   it("answers evictions by each strategy, under the real kubectl and beside CAPK's two ways", async () => {

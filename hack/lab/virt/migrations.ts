@@ -142,7 +142,8 @@ export async function runMigrations(machine: Machine): Promise<void> {
   } finally {
     if (!machine.migrations.some((each) => !hasFinished(each) && machine.targetOf(each))) slots.delete(machine);
   }
-  for (const old of machine.migrations.filter(hasFinished).slice(0, -FINISHED_KEPT)) {
+  // A VMI's migrations go with it.
+  for (const old of machine.migrations.filter(hasFinished).slice(0, machine.vmi ? -FINISHED_KEPT : undefined)) {
     const { failed, sourcePod, targetPod: target } = old.status?.migrationState ?? {};
     const left = machine.pods.find(({ metadata }) => metadata?.name === (failed ? target : sourcePod));
     if (left) await pods.delete(left);
