@@ -131,6 +131,15 @@ describe('-A', () => {
     expect(zone.cells('verdict')).to.deep.equal(['green possible', 'twin unknown', 'blue none']);
     expect(shown.stdout).to.match(/ green +1 +possible harm: Pod stranded/);
 
+    await world.hosts.add('host-d', { zone: 'b' });
+    await new Simulator(world.infra, world.tenant, world.namespace, 'other').boot('o2', { host: 'host-d' });
+    const [unasked, both] = await Promise.all([
+      json(impact('--host=host-d')),
+      json(impact('--host=host-a', '--host=host-b')),
+    ]);
+    expect(unasked).to.deep.include({ code: 1, tenants: [], notAsked: [`${world.namespace}/other`] });
+    expect(both.tenants.map(({ name }) => name)).to.have.members(['green', 'blue', 'twin']);
+
     await blue.sim.migration.begin('b1', 'host-c');
     const arriving = await json(impact('--host=host-c'));
     expect([arriving.code, ...arriving.cells('verdict')]).to.deep.equal([1, 'blue unknown']);

@@ -49,6 +49,9 @@ function vmImpact(fates: readonly [Fate, ...Fate[]]): VmImpact {
   };
 }
 
+const FEW_OUTCOMES = 32;
+const MOST_OUTCOMES = 1024;
+
 /** All that has been found so far, which stands even if the rest is too much to judge. */
 class Findings {
   readonly troubles: Trouble[] = [];
@@ -65,17 +68,17 @@ class Findings {
     for (const { place, hosts } of outcome) if (nodes.has(place.name)) this.harmful.add(hosts);
   }
 
-  /** A few outcomes show most harm. Only to say that there is none does it take them all. */
+  /** The first outcomes show most harm. If there are many others, they are tried only to say that there is none. */
   explore(course: Course): void {
     const all = course.fates.map(({ landings }) => landings);
     const tryEach = (outcomes: readonly Outcome[]): void =>
       outcomes.forEach((each) => this.add(course.after(each), each));
     this.add(course.anyhow());
     tryEach(firstOutcomes(all));
-    if (this.troubles.some(({ unlikely }) => !unlikely)) return;
-    const rest = allOutcomes(
-      this.troubles.length > 0 ? all.map((own) => own.filter(({ unlikely }) => !unlikely)) : all,
-    );
+    const few = allOutcomes(all, FEW_OUTCOMES);
+    if (!few && this.troubles.some(({ unlikely }) => !unlikely)) return;
+    const likely = all.map((own) => own.filter(({ unlikely }) => !unlikely));
+    const rest = few ?? allOutcomes(this.troubles.length > 0 ? likely : all, MOST_OUTCOMES);
     if (rest) tryEach(rest);
     else this.unknown.add('the VMs can land in too many ways to try them all');
   }

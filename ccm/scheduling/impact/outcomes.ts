@@ -85,13 +85,11 @@ export function firstOutcomes(byVm: readonly (readonly Landing[])[]): Outcome[] 
   return [...alone.map((landing) => [landing]), ...together.filter(({ length }) => length > 1)];
 }
 
-const MOST_OUTCOMES = 1024;
-
 /** Every combination in which several Nodes change, or nothing if there are too many. */
-export function allOutcomes(byVm: readonly (readonly Landing[])[]): Outcome[] | undefined {
+export function allOutcomes(byVm: readonly (readonly Landing[])[], most: number): Outcome[] | undefined {
   let outcomes: Outcome[] = [[]];
   for (const own of byVm.filter(({ length }) => length > 0)) {
-    if (outcomes.length * own.length > MOST_OUTCOMES) return undefined;
+    if (outcomes.length * own.length > most) return undefined;
     outcomes = outcomes.flatMap((outcome) => own.map((landing) => [...outcome, landing].filter(changesSome)));
   }
   return outcomes.filter(({ length }) => length > 1);

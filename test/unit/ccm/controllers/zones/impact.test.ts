@@ -115,6 +115,18 @@ describe('impact', () => {
       expect(harms[0]).to.deep.include({ kind: 'PersistentVolumeClaim', name: 'spare', nodes: ['w1', 'w3'] });
     });
 
+    it('cannot be told if the VMs can land in too many ways, unless no rule could notice', async () => {
+      for (let i = 3; i < 10; i++) t.worker(`w${i}`, 'a1');
+      t.pod('web-0', 'w1');
+      t.pod('api-0', 'w2', requires('b'));
+      t.worker('w10', 'a2');
+      t.pod('any-0', 'w10', requires('a', 'b', 'c'));
+      for (let i = 11; i < 18; i++) t.worker(`w${i}`, 'a2');
+      const { hosts } = await ask({});
+      const verdicts = Object.fromEntries(hosts.map(({ name, verdict }) => [name, verdict]));
+      expect(verdicts).to.include({ a1: 'none', a2: 'unknown' });
+    });
+
     it('leaves out what is stranded already', async () => {
       t.pod('api-0', 'w1', requires('z'));
       expect((await ask()).status).to.equal(0);
