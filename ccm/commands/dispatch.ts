@@ -13,6 +13,7 @@ import { doctor } from './doctor.ts';
 import { impact } from './impact/command.ts';
 import type { CommandOutput } from './output.ts';
 import type { Progress } from './progress.ts';
+import { forRepair, repair } from './repair.ts';
 import { status } from './status.ts';
 
 interface Command {
@@ -30,6 +31,7 @@ const COMMANDS: Record<Name, Command> = {
   status: { one: (context) => status(context), all: statusOfAll },
   doctor: { one: (context, { requireRunning }) => doctor(context, requireRunning), all: doctorOfAll },
   impact: { one: (context, { question }) => impact(context, question), all: impactOfAll },
+  repair: { one: repair, adapt: forRepair },
   cleanup: { one: cleanup, adapt: forCleanup },
 };
 

@@ -6,7 +6,7 @@ import type { TenantName } from './profile.ts';
 import { UsageError } from './usage-error.ts';
 import { controllers } from './values.ts';
 
-const COMMANDS = ['run', 'fleet', 'status', 'doctor', 'impact', 'cleanup'] as const;
+const COMMANDS = ['run', 'fleet', 'status', 'doctor', 'impact', 'repair', 'cleanup'] as const;
 
 /** Flags that only some commands take. */
 const ONLY_FOR: Partial<Record<keyof Flags, readonly Invocation['command'][]>> = {
@@ -14,7 +14,7 @@ const ONLY_FOR: Partial<Record<keyof Flags, readonly Invocation['command'][]>> =
   host: ['impact'],
   zone: ['impact'],
   'require-running': ['doctor'],
-  yes: ['cleanup'],
+  yes: ['repair', 'cleanup'],
   services: ['cleanup'],
 };
 
@@ -37,6 +37,7 @@ Commands:
   status   show each Node's VMI, host, zone and state; changes nothing
   doctor   check whether it is safe to turn the controller on; changes nothing
   impact   say what draining a host, or losing a zone, would do to the tenant; changes nothing
+  repair   list the migrations that would bring VMs back to the zones that need them; --yes makes them
   cleanup  after an uninstall, list what the controller left behind; --yes removes it`;
 
 const EXAMPLES = `
@@ -77,7 +78,7 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
 
 function programFor(texts: Map<string, string>, print: (text: string) => void): Command {
   const program = new Command('kubevirt-cloud-controller-manager')
-    .usage('[run|fleet|status|doctor|impact|cleanup] [NAMESPACE/CLUSTER] [flags]')
+    .usage('[run|fleet|status|doctor|impact|repair|cleanup] [NAMESPACE/CLUSTER] [flags]')
     .description(DESCRIPTION)
     .argument('[command]')
     .argument('[cluster]')
@@ -132,7 +133,7 @@ function crossCheck(flags: Flags, cluster: TenantName | undefined): string[] {
       !cluster &&
       flags['cluster-name'] === undefined &&
       "--services needs --cluster-name, which tells this tenant's infra Services from others'",
-    flags.yes && flags['dry-run'] && 'give --yes or --dry-run, not both; without --yes, cleanup changes nothing',
+    flags.yes && flags['dry-run'] && 'give --yes or --dry-run, not both; without --yes, nothing is changed',
     flags.timeout === 0 && '--timeout must be above 0',
     !flags['tls-cert-file'] !== !flags['tls-private-key-file'] &&
       '--tls-cert-file and --tls-private-key-file go together',

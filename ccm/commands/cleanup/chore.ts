@@ -1,7 +1,13 @@
 import type { Evidence } from '../../../informers/cache/freshness.ts';
 
 export interface Subject {
-  kind: 'Node' | 'VirtualMachine' | 'Service' | 'InfraService';
+  kind:
+    | 'Node'
+    | 'VirtualMachine'
+    | 'VirtualMachineInstance'
+    | 'VirtualMachineInstanceMigration'
+    | 'Service'
+    | 'InfraService';
   /** With its namespace, for a tenant's Service. */
   name: string;
 }

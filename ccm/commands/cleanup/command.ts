@@ -3,23 +3,24 @@ import type { Evidence } from '../../../informers/cache/freshness.ts';
 import { childOf } from '../../../informers/clock.ts';
 import type { CommonSettings, TenantSettings } from '../../config/settings.ts';
 import { UsageError } from '../../config/usage-error.ts';
+import { findOnVms } from '../../controllers/keep-zone/cleanup.ts';
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
-import { tenantNodes } from '../../state/nodes.ts';
-import { isUninitialized } from '../../state/tenant-node.ts';
+import { findRecords } from '../../controllers/placement/cleanup.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
 import { tenantServices } from '../../controllers/service/services.ts';
-import { inOrder } from '../../scheduling/wording.ts';
 import { FairShare } from '../../fleet/fair-share.ts';
+import { inOrder } from '../../scheduling/wording.ts';
+import { tenantNodes } from '../../state/nodes.ts';
+import { isUninitialized } from '../../state/tenant-node.ts';
 import { faultOf, fillCaches, sameServer, type CommandContext } from '../context.ts';
-import type { Progress } from '../progress.ts';
 import { someOf, type CommandOutput } from '../output.ts';
+import type { Progress } from '../progress.ts';
 import { strandedWithout } from '../stranded.ts';
 import { found, type Chore } from './chore.ts';
 import { checkIdle } from './idle.ts';
 import { findOnNodes } from './nodes.ts';
 import { cleanupLines, type Cleanup, type Item } from './print.ts';
 import { findServices } from './services.ts';
-import { findOnVms } from '../../controllers/keep-zone/cleanup.ts';
 
 const AT_ONCE = 16;
 const UNELECTED =
@@ -82,6 +83,7 @@ export async function cleanUpThrough(
   const [stranded, ...others] = await Promise.all([
     strandedWithout(context, onNodes.labels),
     findOnVms(context),
+    findRecords(context),
     services ? findServices(context, services, nodes) : found(),
   ]);
   const all = [onNodes, ...others];

@@ -128,7 +128,8 @@ export class HostDrainController implements Controller {
     // One target at a time may be waiting for room.
     const isWaiting = this.migrations.some((each) => !isOver(each) && !vms.targetOf(each)?.host);
     const { migrate } = plan;
-    if (tries.waitFor(name, migrate?.open ?? []) > 0 || !migrate || isWaiting || !isFresh(vms.migrations)) return;
+    if (!migrate || tries.waitFor(name, migrate.open) > 0) return;
+    if (migrate.open.length === 0 || isWaiting || !isFresh(vms.migrations)) return;
     tries.tried(name, migrate.open);
     await vms.migrate(vmi, 'drain', migrate.selector, ctx.signal);
     ctx.report({ log: ['Migrating a VM within its zone', { vm: name }] });

@@ -63,7 +63,7 @@ function toMigrate(vm: ClusterVm, vmi: Vmi, confinement: Confinement, vms: Clust
   const target = active && vms.targetOf(active)?.host;
   if (target) return { reason: 'Migrating', detail: `its migration to ${target}, since ${confinement.why}` };
   const { open, wait } = roomFor(vmi, confinement);
-  return { ...wait, migrate: active || open.length === 0 ? undefined : { open, selector: selectorOf(confinement) } };
+  return { ...wait, migrate: active ? undefined : { open, selector: selectorOf(confinement) } };
 }
 
 /** Another control-plane VM that should run, and does not. */

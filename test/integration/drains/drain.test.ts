@@ -77,7 +77,7 @@ describe('kubectl drain, with the webhooks on', () => {
     expect(await recordOf('w1', HOLD)).to.equal(null);
 
     const drain = await world.drain('a1');
-    expect(await drain.printed(/VM w1 /)).to.match(/default\/web-.*budget.* That may never come/);
+    expect(await drain.printed(/VM w1 /)).to.match(/budget default\/web can never let Pod web-.* That may never come/);
     await until(async () => (await world.node('w1')).spec.unschedulable);
     await drain.callOff();
     await nothingIsLeft();

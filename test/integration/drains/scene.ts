@@ -8,6 +8,7 @@ import type { StartOptions, World } from '../../support/world.ts';
 
 export const HOLD = 'ccm.kubevirt.io/hold';
 export const PLACEMENT = 'ccm.kubevirt.io/placement';
+export const WITH_WEBHOOKS = { rights: { infra: EVERYTHING, tenant: EVERYTHING } };
 
 /** A controller with its webhooks in force, over the KubeVirt that drives itself. A host's name begins with its zone. */
 export async function protectedTenant(
@@ -19,7 +20,7 @@ export async function protectedTenant(
   const args = [...admission.args, ...(start.args ?? [])];
   const [virt, ccm] = await Promise.all([
     world.kubevirt(options),
-    world.start({ rights: { infra: EVERYTHING, tenant: EVERYTHING }, ...start, args, wait: 'leading' }),
+    world.start({ ...WITH_WEBHOOKS, ...start, args, wait: 'leading' }),
     ...Object.entries(hosts).map(([name, room]) => world.hosts.add(name, { zone: name[0], room })),
   ]);
   await admission.add(ccm);
