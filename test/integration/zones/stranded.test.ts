@@ -92,7 +92,7 @@ describe('a VM that leaves its zone', () => {
   it("is still followed under the released chart's roles, with no count and no stream of refusals", async () => {
     const ccm = await world.start({ rights: releasedRights(world.namespace) });
     const { deployment } = ccm;
-    const said = () => ccm.logs('No permission to watch; polling instead').map(({ resource }) => resource);
+    const said = () => ccm.logs('No permission to watch; doing without').map(({ resource }) => resource);
     const lacking = ['pods', 'persistentvolumes', 'poddisruptionbudgets', 'namespaces'];
     await until(() => lacking.every((resource) => said().includes(resource)));
     await joins('w1');
