@@ -36,7 +36,7 @@ const MOST_DRY_RUNS = 50;
 const LONGEST_ANSWER = 1000;
 
 /** `unknown`: there is no Lease to judge by, as when election is off. */
-async function controllerState(
+export async function controllerState(
   { tenant, clock }: CommandContext,
   signal: AbortSignal,
 ): Promise<'on' | 'off' | 'unknown'> {

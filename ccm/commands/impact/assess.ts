@@ -3,9 +3,12 @@ import { messageOf } from '../../../informers/api/errors.ts';
 import { Lister } from '../../../informers/cache/lister.ts';
 import { keyOf, type RawObject } from '../../../informers/cache/store.ts';
 import type { PlacedMachine, WholeHost } from '../../../providers/placement.ts';
+import { HOST_DRAIN_CONTROLLER } from '../../controllers/host-drain/descriptor.ts';
+import { protects } from '../../controllers/host-drain/hold.ts';
+import { PLACEMENT_CONTROLLER } from '../../controllers/placement/descriptor.ts';
 import { CannotTell, Effort } from '../../scheduling/effort.ts';
 import { impactOn, type Impact, type Question } from '../../scheduling/impact/impact.ts';
-import type { Guest, Scene } from '../../scheduling/impact/scene.ts';
+import type { Guest, Protection, Scene } from '../../scheduling/impact/scene.ts';
 import { cordoned, Layout, type Place } from '../../scheduling/layout.ts';
 import { readPod } from '../../scheduling/pod.ts';
 import { readResources, type Resources } from '../../scheduling/resources.ts';
@@ -23,12 +26,18 @@ import type { Tenant } from '../../tenant/tenant.ts';
 import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from '../context.ts';
 import { within } from '../deadline.ts';
 import { someOf } from '../output.ts';
+import { controllerState } from '../refusals.ts';
 import { untilJudged } from '../stranded.ts';
 
 /** A command has the process to itself, so it may judge for longer than the controller. */
 const MOST_COMPARISONS = 500_000_000;
 
-function guestsOf(nodes: Nodes, machines: readonly PlacedMachine[], policy: NodePolicy): Guest[] {
+function guestsOf(
+  nodes: Nodes,
+  machines: readonly PlacedMachine[],
+  policy: NodePolicy,
+  protectionOf: (vm: string) => Protection | undefined,
+): Guest[] {
   const byName = new Map(machines.map((machine) => [machine.name, machine]));
   return nodes.cache.values().flatMap((node): Guest[] => {
     const lookup = nodes.instances.lookup(node);
@@ -38,8 +47,21 @@ function guestsOf(nodes: Nodes, machines: readonly PlacedMachine[], policy: Node
     const { instance } = lookup;
     const onHost = (host: WholeHost): Place =>
       follows ? placeOn(node, { instance: { ...instance, host: host.name }, host }, policy) : node;
-    return [{ node: node.name, machine, placeOn: onHost }];
+    return [
+      { node: node.name, machine, protection: follows ? protectionOf(machine.name) : undefined, placeOn: onHost },
+    ];
   });
+}
+
+/** The webhooks count only if the settings have them on, and a replica is there to give turns. */
+async function protectionIn(context: CommandContext): Promise<(vm: string) => Protection | undefined> {
+  const { settings, controllers, cloud } = context.tenant;
+  const { placement, hostDrain } = settings.config;
+  const isOn =
+    protects(settings) && [PLACEMENT_CONTROLLER, HOST_DRAIN_CONTROLLER].every((each) => controllers.includes(each));
+  const state = isOn && (await within(context, (signal) => controllerState(context, signal)).catch(() => 'unknown'));
+  const protection = { holdsZone: placement.holdZone, drainsNode: true, external: hostDrain.external };
+  return (vm) => (state === 'on' && cloud.vms.get(vm) ? protection : undefined);
 }
 
 /** A Node fails with its host's zone, whatever its own label says. */
@@ -89,12 +111,13 @@ async function readScene(context: CommandContext, nodes: Nodes, question: Questi
   const forDrains: typeof list = (what, read) => (drains ? list(what, read) : Promise.resolve(undefined));
   tenant.sharedCaches.context.use(tenantStranding);
   const state = tenant.sharedCaches.context.use(tenantWorkloads);
-  const [hosts = [], machines = [], pods, volumes, allocatable] = await Promise.all([
+  const [hosts = [], machines = [], pods, volumes, allocatable, protectionOf] = await Promise.all([
     list('hosts', (signal) => placements.hosts(signal)),
     forDrains('VMs', (signal) => placements.machines(signal)),
     forDrains('infra Pods', (signal) => placements.neighbours('pods', signal, infraPod)),
     forDrains('infra volumes', (signal) => placements.neighbours('persistentvolumes', signal, infraVolume)),
     forDrains('Nodes', (signal) => readAllocatable(tenant, signal)),
+    protectionIn(context),
     untilJudged(context),
   ]);
   faults.push(...state.faults());
@@ -107,7 +130,7 @@ async function readScene(context: CommandContext, nodes: Nodes, question: Questi
   return {
     ...snapshot,
     layout: new Layout(places, snapshot.layout.effort),
-    guests: guestsOf(nodes, machines, state.policy),
+    guests: guestsOf(nodes, machines, state.policy, protectionOf),
     machines,
     hosts,
     neighbours: { pods, volumes },
