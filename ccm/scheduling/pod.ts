@@ -3,7 +3,7 @@ import { valueOf } from '../../providers/names.ts';
 import type { Labels } from '../../providers/terms.ts';
 import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../providers/untrusted.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
-import { requestsOf, type Resources } from './resources.ts';
+import { requestsIn, totalOf, type Resources } from './resources.ts';
 import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';
 import { LONGEST_SHAPE, type Shapes } from './shapes.ts';
 
@@ -79,6 +79,8 @@ export interface Pod extends Stored {
 
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const MIRROR = 'kubernetes.io/config.mirror';
+/** Their requests add up in quadratic time. */
+const MOST_INIT_CONTAINERS = 64;
 const NO_CLAIMS: readonly string[] = [];
 const NO_RULES: Rules = {
   node: nodeRule([]),
@@ -159,9 +161,9 @@ function unknownRuleIn(spec: Fields): string | undefined {
 /** The rules in a Pod's spec, or in a VM's, which has the same fields. */
 export function readRules(spec: Fields, namespace: string, labels: Labels, shapes: Shapes): Rules {
   const { nodeSelector, affinity, topologySpreadConstraints, tolerations } = spec;
-  const [requests, unknown] = [requestsOf(spec), unknownRuleIn(spec)];
-  const source = JSON.stringify([nodeSelector, affinity, topologySpreadConstraints, tolerations, requests, unknown]);
-  if (source.length > LONGEST_SHAPE) return OVERSIZED;
+  const [asked, unknown] = [requestsIn(spec), unknownRuleIn(spec)];
+  const source = JSON.stringify([nodeSelector, affinity, topologySpreadConstraints, tolerations, asked, unknown]);
+  if (source.length > LONGEST_SHAPE || asked.init.length > MOST_INIT_CONTAINERS) return OVERSIZED;
   const own = topologySpreadConstraints ? texts(list(topologySpreadConstraints).flatMap(labelKeysOf)) : [];
   return shapes.once(JSON.stringify([namespace, own.map((key) => valueOf(labels, key))]) + source, () => {
     const node = shapes.share(readNodeRule(spec));
@@ -169,7 +171,7 @@ export function readRules(spec: Fields, namespace: string, labels: Labels, shape
     const spreads = readSpreads(spec, namespace, labels, rules, shapes);
     const antiAffinities = readPodTerms(fields(affinity).podAntiAffinity, namespace, shapes);
     const affinities = readPodTerms(fields(affinity).podAffinity, namespace, shapes);
-    return { ...rules, spreads, antiAffinities, affinities, requests: shapes.share(requests), unknown };
+    return { ...rules, spreads, antiAffinities, affinities, requests: shapes.share(totalOf(asked)), unknown };
   });
 }
 

@@ -29,15 +29,35 @@ function combined(all: readonly Resources[], combine: (a: number, b: number) => 
 
 export const sumOf = (all: readonly Resources[]): Resources => combined(all, (a, b) => a + b);
 
+/** What a Pod's spec asks for, as it is written. */
+interface Requests {
+  init: { requests: unknown; sidecar: boolean }[];
+  containers: unknown[];
+  whole: unknown;
+  overhead: unknown;
+}
+
+export function requestsIn(spec: Fields): Requests {
+  const of = (holder: unknown): unknown => fields(fields(holder).resources).requests;
+  return {
+    init: list(spec.initContainers).map((each) => ({
+      requests: of(each),
+      sidecar: fields(each).restartPolicy === 'Always',
+    })),
+    containers: list(spec.containers).map(of),
+    whole: of(spec),
+    overhead: spec.overhead,
+  };
+}
+
 /** What a Pod takes of its Node. An init container runs alone, but for the sidecars that have started before it. */
-export function requestsOf(spec: Fields): Resources {
-  const of = (holder: unknown): Resources => readResources(fields(fields(holder).resources).requests);
+export function totalOf({ init, containers, whole, overhead }: Requests): Resources {
   let [sidecars, atStart]: [Resources, Resources] = [{}, {}];
-  for (const container of list(spec.initContainers)) {
-    const running = sumOf([sidecars, of(container)]);
+  for (const { requests, sidecar } of init) {
+    const running = sumOf([sidecars, readResources(requests)]);
     atStart = combined([atStart, running], Math.max);
-    if (fields(container).restartPolicy === 'Always') sidecars = running;
+    if (sidecar) sidecars = running;
   }
-  const most = combined([atStart, sumOf([sidecars, ...list(spec.containers).map(of)])], Math.max);
-  return sumOf([{ ...most, ...of(spec) }, readResources(spec.overhead), { pods: 1000 }]);
+  const most = combined([atStart, sumOf([sidecars, ...containers.map(readResources)])], Math.max);
+  return sumOf([{ ...most, ...readResources(whole) }, readResources(overhead), { pods: 1000 }]);
 }

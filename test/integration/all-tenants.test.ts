@@ -138,7 +138,7 @@ describe('-A', () => {
       json(impact('--host=host-a', '--host=host-b')),
     ]);
     expect(unasked).to.deep.include({ code: 1, tenants: [], notAsked: [`${world.namespace}/other`] });
-    expect(both.tenants.map(({ name }) => name)).to.have.members(['green', 'blue', 'twin']);
+    expect(both.cells('verdict')).to.deep.equal(['green possible', 'twin unknown', 'blue none']);
 
     await blue.sim.migration.begin('b1', 'host-c');
     const arriving = await json(impact('--host=host-c'));

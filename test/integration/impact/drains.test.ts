@@ -52,7 +52,11 @@ describe('impact, against real drains of generated clusters', () => {
       if ((verdict === 'none' && harms.length > 0) || (endless && emptied.size > 0)) wrong.push(line);
       results.push({ verdict, harmed: harms.length > 0 });
     };
-    await inParallel(SEEDS, tryOut, AT_ONCE);
+    await inParallel(
+      SEEDS,
+      (seed) => tryOut(seed).catch((error) => wrong.push(`seed ${seed}: ${error.stack}`)),
+      AT_ONCE,
+    );
 
     const count = (verdict: string, harmed: boolean) =>
       results.filter((each) => each.verdict === verdict && each.harmed === harmed).length;

@@ -9,7 +9,7 @@ import { until } from '../../../hack/lab/wait.ts';
 import type { Watch } from '../../../hack/lab/watch.ts';
 import { WORLD, type Generated } from './generate.ts';
 
-export const PATIENCE = { timeout: 600_000, interval: 25 };
+export const PATIENCE = { timeout: 180_000, interval: 25 };
 export const isJudged = (each: V1Pod) =>
   Boolean(each.spec.nodeName) || each.status?.conditions?.some(({ reason }) => reason === 'Unschedulable');
 
@@ -149,7 +149,10 @@ export class Tenant {
       return first < 0 || inOrder[first] !== undefined;
     };
     if (!workloads.every(isComplete)) return false;
-    const budgets = workloads.some((each) => each.budgets.length > 0) ? await this.api.budgets(id).list() : [];
+    // The disruption controller follows only one of a Pod's two budgets, and the Eviction API asks neither.
+    const sole = workloads.flatMap(({ name, budgets }) => (budgets.length === 1 ? `${name}-0` : []));
+    const all = sole.length > 0 ? await this.api.budgets(id).list() : [];
+    const budgets = all.filter(({ metadata }) => sole.includes(metadata.name));
     return budgets.every(({ spec, status }) => {
       const { app } = spec.selector.matchLabels;
       const expected = spec.minAvailable ? of(app).length : workloads.find(({ name }) => name === app).replicas;

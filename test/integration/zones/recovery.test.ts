@@ -43,7 +43,7 @@ describe('keepZone and outOfServiceAfter', () => {
     ]);
     await database.runsOn('w1');
     await until(async () => (await world.sim.vmis.get('w1')).spec.affinity);
-    const impact = await world.run(['impact', '--timeout=60s', '--host=host-a'], { deployment: ccm.deployment });
+    const impact = await world.run(['impact', '--timeout=60s', '--host=host-a'], { config });
     expect(impact.code, impact.stdout).to.equal(3);
     await world.sim.drain('host-a');
     expect((await world.sim.vmis.get('w1')).status.nodeName).to.equal('host-z');
