@@ -69,7 +69,8 @@ function normalise(args: readonly string[]): { args: string[]; ignored: string[]
       // pflag would take the next flag as the value, which is never what was meant.
       value ??= isSwitch ? 'true' : rest[0]?.startsWith('--') ? undefined : rest.shift();
       if (value === undefined) throw new UsageError(`--${name} needs a value`);
-      if (FLAGS.has(name)) result.push(`--${name}=${value}`);
+      // Cluster API's KubeVirt templates have --cluster-name="x", with no shell to take the quotes off.
+      if (FLAGS.has(name)) result.push(`--${name}=${value.replace(/^(["'])([^"']*)\1$/, '$2')}`);
       else ignored.add(`--${name}`);
     } else if (arg !== '') result.push(name === undefined ? arg : `--${name}`);
   }

@@ -9,6 +9,9 @@ const parse = (line: string) => parseArguments(line.split(' '), CONTROLLER_NAMES
 describe('the command line', () => {
   for (const [line, flag, value] of [
     ['--cluster-name blue', 'cluster-name', 'blue'],
+    ['--cluster-name="blue"', 'cluster-name', 'blue'],
+    ["--cluster-name='blue'", 'cluster-name', 'blue'],
+    ['--controllers="*","-route"', 'controllers', ['*', '-route']],
     ['--cluster_name=blue', 'cluster-name', 'blue'],
     ['--controllers="*",-route', 'controllers', ['*', '-route']],
     ['--cluster-name=red --cluster-name=blue', 'cluster-name', 'blue'],
@@ -53,7 +56,7 @@ describe('the command line', () => {
 
   for (const [line, message] of [
     ['--kubeconfg=x', /unknown option '--kubeconfg'.*--kubeconfig/],
-    ['--cluster-name="blue"', /--cluster-name: expected a label value.*got "\\"blue\\""/],
+    ['--cluster-name="blue', /--cluster-name: expected a label value.*got "\\"blue"/],
     ['--cluster-name\u00a0blue', '--cluster-name<no-break space>blue'],
     ['--kube-api-qps=', 'expected a number'],
     ['--kubeconfig', '--kubeconfig needs a value'],
@@ -72,7 +75,7 @@ describe('the command line', () => {
     ['--tls-cert-file=x', 'go together'],
     ['cleanup --yes --dry-run', 'give --yes or --dry-run, not both'],
     ['cleanup --services', '--services needs --cluster-name'],
-    ['doctor --yes', '--yes is for the command cleanup'],
+    ['doctor --yes', '--yes is for the commands repair, cleanup'],
   ] as const) {
     it(`refuses ${line}`, () => {
       expect(() => parse(line)).to.throw(message);
@@ -90,6 +93,7 @@ describe('the command line', () => {
       'maintenance',
       'zones',
       'keep-zone',
+      'host-drain',
       'service',
     ]);
     expect(on('kubevirt_eps_controller', { loadBalancer: { enableEPSController: true } })).to.eql(['endpointslice']);
