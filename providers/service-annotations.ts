@@ -44,6 +44,11 @@ const PRIVATE_VALUES = new Map([
   [`${BETA}azure-load-balancer-internal`, TRUE],
   [`${BETA}azure-deny-all-except-load-balancer-source-ranges`, TRUE],
   [`${BETA}openstack-internal-load-balancer`, TRUE],
+  [`${BETA}oci-load-balancer-internal`, TRUE],
+  [`${BETA}cce-load-balancer-internal-vpc`, TRUE],
+  [`${BETA}alibaba-cloud-loadbalancer-address-type`, /^intranet$/i],
+  ['oci-network-load-balancer.oraclecloud.com/internal', TRUE],
+  ['service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type', /^private$/i],
   [`${HETZNER}disable-public-network`, TRUE],
   ...spellingsOf('networking.gke.io/load-balancer-type').map((key) => [key, INTERNAL] as const),
 ]);
@@ -64,7 +69,13 @@ const ACCESS_RULES = [
   ...each(`${BETA}azure-allowed-`, 'ip-ranges', 'service-tags'),
   ...each(`${BETA}aws-load-balancer-`, 'security-groups', 'security-group-prefix-lists'),
 ];
-const POOLS = [...spellingsOf('metallb.io/address-pool'), `${OPENSTACK}class`];
+const POOLS = [
+  ...spellingsOf('metallb.io/address-pool'),
+  ...each(OPENSTACK, 'class', 'floating-network-id', 'floating-subnet', 'floating-subnet-id'),
+  ...each('projectcalico.org/', 'ipv4pools', 'ipv6pools'),
+  'purelb.io/service-group',
+  'service.kubernetes.io/qcloud-loadbalancer-internal-subnetid',
+];
 
 /** Whether the key chooses a pool, an address or who may connect. It is as unsafe to drop as to pass on. */
 export const isChoice = (key: string): boolean =>

@@ -46,6 +46,17 @@ describe('what a tenant asks for, by default', () => {
     expect(said(plan(infra, tenant))).to.match(/^LoadBalancerFiltered: .*allowedAnnotations.*allowExternalIPs/);
   });
 
+  for (const [key, closed, open] of [
+    [`${BETA}oci-load-balancer-internal`, 'true', 'false'],
+    [`${BETA}alibaba-cloud-loadbalancer-address-type`, 'intranet', 'internet'],
+    ['service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type', 'private', 'public'],
+  ]) {
+    it(`crosses as ${key} only to make it private`, () => {
+      const crossed = (value) => annotationsOf(served(undefined, { annotations: { [key]: value } }));
+      expect([crossed(closed), crossed(open)]).to.eql([{ [key]: closed }, {}]);
+    });
+  }
+
   for (const [tenant, setting, allowing] of [
     [{ loadBalancerIP: '192.0.2.1' }, 'allowedIPs', { allowedIPs: ['192.0.2.0/28'] }],
     [
@@ -55,6 +66,8 @@ describe('what a tenant asks for, by default', () => {
     ],
     [{ annotations: { [OLD_POOL]: 'private' } }, 'allowedAnnotations', { allowedAnnotations: [POOL] }],
     [{ annotations: { [POLICY]: 'deny' } }, 'allowedAnnotations', ANY],
+    [{ annotations: { 'purelb.io/service-group': 'private' } }, 'allowedAnnotations', ANY],
+    [{ annotations: { 'projectcalico.org/ipv4pools': '["private"]' } }, 'allowedAnnotations', ANY],
     [{ annotations: { [`${BETA}azure-allowed-service-tags`]: 'Ours' } }, 'allowedAnnotations', ANY],
   ] as const) {
     it(`makes no load balancer for ${JSON.stringify(tenant)} until ${setting} allows it`, () => {
