@@ -19,6 +19,9 @@ export interface AddressReport {
     refused: readonly string[];
     /** Reported, and by another instance no later. Each counts only where it is known already. */
     disputed: readonly string[];
+    /** Those of the disputed that are off the pod network, and that the infra cluster would route to a Pod. */
+    overlapping: readonly string[];
+    isPods: (address: string) => boolean;
     /** Whether a known address is not its own any more, or never was. */
     isLost: (address: string) => boolean;
   };

@@ -22,12 +22,24 @@ function withNodeIPs(nodeIPs: string[], chosen: string[], { hidden }: AddressRep
   );
 }
 
+/** A separate network may overlap the infra cluster's pod network, so only a known address outside that prevails. */
+function allowingOverlap(report: AddressReport, current: readonly string[]): AddressReport {
+  const { check } = report;
+  if (!check?.overlapping.length) return report;
+  const settled = current.filter((address) => !check.isPods(address)).map(familyOf);
+  const disputed = check.disputed.filter(
+    (address) => !check.overlapping.includes(address) || settled.includes(familyOf(address)),
+  );
+  return { ...report, check: { ...check, disputed } };
+}
+
 /**
  * The Node's own addresses are its memory, so that survives a restart. `ours`: we initialised the Node. On any other the
  * kubelet may be the author, and only a dead address is replaced.
  */
-export function planAddresses(node: TenantNode, report: AddressReport, ours: boolean): AddressPlan {
+export function planAddresses(node: TenantNode, said: AddressReport, ours: boolean): AddressPlan {
   const current = node.addresses.filter(isInternal).map(({ address }) => address);
+  const report = allowingOverlap(said, usableAddresses(current));
   const nodeIPs = usableAddresses(node.annotations[PROVIDED_IP_ANNOTATION]?.split(',') ?? []);
   const families = report.byInterface.flat().map(familyOf);
   const { refused = [], disputed = [], isLost } = report.check ?? {};

@@ -1,3 +1,4 @@
+import { BlockList } from 'node:net';
 import type { V1Node } from '@kubernetes/client-node';
 import { distinctUntilChanged, map, merge, NEVER, Observable, skip, Subject } from 'rxjs';
 import type { Informer } from '../../../informers/cache/informer.ts';
@@ -5,6 +6,7 @@ import type { RawObject } from '../../../informers/cache/store.ts';
 import { isFresh, type CacheStatus, type Changed, type View } from '../../../informers/cache/view.ts';
 import type { Clock } from '../../../informers/clock.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
+import { familyOf } from '../../address.ts';
 import type { LauncherIndex, LauncherPod } from '../launcher-pod.ts';
 import type { AddressFacts } from './address-check.ts';
 import { AddressClaims, type Claim, type VmName } from './address-claims.ts';
@@ -20,6 +22,7 @@ interface Caches {
 }
 
 const isAwaited = ({ freshness }: CacheStatus): boolean => freshness.state === 'unknown' && !freshness.cause;
+const typeOf = (address: string): 'ipv4' | 'ipv6' => (familyOf(address) === 'IPv4' ? 'ipv4' : 'ipv6');
 
 /** Who has which address, across all of a process's tenants. It follows the infra caches, and asks for nothing itself. */
 export class AddressBook implements AddressFacts {
@@ -34,6 +37,8 @@ export class AddressBook implements AddressFacts {
   private readonly hostAddresses = new Map<string, number>();
   /** By VMI UID, a Pod that has gone before its VMI. Without it, the guest's last word would go unchecked. */
   private readonly deleted = new Map<string, LauncherPod>();
+  /** Of all hosts. Made when it is first asked about. */
+  private podRanges?: BlockList;
 
   constructor(caches: Caches, clock: Clock) {
     this.caches = caches;
@@ -72,7 +77,10 @@ export class AddressBook implements AddressFacts {
       claims.wake([...(before?.addresses ?? []), ...(after?.addresses ?? [])]);
       this.subjects.get(namespace)?.next([(after ?? before)?.vmiName ?? '']);
     });
-    on(hosts?.changes ?? NEVER, ([, { before, after }]) => this.countHosts(before?.addresses, after?.addresses));
+    on(hosts?.changes ?? NEVER, ([, { before, after }]) => {
+      if (before?.podCIDRs.join() !== after?.podCIDRs.join()) this.podRanges = undefined;
+      this.countHosts(before?.addresses, after?.addresses);
+    });
     const standing = merge(...this.witnesses.map(({ freshnesses }) => freshnesses)).pipe(
       map(() => [this.pending(), this.witnesses[0]?.polled].join()),
       distinctUntilChanged(),
@@ -102,6 +110,20 @@ export class AddressBook implements AddressFacts {
 
   isHostAddress(address: string): boolean {
     return this.hostAddresses.has(address);
+  }
+
+  isInPodRange(address: string): boolean {
+    if (!this.podRanges) {
+      this.podRanges = new BlockList();
+      for (const cidr of this.caches.hosts
+        ?.view()
+        .values()
+        .flatMap(({ podCIDRs }) => podCIDRs) ?? []) {
+        const [network = '', length] = cidr.split('/');
+        this.podRanges.addSubnet(network, Number(length), typeOf(network));
+      }
+    }
+    return this.podRanges.check(address, typeOf(address));
   }
 
   claimsOn(address: string): readonly Claim[] {

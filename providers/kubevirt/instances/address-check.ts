@@ -12,6 +12,8 @@ export interface AddressFacts {
   /** Launcher Pods or hosts are being listed for the first time. */
   pending(): boolean;
   isHostAddress(address: string): boolean;
+  /** Within the `podCIDRs` of some host. */
+  isInPodRange(address: string): boolean;
   claimsOn(address: string): readonly Claim[];
   vmi(vm: VmName): Vmi | undefined;
   launchersOf(namespace: string, vmi: Vmi): readonly LauncherPod[];
@@ -68,22 +70,26 @@ export function checkedReport(
 ): Pick<Vmi, 'addresses' | 'onPodNetwork'> {
   const vm = { namespace, name: vmi.name };
   const pods = facts.launchersOf(namespace, vmi);
-  const verdictOn = ({ id, pod }: Network, address: string): 'own' | 'disputed' | 'refused' => {
+  const isPods = (address: string): boolean =>
+    facts.isInPodRange(address) || rivals(vm, POD_NETWORK, address, facts).some(({ vouched }) => vouched);
+  const verdictOn = ({ id, pod }: Network, address: string): 'own' | 'overlapping' | 'disputed' | 'refused' => {
     const word = podsWord(pods, vmi, address);
     if (facts.isHostAddress(address) || (pod && (word === 'no' || word === 'ended'))) return 'refused';
     if (word === 'yes') return 'own';
     const turn = facts.claimsOn(address).find((claim) => claim.network === id && isBy(claim, vm))?.turn ?? Infinity;
-    return rivals(vm, id, address, facts).some((rival) => rival.vouched || rival.turn <= turn) ? 'disputed' : 'own';
+    if (rivals(vm, id, address, facts).some((rival) => rival.vouched || rival.turn <= turn)) return 'disputed';
+    return !pod && isPods(address) ? 'overlapping' : 'own';
   };
 
   const chosen = chosenNetworks(vmi.networks, settings);
-  const [refused, disputed] = [new Set<string>(), new Set<string>()];
+  const [refused, disputed, overlapping] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const isLeft = (address: string): boolean => !refused.has(address);
   const each = vmi.networks.each.map((network) => {
     if (!chosen.includes(network)) return network;
     for (const address of [...network.addresses, ...network.guesses]) {
       const verdict = verdictOn(network, address);
       if (verdict !== 'own') (verdict === 'refused' ? refused : disputed).add(address);
+      if (verdict === 'overlapping') overlapping.add(address);
     }
     const wrong = new Set(network.addresses.filter((address) => refused.has(address)).map(familyOf));
     const current = pods.find((pod) => network.pod && pod.host === vmi.host && !hasEnded(pod));
@@ -100,6 +106,8 @@ export function checkedReport(
     frozen: facts.pending() || vmi.power === 'stopped',
     refused: [...refused].filter((address) => podsWord(pods, vmi, address) !== 'ended'),
     disputed: [...disputed],
+    overlapping: [...overlapping],
+    isPods,
     isLost: (address) =>
       isTaken(vm, address, facts) || ((onlyPods || refused.has(address)) && podsWord(pods, vmi, address) === 'no'),
   };

@@ -4,13 +4,13 @@ import { identify, type Stored } from '../../../informers/cache/store.ts';
 import { isFresh, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import { usableAddresses } from '../../address.ts';
+import { isCIDR, usableAddresses } from '../../address.ts';
 import type { Host, HostLookup } from '../../instances.ts';
 import type { HostPoller } from './host-poller.ts';
 
 export const HOSTS = { group: '', version: 'v1', plural: 'nodes' };
 
-export type StoredHost = Stored & Host & { addresses: readonly string[] };
+export type StoredHost = Stored & Host & { addresses: readonly string[]; podCIDRs: readonly string[] };
 
 export function trimHost(raw: V1Node): StoredHost {
   const unready = raw.status?.conditions?.find(({ type, status }) => type === 'Ready' && status !== 'True');
@@ -22,6 +22,7 @@ export function trimHost(raw: V1Node): StoredHost {
     ),
     cordoned: raw.spec?.unschedulable === true,
     addresses: usableAddresses(raw.status?.addresses?.map(({ address }) => address) ?? []),
+    podCIDRs: raw.spec?.podCIDRs?.filter(isCIDR) ?? [],
     ...(unready && { notReadySince: String(unready.lastTransitionTime ?? '') }),
   };
 }

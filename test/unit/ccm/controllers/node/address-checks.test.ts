@@ -23,7 +23,7 @@ describe("a guest's word for its address", () => {
   function setUp(network = {}, forbidden = /^$/) {
     t = serviceScene(SLICES, { flags: ['--controllers=*'] });
     t.infra.intercept = refuse(403, forbidden);
-    t.infra.put('nodes', aNode({ name: 'h1', ips: [HOST_IP] }));
+    t.infra.put('nodes', aNode({ name: 'h1', ips: [HOST_IP], podCIDRs: ['10.244.0.0/24', 'fd44::/64'] }));
     for (const index of [1, 2]) {
       t.infra.put(VMS, { metadata: { name: `w${index}`, labels: { [CLUSTER]: 'blue' } } });
       const podIP = 'spec' in network ? `10.9.0.${index}` : `10.1.0.${index}`;
@@ -50,7 +50,7 @@ describe("a guest's word for its address", () => {
   for (const [what, network, forbidden, lies] of [
     ['on the pod network', {}, /^$/, [HOST_IP, '10.1.0.3', '10.1.0.2', '10.96.0.1']],
     ['on the pod network, without the right to Pods', {}, /\/pods/, [HOST_IP, '10.1.0.3', '10.1.0.2']],
-    ['on a VLAN', VLAN, /^$/, [HOST_IP, '10.1.0.3', '10.1.0.2']],
+    ['on a VLAN', VLAN, /^$/, [HOST_IP, '10.1.0.3', '10.1.0.2', '10.244.0.7']],
     ['on a VLAN, without the right to list hosts', VLAN, /\/nodes\?/, [HOST_IP, '10.1.0.3', '10.1.0.2']],
     ['on a VLAN, without the right to either', VLAN, /\/pods|\/nodes\?/, ['10.1.0.3', '10.1.0.2']],
   ] as const) {
@@ -130,6 +130,26 @@ describe("a guest's word for its address", () => {
     await t.start();
     t.vmi(1, { ...VLAN, ...reporting('10.1.0.3') });
     await have(['10.1.0.3'], ['10.1.0.2']);
+  });
+
+  it("is not taken on a VLAN for another VMI's pod address, where hosts state no ranges", async () => {
+    setUp(VLAN);
+    t.infra.put('pods', aLauncher(foreign({}, '10.7.0.3'), { podIP: '10.7.0.3' }));
+    await t.start();
+    await unchanged();
+    t.vmi(1, { ...VLAN, ...reporting('10.7.0.3') });
+    await unchanged();
+  });
+
+  it('serves a Node on a network that overlaps the pod network, and leads no traffic to Pods', async () => {
+    setUp(VLAN);
+    t.vmi(1, { ...VLAN, ...reporting('10.244.0.7') });
+    await t.start();
+    for (const address of ['10.244.0.7', '10.244.0.8']) {
+      t.vmi(1, { ...VLAN, ...reporting(address) });
+      await t.clock.tick(5000);
+      expect([ofNode('w1'), t.endpoints('web')]).to.eql([[address], ['10.1.0.2 h1 ready']]);
+    }
   });
 
   it('withdraws no established address, of a silent guest or where nobody saw who was first', async () => {
