@@ -1,19 +1,16 @@
-import { hash, timingSafeEqual } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
-import { join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { messageOf } from '../../informers/api/errors.ts';
-import { every, type Clock } from '../../informers/clock.ts';
+import type { Clock } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
-import type { Log } from '../../informers/log.ts';
 import { listen, type Answer } from '../telemetry/http.ts';
-import { histogram, type Meter } from '../telemetry/meter.ts';
-import { followCertificate } from '../telemetry/secure-port.ts';
+import { histogram } from '../telemetry/meter.ts';
 import type { AdmissionPort } from '../telemetry/servers.ts';
+import type { Credentials } from './credentials.ts';
 import { answerReview, MalformedReview, type Webhooks } from './review.ts';
+import { followCredentials, type RotationOptions } from './rotation.ts';
 
 export const ADMISSION_DURATION = histogram(
   'kubevirt_ccm_admission_duration_seconds',
@@ -31,24 +28,12 @@ const STRANGER_LASTS = 10_000;
 /** Go's client drops an idle connection after 90 s. Closing first could cut its next request. */
 const IDLE_LIMIT = 120_000;
 const REQUEST_LIMIT = 10_000;
-const RELOAD_INTERVAL = 2000;
 
-export interface AdmissionOptions {
+export interface AdmissionOptions extends RotationOptions {
   webhooks: Webhooks;
-  meter: Meter;
-  clock: Clock;
-  log: Log;
-  signal: AbortSignal;
 }
 
-const digestOf = (token: string): Buffer => hash('sha256', token, 'buffer');
 const peerOf = ({ remoteAddress = '', remotePort = 0 }: Socket): string => `${remoteAddress} ${remotePort}`;
-
-function readToken(folder: string): Buffer {
-  const token = readFileSync(join(folder, 'token'), 'utf8').trim();
-  if (!/^[\w-]{16,}$/.test(token)) throw new Error('the token must be at least 16 letters, digits, "-" or "_"');
-  return digestOf(token);
-}
 
 /** Guests may be able to reach the port, so connections without the token are few and short, and crowd out only each other. */
 function boundStrangers(server: https.Server, clock: Clock): (socket: Socket) => void {
@@ -72,28 +57,29 @@ function boundStrangers(server: https.Server, clock: Clock): (socket: Socket) =>
 /** Serves `/TOKEN/pods` and `/TOKEN/evictions`, and resolves with the port. */
 export async function serveAdmission(port: AdmissionPort, options: AdmissionOptions): Promise<number> {
   const { webhooks, meter, clock, log, signal } = options;
-  const { folder } = port;
-  let token = readToken(folder);
   const server = https.createServer({
     requestTimeout: REQUEST_LIMIT,
     headersTimeout: REQUEST_LIMIT,
     connectionsCheckingInterval: 1000,
     keepAliveTimeout: IDLE_LIMIT,
+    SNICallback: (_, use) =>
+      inBackground(
+        signal,
+        credentials.context().then((context) => use(null, context)),
+      ),
   });
   server.maxConnections = MOST_CONNECTIONS;
   const trust = boundStrangers(server, clock);
-  followCertificate(server, { cert: join(folder, 'tls.crt'), key: join(folder, 'tls.key') }, {}, options);
-  every(clock, RELOAD_INTERVAL, signal, () => {
-    try {
-      token = readToken(folder);
-    } catch (error) {
-      log.warn('Keeping the last admission token', { cause: messageOf(error) });
-    }
-  });
+  // A client that names no server is shown the newest certificate.
+  const credentials: Credentials = followCredentials(
+    port,
+    ({ cert, key }) => server.setSecureContext({ cert, key }),
+    options,
+  );
 
   async function answer(request: IncomingMessage): Promise<Answer> {
     const [, given = '', webhook] = /^\/([^/]+)\/(pods|evictions)(?:\?|$)/.exec(request.url ?? '') ?? [];
-    if (!timingSafeEqual(digestOf(given), token) || (webhook !== 'pods' && webhook !== 'evictions')) {
+    if (!credentials.accepts(given) || (webhook !== 'pods' && webhook !== 'evictions')) {
       return { code: 404, text: 'not found' };
     }
     trust(request.socket);

@@ -6,6 +6,7 @@ import type { LogFields } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { ClusterVms } from '../../providers/kubevirt/cluster-vms.ts';
+import { FAILS_OPEN } from '../admission/rotation.ts';
 import { ADMISSION_DURATION, serveAdmission, type AdmissionOptions } from '../admission/server.ts';
 import { webhooksFor } from '../admission/webhooks.ts';
 import type { Settings, TenantSettings } from '../config/settings.ts';
@@ -54,7 +55,7 @@ async function serveWebhooks(
   port: AdmissionPort,
   served: Served,
   health: Health,
-  options: Omit<AdmissionOptions, 'webhooks'>,
+  options: Omit<AdmissionOptions, 'webhooks' | 'api'>,
 ): Promise<void> {
   const { clock, log, meter, signal } = options;
   const { api, shared: caches } = served.infra;
@@ -84,7 +85,7 @@ async function serveWebhooks(
     signal,
   });
   try {
-    log.info('Listening', { server: 'admission', port: await serveAdmission(port, { ...options, webhooks }) });
+    log.info('Listening', { server: 'admission', port: await serveAdmission(port, { ...options, api, webhooks }) });
   } catch (error) {
     throw new CannotServe(`cannot serve ${port.setting}: ${messageOf(error)}`);
   }
@@ -105,7 +106,7 @@ export async function serve(program: Program, environment: ProcessEnvironment, s
   if (admission) onAbort(stop, () => clock.after(LINGER, () => running.abort()));
   const metrics = new Metrics({
     version,
-    metrics: [...program.metrics, ADMISSION_DURATION],
+    metrics: [...program.metrics, ADMISSION_DURATION, FAILS_OPEN],
     extraLabels: program.extraLabels,
     log,
   });

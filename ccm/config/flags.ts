@@ -1,4 +1,4 @@
-import { isObjectName, keyMatcher } from '../../providers/names.ts';
+import { isNamespace, isObjectName, keyMatcher } from '../../providers/names.ts';
 import { UPSTREAM_LEASE } from '../runtime/lease.ts';
 import * as type from './values.ts';
 import { commaList } from './values.ts';
@@ -115,6 +115,19 @@ export const FLAG_GROUPS = {
       help: 'the webhooks that place VMs and hold drains, over HTTPS',
     },
     'admission-cert-dir': { type: type.path, help: 'their tls.crt, tls.key and token' },
+    'admission-secret': {
+      type: type
+        .scalar('NAMESPACE/NAME', (text) => {
+          const [namespace = '', name = '', ...more] = text.split('/');
+          return isNamespace(namespace) && isObjectName(name) && more.length === 0 ? { namespace, name } : undefined;
+        })
+        .describe('namespace/name'),
+      help: 'the Secret behind that folder, so that a change is seen at once',
+    },
+    'admission-configuration': {
+      type: type.textThat('the name of an object', isObjectName),
+      help: 'their MutatingWebhookConfiguration, which says which certificate is trusted during a change',
+    },
     'secure-port': {
       type: type.integer(0, 65_535),
       default: '10258',

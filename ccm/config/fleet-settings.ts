@@ -51,7 +51,7 @@ export function profileSettings(flags: Flags, profile: Profile, tenant: TenantNa
 /** A command takes the installed fleet's word for what runs and under which Lease, unless its own flags say. */
 function inheriting({ flags, given }: Invocation, installed: Flags | undefined): Flags {
   const inherited = Object.entries(installed ?? {}).filter(
-    ([name]) => /^(controllers|leader-elect)/.test(name) && !given.has(name),
+    ([name]) => /^(controllers|leader-elect|admission-bind-address)/.test(name) && !given.has(name),
   );
   return { ...flags, ...Object.fromEntries(inherited) };
 }

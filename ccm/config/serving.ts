@@ -39,8 +39,11 @@ export function servingFrom({ flags, given }: Invocation, env: NodeJS.ProcessEnv
   if (admission && !folder) throw new UsageError('--admission-bind-address needs --admission-cert-dir');
   if (admission && flags['dry-run'])
     throw new UsageError('a dry run serves no webhooks; drop --admission-bind-address');
+  const [secret, configuration] = [flags['admission-secret'], flags['admission-configuration']];
+  if (!secret !== !configuration) throw new UsageError('--admission-secret and --admission-configuration go together');
+  const objects = secret && configuration ? { secret, configuration } : undefined;
   return {
-    admission: admission && folder ? { ...admission, folder } : undefined,
+    admission: admission && folder ? { ...admission, folder, objects } : undefined,
     plain: portOf('metrics-bind-address'),
     secure: port === 0 ? undefined : secure,
     grpc: portOf('grpc-health-bind-address'),

@@ -63,7 +63,7 @@ export function secureServer(
 }
 
 /** Throws if the files are no key pair now. If they stop being one later, the last good pair stays. */
-export function followCertificate(
+function followCertificate(
   server: https.Server,
   files: { cert: string; key: string },
   base: SecureContextOptions,

@@ -34,9 +34,16 @@ export interface SecurePort extends Port {
   alwaysAllow: readonly string[];
 }
 
+/** The Secret that the folder is mounted from, and the name of the MutatingWebhookConfiguration. */
+export interface WebhookObjects {
+  secret: { namespace: string; name: string };
+  configuration: string;
+}
+
 export interface AdmissionPort extends Port {
   /** It holds `tls.crt`, `tls.key` and `token`. */
   folder: string;
+  objects?: WebhookObjects;
 }
 
 export interface ServingSettings {

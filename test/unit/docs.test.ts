@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
+import { FAILS_OPEN } from '../../ccm/admission/rotation.ts';
 import { ADMISSION_DURATION } from '../../ccm/admission/server.ts';
 import { FLAGS, IGNORED_OPTIONS, IGNORED_SWITCHES } from '../../ccm/config/flags.ts';
 import { parseFleetConfig } from '../../ccm/config/fleet.ts';
@@ -58,7 +59,10 @@ describe('the docs', () => {
   });
 
   it('list every metric', () => {
-    const names = new Metrics({ version: 'test', metrics: [...TENANT_METRICS, ADMISSION_DURATION] }).registry
+    const names = new Metrics({
+      version: 'test',
+      metrics: [...TENANT_METRICS, ADMISSION_DURATION, FAILS_OPEN],
+    }).registry
       .getMetricsAsArray()
       .map(({ name }) => name.replace(/^(workqueue|process)_.*/, '$1_*'));
     expect(rows(section('telemetry.md', 'Metrics')).map(([name]) => name)).to.have.members([...new Set(names)]);
