@@ -8,6 +8,7 @@ import { fields, someText, text } from './untrusted.ts';
 export const CLUSTER_API = 'cluster.x-k8s.io';
 export const DEPLOYMENT_LABEL = `${CLUSTER_API}/deployment-name`;
 export const MACHINES = { group: CLUSTER_API, version: '', plural: 'machines' };
+export const MACHINE_DEPLOYMENTS = { ...MACHINES, plural: 'machinedeployments' };
 
 /** The better first. */
 const VERSIONS = ['v1beta2', 'v1beta1'];

@@ -3,27 +3,29 @@ import type { Api } from '../../informers/api/api.ts';
 import { messageOf } from '../../informers/api/errors.ts';
 import { childOf } from '../../informers/clock.ts';
 import { needsOf } from '../controllers/all.ts';
+import { checkKeptZones } from '../controllers/keep-zone/status.ts';
 import { checkOutOfService } from '../controllers/lifecycle/out-of-service/doctor.ts';
+import { checkAdmission } from './checks/admission.ts';
 import { fail, ok, type Finding } from './checks/finding.ts';
 import { checkHosts } from './checks/hosts.ts';
 import { checkLease, checkRivals } from './checks/leadership.ts';
 import { checkNodes } from './checks/nodes.ts';
 import { checkPermissions } from './checks/permissions.ts';
+import { checkPools } from './checks/pools.ts';
 import { checkRunning } from './checks/running.ts';
 import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
-import { timedOutAfter } from './deadline.ts';
-import { checkKeptZones } from '../controllers/keep-zone/status.ts';
 import { faultOf, fillCaches, type CommandContext } from './context.ts';
-import { explainedRows } from './refusals.ts';
+import { timedOutAfter } from './deadline.ts';
 import type { CommandOutput } from './output.ts';
+import { explainedRows } from './refusals.ts';
 
 const REACH = {
   tenant: 'Check --kubeconfig and --context, and the way to that server.',
   infra: 'Check --infra-kubeconfig, --infra-context or `kubeconfig` in the cloud config, and the way to that server.',
 };
 
-async function examine(context: CommandContext): Promise<Finding[]> {
+async function examine(context: CommandContext, requireRunning: boolean): Promise<Finding[]> {
   const { tenant, timeout, clock } = context;
   const { api, infra, cloud, settings } = tenant;
   const deadline = childOf(new AbortController().signal);
@@ -66,6 +68,8 @@ async function examine(context: CommandContext): Promise<Finding[]> {
             ),
           ],
     ),
+    given([toInfra], 'admission', () => checkAdmission(tenant, requireRunning, signal)),
+    given([toInfra], 'pools', () => checkPools(context, filled, signal)),
     given([toTenant], 'lease', () => checkLease(tenant, signal)),
     given([toTenant, toInfra], 'upstream', () => checkRivals(tenant, signal)),
     given([toTenant], 'out-of-service', () => checkOutOfService(tenant, signal)),
@@ -88,8 +92,8 @@ async function examine(context: CommandContext): Promise<Finding[]> {
   return [...findings, ...asked.flat(), ...objects];
 }
 
-export async function findingsOf(context: CommandContext): Promise<Finding[]> {
-  const examined = await examine(context);
+export async function findingsOf(context: CommandContext, requireRunning: boolean): Promise<Finding[]> {
+  const examined = await examine(context, requireRunning);
   return [...checkSettings(context), ...examined];
 }
 
@@ -97,7 +101,7 @@ export async function findingsOf(context: CommandContext): Promise<Finding[]> {
 export async function doctor(context: CommandContext, requireRunning: boolean): Promise<CommandOutput> {
   const { api, settings } = context.tenant;
   const running = requireRunning ? checkRunning(api, settings, [settings.election], context) : [];
-  const findings = (await Promise.all([findingsOf(context), running])).flat();
+  const findings = (await Promise.all([findingsOf(context, requireRunning), running])).flat();
 
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.flatMap((finding) => [

@@ -1,4 +1,6 @@
 import { expect } from 'chai';
+import { NODE_LABELS } from '../../ccm/controllers/placement/pools.ts';
+import { addMachine } from '../../hack/lab/cluster-api.ts';
 import { ZONE } from '../../hack/lab/hosts.ts';
 import { pod } from '../../hack/lab/pods.ts';
 import type { Outcome } from '../../hack/lab/process.ts';
@@ -42,6 +44,27 @@ describe('doctor', () => {
   beforeEach(async () => {
     await world.hosts.add('metal-a', { zone: 'a', region: 'eu' });
     await world.sim.worker('w1', { host: 'metal-a' });
+  });
+
+  it('prints the right autoscaler labels for a pool, and says so if it may not look', async () => {
+    await world.machines();
+    await addMachine(world.infra, {
+      namespace: world.namespace,
+      cluster: world.clusterName,
+      name: 'w1',
+      deployment: 'pool',
+    });
+    const tell = (zone: string) =>
+      world.infra
+        .machineDeployments(world.namespace)
+        .patch('pool', { metadata: { annotations: { [NODE_LABELS]: `${ZONE}=${zone}` } } });
+    await tell('b');
+    expect((await fromLaptop(world, ['doctor'])).stdout).to.match(
+      /^WARN +pools +pool: .*zone b, but its VMs go to a\n.*annotate.*zone=a,.*region=eu$/m,
+    );
+    await tell('a');
+    expect((await fromLaptop(world, ['doctor'])).stdout).to.match(/^OK +pools/m);
+    expect(await doctor()).to.include('skip pools: these credentials may not list');
   });
 
   it('tells a laptop that a healthy cluster is safe', async () => {

@@ -42,7 +42,10 @@ export async function doctorOfAll(overview: Overview): Promise<CommandOutput> {
   const { targets, visitAll, warnings, settings } = overview;
   const visits = await visitAll(targets, async (tenant) =>
     (
-      await Promise.all([settings.requireRunning ? running(tenant, overview) : [], tenant.withContext(findingsOf)])
+      await Promise.all([
+        settings.requireRunning ? running(tenant, overview) : [],
+        tenant.withContext((context) => findingsOf(context, settings.requireRunning)),
+      ])
     ).flat(),
   );
   const count = ({ findings }: Row, wanted: string): number =>
@@ -55,6 +58,8 @@ export async function doctorOfAll(overview: Overview): Promise<CommandOutput> {
   const worstOf = ({ findings: [first] }: Row): Exclude<Finding, { status: 'ok' }> | undefined =>
     first?.status === 'ok' ? undefined : first;
   const fixes = new Set(tenants.flatMap((row) => worstOf(row) ?? []).map(({ check, fix }) => `Fix (${check}): ${fix}`));
+  const skipped = tenants.flatMap(({ findings }) => findings.filter(({ status }) => status === 'skip'));
+  const unchecked = new Map(skipped.map(({ check, message }) => [check, `Not checked (${check}): ${message}`]));
   const having = (wanted: string): number => tenants.filter(({ status }) => status === wanted).length;
   // A gate must not open because nothing was looked at.
   const failed = having('fail') > 0 || (settings.requireRunning && tenants.length === 0);
@@ -71,6 +76,7 @@ export async function doctorOfAll(overview: Overview): Promise<CommandOutput> {
     },
     [
       ...[...fixes].slice(0, MOST_FIXES),
+      ...unchecked.values(),
       ...warnings.map(asWarning),
       `${counted(tenants.length, 'tenant')}: ${having('fail')} with failures, ${having('warn')} with only warnings.`,
     ],
