@@ -61,6 +61,17 @@ tenantRBAC:
       kind: User
       name: kubevirt-ccm
 
+# The webhooks that place VMs and make a drain of their host safe (docs/drain.md).
+admission:
+  # Needs the VMs in this cluster, and rbac.hosts: watch.
+  enabled: false
+  port: 9443
+  # Without cert-manager, the chart makes the certificate.
+  certManager:
+    enabled: false
+    # An issuer that gives a ca.crt. Empty: one of the release's own.
+    issuerRef: {}
+
 metricsPort: 8080
 # HTTPS with delegated authentication, as cloud-provider-kubevirt serves on 10258. 0 is off.
 securePort: 0
@@ -130,6 +141,7 @@ alerts:
     KubeVirtCCMTopologyDrift: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMDeletionsHeld: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMDrainBlocked: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMLauncherPodsUnplaced: { enabled: true, severity: warning, threshold: 0, for: 1m }
     KubeVirtCCMLoadBalancerPending: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMWorkloadsStranded: { enabled: true, severity: warning, threshold: 0, for: 5m }
 

@@ -40,6 +40,17 @@ reports:
   # The CRD of TenantReports is upgraded and removed with the release, and the reports with it. One release can own it.
   installCRD: true
 
+# The webhooks that place VMs and make a drain of their host safe (docs/drain.md).
+admission:
+  # While no replica answers, VMs cannot be evicted from the profiles' namespaces; with '*' there, they go unprotected.
+  enabled: true
+  port: 9443
+  # Without cert-manager, the chart makes the certificate.
+  certManager:
+    enabled: false
+    # An issuer that gives a ca.crt. Empty: one of the release's own.
+    issuerRef: {}
+
 metricsPort: 8080
 logFormat: text
 verbosity: 0

@@ -21,6 +21,8 @@ alerts:
     KubeVirtCCMTopologyDrift: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMDeletionsHeld: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMDrainBlocked: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMLauncherPodsUnplaced: { enabled: true, severity: warning, threshold: 0, for: 1m }
+    KubeVirtCCMDrainsUnprotected: { enabled: true, severity: warning, for: 2m }
     KubeVirtCCMLoadBalancerPending: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMWorkloadsStranded: { enabled: true, severity: warning, threshold: 0, for: 5m }
     # Ignore NoVMs if your Clusters may have no workers for long.

@@ -1,3 +1,4 @@
+import { rotationPermissions } from '../../ccm/admission/rotation.ts';
 import { testsIn, valueIn, type Condition, type ConfigTest } from '../../ccm/config/condition.ts';
 import { parseConfig } from '../../ccm/config/load.ts';
 import { CONTROLLERS } from '../../ccm/controllers/all.ts';
@@ -80,6 +81,13 @@ export function needsTemplate(): string {
     'needs.controllers': CONTROLLERS.flatMap(linesFor),
     'needs.lease': lines('tenant', leasePermissions({ namespace: NAMESPACE, name: '{{ quote . }}' })),
     'needs.securePort': lines('cluster', REVIEW_PERMISSIONS),
+    'needs.admission': lines(
+      undefined,
+      rotationPermissions({
+        secret: { namespace: NAMESPACE, name: '{{ include "kubevirt-ccm.admissionName" . }}' },
+        configuration: '{{ include "kubevirt-ccm.webhooksName" . }}',
+      }),
+    ),
     'needs.fleet': lines('cluster', [...FLEET_PERMISSIONS, ...permissionsFor(TO_FIND_TENANTS, NAMESPACE)]),
     'needs.fleetLease': lines('namespace', FLEET_LEASE_PERMISSIONS),
   };

@@ -13,7 +13,11 @@ config:
     creationPollTimeout: 60
     selectorless: true
     enableEPSController: true
+  # Cozystack's CAPK live-migrates an evicted VM that can.
+  hostDrain:
+    external: migrates
 rbac:
+  # admission.enabled needs watch.
   hosts: get
 podLabels:
   policy.cozystack.io/allow-to-apiserver: 'true'

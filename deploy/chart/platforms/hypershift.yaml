@@ -10,3 +10,6 @@ config:
   loadBalancer:
     # HyperShift writes the EndpointSlices itself.
     selectorless: true
+  # HyperShift's CAPK live-migrates an evicted VM that can.
+  hostDrain:
+    external: migrates

@@ -3,3 +3,7 @@
 tenantKubeconfig:
   secretName: '{{ include "kubevirt-ccm.clusterName" . }}-admin-kubeconfig'
   key: admin.svc
+config:
+  # Up to v0.11.2, CAPK stops an evicted VM whose strategy is External. Set migrates if yours live-migrates it.
+  hostDrain:
+    external: stops

@@ -78,9 +78,13 @@ KubeVirtCCMDeletionsHeld:
   summary: Nodes without a VM are being kept.
   description: {{ `No Node matches a VMI, so {{ $value }} NotReady Node(s) are not deleted. The namespace may be wrong.` }}
 KubeVirtCCMDrainBlocked:
-  expr: max{{ $by }}(kubevirt_ccm_drains_blocked{{ $only }})
-  summary: Pods in the tenant are holding up a host's drain.
-  description: {{ `Evictions are being refused on {{ $value }} Node(s).` }}
+  expr: max{{ $by }}({ {{- $also }}__name__=~"kubevirt_ccm_(drains_blocked|held_evictions)"})
+  summary: The tenant is holding up a host's drain.
+  description: {{ `At least {{ $value }} VM(s) cannot leave their host yet.` }}
+KubeVirtCCMLauncherPodsUnplaced:
+  expr: max{{ $by }}(kubevirt_ccm_unplaced_launcher_pods{{ $only }})
+  summary: VMs are starting or moving without the placement webhook.
+  description: {{ `In the last hour, {{ $value }} launcher Pod(s) got past it.` }}
 KubeVirtCCMLoadBalancerPending:
   expr: max{{ $by }}(kubevirt_ccm_load_balancers{ {{- $also }}state="pending"})
   summary: LoadBalancer Services have no address.
@@ -91,6 +95,16 @@ KubeVirtCCMWorkloadsStranded:
   summary: Pods or volumes no longer fit where their Node runs.
   description: {{ `A VM has moved, and at least {{ $value }} Pod(s) or volume(s) cannot start there again.` }}
 {{- if not .job }}
+{{- /* Its Deployment is there and silent; or it runs, and launcher Pods show that API servers get no answer. */}}
+KubeVirtCCMDrainsUnprotected:
+  expr: >-
+    (max by (namespace, job) (last_over_time(kubevirt_ccm_eviction_webhook_fails_open[1d])) == 1
+    and on (job) (up or label_join(kube_deployment_created, "job", "/", "namespace", "deployment"))
+    unless on (job) kubevirt_ccm_build_info)
+    or (max by (namespace, job) (kubevirt_ccm_eviction_webhook_fails_open) == 1
+    and on (job) kubevirt_ccm_unplaced_launcher_pods > 0)
+  summary: The eviction webhook does not answer, and fails open.
+  description: A drain of a host now stops or moves VMs with no regard for their tenants.
 {{- /* Each shard says OtherShard of the others' Clusters, so that is the reason only where there is no other. */}}
 KubeVirtCCMTenantUnserved:
   {{- $fine := dig "KubeVirtCCMTenantUnserved" "ignoreReasons" list .rules | concat (list "Serving" "Paused") }}

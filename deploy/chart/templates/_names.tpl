@@ -76,3 +76,8 @@ labels:
 {{- define "kubevirt-ccm.metadataWith" -}}
 {{- merge (include "kubevirt-ccm.metadata" (first .) | fromYaml) (dict "labels" (last . | default dict)) | toYaml -}}
 {{- end }}
+
+{{/* Takes the root and another name. */}}
+{{- define "kubevirt-ccm.metadataNamed" -}}
+{{- set (include "kubevirt-ccm.metadata" (first .) | fromYaml) "name" (last .) | toYaml -}}
+{{- end }}

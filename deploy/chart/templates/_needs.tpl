@@ -161,6 +161,11 @@
 - { scope: cluster, group: "authorization.k8s.io", resource: subjectaccessreviews, verbs: [create] }
 {{- end }}
 
+{{- define "kubevirt-ccm.needs.admission" }}
+- { scope: namespace, group: "", resource: secrets, name: {{ include "kubevirt-ccm.admissionName" . }}, verbs: [list, watch] }
+- { scope: cluster, group: "admissionregistration.k8s.io", resource: mutatingwebhookconfigurations, name: {{ include "kubevirt-ccm.webhooksName" . }}, verbs: [get, list, watch] }
+{{- end }}
+
 {{- define "kubevirt-ccm.needs.fleet" }}
 - { scope: cluster, group: "cluster.x-k8s.io", resource: clusters, verbs: [get, list, watch] }
 - { scope: cluster, group: "", resource: events, verbs: [create, patch], optional: true }

@@ -17,7 +17,11 @@
 {{- define "kubevirt-ccm.needs" -}}
 {{- $on := include "kubevirt-ccm.selected" . | fromYamlArray -}}
 {{- $config := .Values.config | default dict -}}
-{{- include "kubevirt-ccm.needs.controllers" (dict "controllers" $on "config" $config "rbac" .Values.rbac "admission" (.Values.admission).enabled) -}}
+{{- include "kubevirt-ccm.needs.controllers" (dict "controllers" $on "config" $config "rbac" .Values.rbac "admission" (include "kubevirt-ccm.admits" .)) -}}
+{{- end }}
+
+{{- define "kubevirt-ccm.subjects" -}}
+{{- list (dict "kind" "ServiceAccount" "name" (include "kubevirt-ccm.serviceAccountName" .) "namespace" .Release.Namespace) | toYaml -}}
 {{- end }}
 
 {{/* One rule for each resource. Takes root, needs, and the scope to keep if not all are wanted. */}}

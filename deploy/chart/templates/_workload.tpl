@@ -5,6 +5,9 @@ each with a mountPath.
 {{- define "kubevirt-ccm.deployment" }}
 {{- with .root }}
 {{- $selector := include "kubevirt-ccm.selector" . | fromYaml }}
+{{- $admits := include "kubevirt-ccm.admits" . }}
+{{- $volumes := $.volumes }}
+{{- if $admits }}{{ $volumes = append $volumes (include "kubevirt-ccm.admissionVolume" . | fromYaml) }}{{ end }}
 {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
 {{- with .Values.image.digest }}{{ $image = printf "%s@%s" $image . }}{{ end }}
 apiVersion: apps/v1
@@ -57,6 +60,9 @@ spec:
           command: [/bin/kubevirt-cloud-controller-manager]
           args:
             {{- toYaml $.args | nindent 12 }}
+            {{- if $admits }}
+            {{- include "kubevirt-ccm.admissionArgs" . | trim | nindent 12 }}
+            {{- end }}
             - --logging-format={{ .Values.logFormat }}
             - --v={{ .Values.verbosity }}
             {{- range .Values.extraArgs }}
@@ -72,6 +78,10 @@ spec:
             {{- with .Values.securePort }}
             - name: https
               containerPort: {{ . }}
+            {{- end }}
+            {{- if $admits }}
+            - name: admission
+              containerPort: {{ .Values.admission.port }}
             {{- end }}
           {{- /* Only readiness depends on the API servers, so their outages restart nothing. */}}
           startupProbe:
@@ -93,13 +103,13 @@ spec:
             {{- toYaml .Values.securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            {{- range $.volumes }}
+            {{- range $volumes }}
             - name: {{ .name }}
               mountPath: {{ .mountPath }}
               readOnly: true
             {{- end }}
       volumes:
-        {{- range $.volumes }}
+        {{- range $volumes }}
         - {{ omit . "mountPath" | toJson }}
         {{- end }}
 {{- end }}
@@ -150,6 +160,11 @@ spec:
             matchExpressions:
               - { key: kubevirt.io, operator: NotIn, values: [virt-launcher] }
         {{- end }}
+    {{- /* No selector finds the API server, which calls from a host or through a tunnel. The token keeps others out. */}}
+    {{- if include "kubevirt-ccm.admits" . }}
+    - ports:
+        - port: admission
+    {{- end }}
 {{- end }}
 {{- end }}
 

@@ -6,7 +6,7 @@
 {{- end }}
 {{- if .Values.securePort }}{{ $needs = concat $needs (include "kubevirt-ccm.needs.securePort" . | fromYamlArray) }}{{ end }}
 {{- if .Values.rbac.create }}
-{{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "kubevirt-ccm.serviceAccountName" .) "namespace" .Release.Namespace) }}
+{{- $subjects := include "kubevirt-ccm.subjects" . | fromYamlArray }}
 {{- $namespace := (include "kubevirt-ccm.config" . | fromYaml).namespace | default .Release.Namespace }}
 {{- include "kubevirt-ccm.role" (dict "root" . "subjects" $subjects "needs" $needs "scope" "namespace" "namespace" $namespace) }}
 {{- include "kubevirt-ccm.role" (dict "root" . "subjects" $subjects "needs" $needs "scope" "cluster") }}

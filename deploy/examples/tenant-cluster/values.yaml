@@ -1,7 +1,9 @@
 # The cluster is named after the release.
 
 cloudProvider:
-  # Adds the controller, which labels the existing workers in place. No worker is replaced.
+  # Has a fleet serve the Cluster with this profile, such as kamaji. No worker is replaced.
+  profile: ''
+  # Adds a controller of the Cluster's own instead.
   enabled: false
   # Gives the kubelets --cloud-provider=external. Changing it replaces every worker. Run `doctor` first.
   externalKubelet: false
@@ -22,7 +24,15 @@ controlPlane:
   serviceType: LoadBalancer
 
 workers:
+  # One pool for each, whose VMs stay in that zone. Empty: one pool, spread over all zones.
+  # It needs the webhooks: cloudProvider.profile, or kubevirt-ccm.admission.enabled.
+  zones: []
+  # The region of those zones, if their Nodes get one.
+  region: ''
+  # Of each pool.
   replicas: 3
+  # As { min: 0, max: 10 }: leaves each pool's size to cluster-autoscaler.
+  autoscaling: {}
   cores: 2
   memory: 4Gi
   # A container disk of your own that fits kubernetesVersion and bootstrap.

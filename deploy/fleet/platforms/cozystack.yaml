@@ -12,6 +12,8 @@ profiles:
         creationPollTimeout: 60
         selectorless: true
         enableEPSController: true
+      # Cozystack's CAPK live-migrates an evicted VM that can.
+      hostDrain: { external: migrates }
 podLabels:
   policy.cozystack.io/allow-to-apiserver: 'true'
 scrape:

@@ -4,3 +4,6 @@ profiles:
   hypershift:
     mode: beside
     kubeconfigSecret: { name: service-network-admin-kubeconfig, key: kubeconfig }
+    config:
+      # HyperShift's CAPK live-migrates an evicted VM that can.
+      hostDrain: { external: migrates }

@@ -17,5 +17,5 @@
 {{/* What a profile needs, as the per-tenant chart would have it. Takes root and profile. */}}
 {{- define "kubevirt-ccm-fleet.needs" -}}
 {{- $values := dict "mode" (.profile.mode | default "replace") "controllers" list "config" .profile.config -}}
-{{- include "kubevirt-ccm.needs" (dict "Values" (merge $values (pick .root.Values "rbac" "admission"))) -}}
+{{- include "kubevirt-ccm.needs" (dict "Values" (merge $values (pick .root.Values "rbac" "admission" "extraArgs"))) -}}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- if .Values.rbac.create }}
-{{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "kubevirt-ccm.serviceAccountName" .) "namespace" .Release.Namespace) }}
+{{- $subjects := include "kubevirt-ccm.subjects" . | fromYamlArray }}
 {{- $shared := include "kubevirt-ccm.needs.fleet" . | fromYamlArray }}
 {{- range $name, $profile := (include "kubevirt-ccm-fleet.config" . | fromYaml).profiles }}
   {{- $secret := dig "kubeconfigSecret" "name" "{cluster}-kubeconfig" $profile }}

@@ -1,6 +1,12 @@
 {{- $config := include "kubevirt-ccm-fleet.config" . }}
 {{- $volume := dict "name" "config" "mountPath" "/etc/fleet" "configMap" (dict "name" (include "kubevirt-ccm.name" .)) }}
 {{- $account := dict "serviceAccount" (dict "name" (include "kubevirt-ccm.serviceAccountName" .)) }}
+{{- $served := dict "namespaces" list "protected" list "subjects" (include "kubevirt-ccm.subjects" . | fromYamlArray) }}
+{{- range (fromYaml $config).profiles }}
+  {{- $namespaces := dig "namespaces" (list "*") . }}
+  {{- $_ := set $served "namespaces" (concat $served.namespaces $namespaces) }}
+  {{- if dig "config" "hostDrain" "protect" true . }}{{ $_ := set $served "protected" (concat $served.protected $namespaces) }}{{ end }}
+{{- end }}
 {{- range $name, $shard := .Values.shards | default (dict "" dict) }}
 {{- $values := mergeOverwrite (deepCopy $.Values) $account (pick $shard "replicas" "resources") }}
 {{- $root := dict "Shard" $name "Values" $values "Release" $.Release "Chart" $.Chart "Capabilities" $.Capabilities }}
@@ -11,6 +17,9 @@
 {{- with include "kubevirt-ccm.disruptionBudget" $root }}
 ---
 {{- . }}
+{{- end }}
+{{- if include "kubevirt-ccm.admits" $root }}
+{{- include "kubevirt-ccm.admission" (set $served "root" $root) }}
 {{- end }}
 {{- if $values.scrape.enabled }}
 ---

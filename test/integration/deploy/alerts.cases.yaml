@@ -196,8 +196,8 @@ tests:
         exp_alerts:
           - exp_labels: *warning
             exp_annotations:
-              summary: Pods in the tenant are holding up a host's drain.
-              description: Evictions are being refused on 1 Node(s).
+              summary: The tenant is holding up a host's drain.
+              description: At least 1 VM(s) cannot leave their host yet.
       - { alertname: KubeVirtCCMDrainBlocked, eval_time: 16m }
 
   - name: a Service waits for an address, beside others that have one
@@ -240,3 +240,41 @@ tests:
               description: A VM has moved, and at least 3 Pod(s) or volume(s) cannot start there again.
       - { alertname: KubeVirtCCMWorkloadsStranded, eval_time: 6m }
       - { alertname: KubeVirtCCMWorkloadsStranded, eval_time: 13m, exp_alerts: *stranded }
+
+  - name: an eviction is held for one reason and then another
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_drains_blocked{job="t/blue-kubevirt-ccm"}
+        values: 0x17
+      - series: kubevirt_ccm_held_evictions{job="t/blue-kubevirt-ccm",reason="Turn"}
+        values: 2x7 stale
+      - series: kubevirt_ccm_held_evictions{job="t/blue-kubevirt-ccm",reason="NoRoom"}
+        values: _x8 2x7 stale
+    alert_rule_test:
+      - { alertname: KubeVirtCCMDrainBlocked, eval_time: 14m }
+      - alertname: KubeVirtCCMDrainBlocked
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations:
+              summary: The tenant is holding up a host's drain.
+              description: At least 2 VM(s) cannot leave their host yet.
+      - { alertname: KubeVirtCCMDrainBlocked, eval_time: 17m }
+
+  - name: launcher Pods get past the webhook
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_unplaced_launcher_pods{job="t/blue-kubevirt-ccm"}
+        values: 0x2 3x2 0x2
+      - series: kubevirt_ccm_unplaced_launcher_pods{job="t/red-kubevirt-ccm"}
+        values: 9x8
+    alert_rule_test:
+      - { alertname: KubeVirtCCMLauncherPodsUnplaced, eval_time: 3m }
+      - alertname: KubeVirtCCMLauncherPodsUnplaced
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations:
+              summary: VMs are starting or moving without the placement webhook.
+              description: In the last hour, 3 launcher Pod(s) got past it.
+      - { alertname: KubeVirtCCMLauncherPodsUnplaced, eval_time: 6m }

@@ -10,7 +10,10 @@ interface Dashboard {
 /** Features that are off by default, and whose panels are empty then. */
 export const WITH_PANELS = { topology: { keepZone: 'prefer' }, lifecycle: { outOfServiceAfter: '1h' } };
 
-/** Every query of both dashboards' panels and variables, with the variables filled in. */
+/** They have series only while the webhooks are in use. */
+export const OF_WEBHOOKS = /kubevirt_ccm_(held_evictions|unplaced_launcher_pods|admission_duration)/;
+
+/** Every other query of both dashboards' panels and variables, with the variables filled in. */
 export function dashboardQueries(variables: { job: string; namespace: string; cluster: string }): string[] {
   const values: Record<string, string> = { ...variables, __rate_interval: '1m' };
   return ['kubevirt-ccm', 'kubevirt-ccm-overview']
@@ -21,5 +24,6 @@ export function dashboardQueries(variables: { job: string; namespace: string; cl
         .filter(({ type }) => type === 'query')
         .map(({ query }) => query.replace(/^label_values\((.*), (\w+)\)$/, '$1 and on ($2) {$2!=""}')),
     ])
+    .filter((text) => !OF_WEBHOOKS.test(text))
     .map((text) => text.replace(/\$(\w+)/g, (_, name) => values[name]));
 }

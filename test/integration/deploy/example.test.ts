@@ -22,6 +22,37 @@ describe('the tenant-cluster example', () => {
     expect(message).to.contain('needs cloudProvider.enabled');
   });
 
+  it('has a pool for each zone, pinned there and described to the autoscaler, in a fleet', async () => {
+    const workers = { zones: ['a', 'Rack_2'], region: 'west', autoscaling: { min: 0, max: 9 } };
+    const objects = await render({ cloudProvider: { profile: 'kamaji', externalKubelet: true }, workers }, release);
+    expect(one(objects, 'Cluster').metadata.labels).to.eql({ 'ccm.kubevirt.io/profile': 'kamaji' });
+    const pools = objects.filter(({ kind }) => kind === 'MachineDeployment');
+    expect(pools.map(({ metadata }) => metadata.name)).to.eql(['blue-workers-a', 'blue-workers-rack-2']);
+    expect(pools[1]).to.nested.include({ 'spec.template.spec.failureDomain': 'Rack_2' });
+    expect(pools[1].spec).not.to.have.property('replicas');
+    expect(pools[1].metadata).to.have.property('annotations').that.includes({
+      'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': '0',
+      'capacity.cluster-autoscaler.kubernetes.io/labels':
+        'topology.kubernetes.io/zone=Rack_2,topology.kubernetes.io/region=west',
+    });
+    const own = { cloudProvider: { enabled: true }, workers, 'kubevirt-ccm': { admission: { enabled: true } } };
+    expect(kinds(await render(own, release))).to.include('MutatingWebhookConfiguration');
+  });
+
+  for (const [what, values, message] of [
+    [
+      'zones that nothing would enforce',
+      { cloudProvider: { enabled: true }, workers: { zones: ['a'] } },
+      'CAPK ignores',
+    ],
+    ['a misspelt value', { worker: {} }, 'worker'],
+    ['a misspelt value of the workers', { workers: { zone: 'a' } }, 'zone'],
+    ['half a range of sizes', { workers: { autoscaling: { min: 1 } } }, 'max'],
+    ['a range of sizes that is upside down', { workers: { autoscaling: { min: 2, max: 1 } } }, 'above max'],
+  ] as const) {
+    it(`refuses ${what}`, async () => expect(await refusal(values, release)).to.contain(message));
+  }
+
   for (const values of [
     { enabled: false },
     { replicas: 0 },

@@ -35,8 +35,8 @@ const profilesOf = (objects: Manifest[]) => parse(one(objects, 'ConfigMap').data
 const all = <T = Manifest>(objects: Manifest[], kind: string) => objects.filter((each) => each.kind === kind) as T[];
 
 /** Each right, as `verb resource`, with ` in namespace` unless it is cluster-wide. */
-async function rights(profiles: object, args?: string[]) {
-  const each = grantsOf(await render({ profiles }, { ...release, args }), 'fleet').flatMap((grant) =>
+async function rights(profiles: object, args?: string[], enabled = false) {
+  const each = grantsOf(await render({ profiles, admission: { enabled } }, { ...release, args }), 'fleet').flatMap((grant) =>
     ('rules' in grant ? grant.rules : []).flatMap(({ resources, resourceNames, verbs }) =>
       resources!.flatMap((resource) =>
         verbs.map((verb) => [verb, resource, resourceNames, grant.namespace && `in ${grant.namespace}`]),
@@ -143,6 +143,19 @@ describe('the fleet chart', () => {
       ]);
     });
 
+    it("for the webhooks, writes only in the profile's namespaces, and reads of the fleet's own two objects", async () => {
+      const profiles = { default: { namespaces: ['a'] } };
+      const without = await rights(profiles);
+      const name = 'kubevirt-ccm-fleet-admission';
+      expect((await rights(profiles, [], true)).filter((right) => !without.includes(right))).to.have.members([
+        ...watching('virtualmachineinstancemigrations', `mutatingwebhookconfigurations ${name}.fleet`),
+        ...['list', 'watch'].flatMap((verb) => [`${verb} machines`, `${verb} secrets ${name} in fleet`]),
+        ...writing('virtualmachineinstancemigrations in a'),
+        'patch virtualmachines in a',
+        'patch virtualmachineinstances in a',
+      ]);
+    });
+
     it('everywhere for a pattern of namespaces, which RBAC cannot express', async () => {
       expect(await rights({ default: { namespaces: ['a', 'tenant-*'] } })).to.have.members(await rights({}));
     });
@@ -169,6 +182,7 @@ describe('the fleet chart', () => {
         const { namespace, clusterName } = world;
         const values = {
           scrape: { enabled: true },
+          admission: { enabled: false },
           profiles: {
             kamaji: {
               namespaces: [namespace],

@@ -86,7 +86,9 @@ export function matchSnapshot(name: string, objects: Manifest[]) {
   const text = objects
     .toSorted((a, b) => `${a.kind}/${a.metadata.name}`.localeCompare(`${b.kind}/${b.metadata.name}`, 'en'))
     .map((object) => stringify(object, { lineWidth: 0 }))
-    .join('---\n');
+    .join('---\n')
+    // Each render makes a new certificate and token.
+    .replace(/^( +(?:caBundle|ca\.crt|tls\.\w+|token): ).*|^( +path: \/)\w{32}/gm, '$1$2RANDOM');
   if (process.env.UPDATE_SNAPSHOTS) writeFileSync(file, text);
   expect(text, 'UPDATE_SNAPSHOTS=1 accepts the change').to.equal(readFileSync(file, 'utf8'));
 }

@@ -4,11 +4,15 @@ import { until } from '../../../hack/lab/wait.ts';
 import type { World } from '../../support/world.ts';
 import type { Manifest } from './helm.ts';
 
+/** In a Service's spec: nothing routes to a cluster IP here, so the API server is to call its webhooks on loopback. */
+export const ON_LOOPBACK = { type: 'ExternalName', externalName: 'localhost', clusterIP: null };
+
 /** Creates the objects for this test. An unknown field is an error. */
 export async function apply(world: World, api: Api, objects: Manifest[]) {
   for (const object of objects) {
     const collection = api.of(object.apiVersion, object.kind, object.metadata.namespace);
-    await api.request('POST', `${collection.path}?fieldValidation=Strict`, object);
+    const sent = object.kind === 'Service' ? { ...object, spec: { ...object.spec, ...ON_LOOPBACK } } : object;
+    await api.request('POST', `${collection.path}?fieldValidation=Strict`, sent);
     world.defer(() => collection.delete(object.metadata.name));
   }
 }

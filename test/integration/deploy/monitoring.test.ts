@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
+import { FAILS_OPEN } from '../../../ccm/admission/rotation.ts';
+import { ADMISSION_DURATION } from '../../../ccm/admission/server.ts';
 import { FLEET_METRICS } from '../../../ccm/fleet/metrics.ts';
 import { TENANT_METRICS } from '../../../ccm/tenant/tenant.ts';
 import { useWorld } from '../../support/world.ts';
@@ -37,7 +39,9 @@ describe('the monitoring chart', () => {
 
   it('shows every metric of the controllers on a panel or in an alert', async () => {
     const shown = JSON.stringify(await render({}, release));
-    const names = [...TENANT_METRICS, ...Object.values(FLEET_METRICS)].map(({ name }) => name);
+    const names = [ADMISSION_DURATION, FAILS_OPEN, ...TENANT_METRICS, ...Object.values(FLEET_METRICS)].map(
+      ({ name }) => name,
+    );
     // Readiness says that.
     expect(names.filter((name) => !shown.includes(name))).to.eql(['kubevirt_ccm_informer_synced']);
   });

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { Sandbox } from '../../../hack/lab/sandbox.ts';
 import { eventually } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
-import { dashboardQueries, WITH_PANELS } from './dashboards.ts';
+import { dashboardQueries, OF_WEBHOOKS, WITH_PANELS } from './dashboards.ts';
 import { MONITORING, needs, render, rulesOf } from './helm.ts';
 import { alertsOf, query, scrapeConfig, startPrometheus, startVictoria, startVmalert } from './storages.ts';
 
@@ -64,7 +64,8 @@ describe('a real controller, scraped by Prometheus and by VictoriaMetrics', () =
     ];
     for (const text of queries) {
       await query(victoria, text);
-      const answered = async () => (await query(prometheus, text)).length > 0 || text.includes('kubevirt_ccm_fleet_');
+      const answered = async () =>
+        (await query(prometheus, text)).length > 0 || OF_WEBHOOKS.test(text) || text.includes('kubevirt_ccm_fleet_');
       await eventually(answered, { what: `an answer to ${text}` });
     }
   });

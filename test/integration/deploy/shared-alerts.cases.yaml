@@ -183,3 +183,42 @@ tests:
               summary: No shard of the fleet serves a labelled Cluster.
               description: New Nodes of t/blue keep their taint. The reason is TenantSuspended.
       - { alertname: KubeVirtCCMTenantUnserved, eval_time: 23m }
+
+  - name: webhooks stop answering, and only those that fail open and are still installed count
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_eviction_webhook_fails_open{namespace="f",job="f/dead"}
+        values: 1x4 stale
+      - series: kubevirt_ccm_build_info{namespace="f",job="f/dead"}
+        values: 1x4 stale
+      - series: kube_deployment_created{namespace="f",deployment="dead",job="state"}
+        values: 1x12
+      - series: kubevirt_ccm_eviction_webhook_fails_open{namespace="f",job="f/closed"}
+        values: 0x4 stale
+      - series: kubevirt_ccm_build_info{namespace="f",job="f/closed"}
+        values: 1x4 stale
+      - series: up{namespace="f",job="f/closed"}
+        values: 1x4 0x7
+      - series: kubevirt_ccm_eviction_webhook_fails_open{namespace="f",job="f/uninstalled"}
+        values: 1x4 stale
+      - series: kubevirt_ccm_build_info{namespace="f",job="f/uninstalled"}
+        values: 1x4 stale
+      - series: kubevirt_ccm_eviction_webhook_fails_open{namespace="f",job="f/cut-off"}
+        values: 1x12
+      - series: kubevirt_ccm_build_info{namespace="f",job="f/cut-off"}
+        values: 1x12
+      - series: up{namespace="f",job="f/cut-off"}
+        values: 1x12
+      - series: kubevirt_ccm_unplaced_launcher_pods{namespace="f",job="f/cut-off"}
+        values: 0x4 1x7
+    alert_rule_test:
+      - { alertname: KubeVirtCCMDrainsUnprotected, eval_time: 4m }
+      - alertname: KubeVirtCCMDrainsUnprotected
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: f, job: f/dead }
+            exp_annotations: &unprotected
+              summary: The eviction webhook does not answer, and fails open.
+              description: A drain of a host now stops or moves VMs with no regard for their tenants.
+          - exp_labels: { severity: warning, namespace: f, job: f/cut-off }
+            exp_annotations: *unprotected

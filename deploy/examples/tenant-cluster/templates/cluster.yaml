@@ -6,6 +6,10 @@ apiVersion: cluster.x-k8s.io/{{ include "tenant-cluster.clusterAPI" . }}
 kind: Cluster
 metadata:
   {{- include "tenant-cluster.metadata" . | nindent 2 }}
+  {{- with .Values.cloudProvider.profile }}
+  labels:
+    ccm.kubevirt.io/profile: {{ quote . }}
+  {{- end }}
 spec:
   clusterNetwork:
     pods:

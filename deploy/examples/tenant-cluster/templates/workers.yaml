@@ -1,8 +1,12 @@
-{{- if and .Values.cloudProvider.externalKubelet (not .Values.cloudProvider.enabled) }}
-{{- fail "cloudProvider.externalKubelet needs cloudProvider.enabled: nothing else would clear the workers' taint" }}
-{{- end }}
-{{- if .Values.cloudProvider.externalKubelet }}
 {{- $ccm := index .Subcharts "kubevirt-ccm" }}
+{{- $inFleet := .Values.cloudProvider.profile }}
+{{- if and .Values.workers.zones (not $inFleet) (not (and $ccm (include "kubevirt-ccm.admits" $ccm))) }}
+{{- fail "workers.zones needs cloudProvider.profile, or cloudProvider.enabled with kubevirt-ccm.admission.enabled: CAPK ignores a failureDomain" }}
+{{- end }}
+{{- if and .Values.cloudProvider.externalKubelet (not $inFleet) }}
+{{- if not $ccm }}
+{{- fail "cloudProvider.externalKubelet needs cloudProvider.enabled or cloudProvider.profile: nothing else would clear the workers' taint" }}
+{{- end }}
 {{- $selected := has "cloud-node-controller" (include "kubevirt-ccm.selected" $ccm | fromYamlArray) }}
 {{- $runs := and $ccm.Values.enabled (gt (int $ccm.Values.replicas) 0) $selected (dig "instancesV2" "enabled" true ($ccm.Values.config | default dict)) }}
 {{- $dryRun := regexMatch "(^| )--dry.run( |$|=[1tT])" (join " " $ccm.Values.extraArgs) }}
@@ -32,23 +36,45 @@ metadata:
 spec:
   {{- toYaml $template.spec | nindent 2 }}
 {{- end }}
+{{- $workers := .Values.workers }}
+{{- if gt (int ($workers.autoscaling).min) (int ($workers.autoscaling).max) }}
+{{- fail "workers.autoscaling: min is above max" }}
+{{- end }}
+{{- range $zone := $workers.zones | default (list "") }}
 ---
-apiVersion: cluster.x-k8s.io/{{ include "tenant-cluster.clusterAPI" . }}
+apiVersion: cluster.x-k8s.io/{{ include "tenant-cluster.clusterAPI" $ }}
 kind: MachineDeployment
 metadata:
-  name: {{ printf "%s-workers" .Release.Name | quote }}
-  namespace: {{ .Release.Namespace | quote }}
+  name: {{ list $.Release.Name "workers" ($zone | lower | replace "_" "-") | compact | join "-" | quote }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- with $workers.autoscaling }}
+  annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: {{ quote .min }}
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: {{ quote .max }}
+    {{- /* An empty pool has no Node to learn these from. */}}
+    capacity.cluster-autoscaler.kubernetes.io/cpu: {{ quote $workers.cores }}
+    capacity.cluster-autoscaler.kubernetes.io/memory: {{ quote $workers.memory }}
+    {{- if $zone }}
+    capacity.cluster-autoscaler.kubernetes.io/labels: topology.kubernetes.io/zone={{ $zone }}{{ with $workers.region }},topology.kubernetes.io/region={{ . }}{{ end }}
+    {{- end }}
+  {{- end }}
 spec:
-  clusterName: {{ .Release.Name | quote }}
-  replicas: {{ .Values.workers.replicas }}
+  clusterName: {{ $.Release.Name | quote }}
+  {{- if not $workers.autoscaling }}
+  replicas: {{ $workers.replicas }}
+  {{- end }}
   selector:
     matchLabels: {}
   template:
     spec:
-      clusterName: {{ .Release.Name | quote }}
-      version: {{ .Values.kubernetesVersion | quote }}
+      clusterName: {{ $.Release.Name | quote }}
+      version: {{ $.Values.kubernetesVersion | quote }}
+      {{- with $zone }}
+      failureDomain: {{ quote . }}
+      {{- end }}
       bootstrap:
         configRef:
           {{- $refs.bootstrap | nindent 10 }}
       infrastructureRef:
         {{- $refs.machine | nindent 8 }}
+{{- end }}

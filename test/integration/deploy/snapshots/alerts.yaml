@@ -79,10 +79,21 @@ spec:
             tenant_cluster: blue
         - alert: KubeVirtCCMDrainBlocked
           annotations:
-            description: Evictions are being refused on {{ $value }} Node(s).
-            summary: Pods in the tenant are holding up a host's drain.
-          expr: max(kubevirt_ccm_drains_blocked{job="tenant-blue/blue-kubevirt-ccm"}) > 0
+            description: At least {{ $value }} VM(s) cannot leave their host yet.
+            summary: The tenant is holding up a host's drain.
+          expr: max({job="tenant-blue/blue-kubevirt-ccm",__name__=~"kubevirt_ccm_(drains_blocked|held_evictions)"}) > 0
           for: 15m
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
+        - alert: KubeVirtCCMLauncherPodsUnplaced
+          annotations:
+            description: In the last hour, {{ $value }} launcher Pod(s) got past it.
+            summary: VMs are starting or moving without the placement webhook.
+          expr: max(kubevirt_ccm_unplaced_launcher_pods{job="tenant-blue/blue-kubevirt-ccm"}) > 0
+          for: 1m
           labels:
             job: tenant-blue/blue-kubevirt-ccm
             namespace: tenant-blue

@@ -42,6 +42,8 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 data:
   cloud-config: |
+    hostDrain:
+      external: migrates
     infraLabels:
       apps.cozystack.io/application.group: apps.cozystack.io
       apps.cozystack.io/application.kind: Kubernetes
@@ -79,7 +81,7 @@ spec:
         app.kubernetes.io/name: kubevirt-ccm
         policy.cozystack.io/allow-to-apiserver: "true"
       annotations:
-        checksum/config: 2765ae282490957a71074c726d12654355477a5deb2ebce07f428b3a7278ef6a
+        checksum/config: 0381d2a9b9851baf04c013596e3b3a89295fe4868eccc30813a0366cd9274961
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true

@@ -23,6 +23,13 @@ rules:
       - create
       - patch
   - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - ""
     resources:
       - nodes
@@ -56,6 +63,14 @@ rules:
       - create
       - patch
       - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachineinstancemigrations
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - kubevirt.io
     resources:
@@ -96,6 +111,46 @@ rules:
       - create
       - patch
       - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachineinstancemigrations
+    verbs:
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachineinstances
+    verbs:
+      - patch
+  - apiGroups:
+      - kubevirt.io
+    resources:
+      - virtualmachines
+    verbs:
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:admission
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+rules:
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    resourceNames:
+      - kubevirt-ccm-fleet-admission.fleet
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -153,6 +208,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:default
+subjects:
+  - kind: ServiceAccount
+    name: kubevirt-ccm-fleet
+    namespace: fleet
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:admission
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:admission
 subjects:
   - kind: ServiceAccount
     name: kubevirt-ccm-fleet
@@ -389,11 +461,17 @@ spec:
             - fleet
             - --fleet-config=/etc/fleet/fleet-config
             - --metrics-bind-address=:8080
+            - --admission-bind-address=:9443
+            - --admission-cert-dir=/etc/admission
+            - --admission-secret=fleet/kubevirt-ccm-fleet-admission
+            - --admission-configuration=kubevirt-ccm-fleet-admission.fleet
             - --logging-format=text
             - --v=0
           ports:
             - name: metrics
               containerPort: 8080
+            - name: admission
+              containerPort: 9443
           startupProbe:
             httpGet:
               path: /healthz
@@ -430,10 +508,85 @@ spec:
             - name: config
               mountPath: /etc/fleet
               readOnly: true
+            - name: admission
+              mountPath: /etc/admission
+              readOnly: true
       volumes:
         - configMap:
             name: kubevirt-ccm-fleet
           name: config
+        - name: admission
+          projected:
+            sources:
+              - secret:
+                  name: kubevirt-ccm-fleet-admission
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: kubevirt-ccm-fleet-admission.fleet
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+webhooks:
+  - name: pods.ccm.kubevirt.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: fleet
+        name: kubevirt-ccm-fleet-admission
+        port: 9443
+        path: /RANDOM/pods
+      caBundle: RANDOM
+    rules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        resources:
+          - pods
+        operations:
+          - CREATE
+        scope: Namespaced
+    sideEffects: None
+    timeoutSeconds: 5
+    failurePolicy: Ignore
+    objectSelector:
+      matchExpressions:
+        - key: kubevirt.io
+          operator: In
+          values:
+            - virt-launcher
+        - key: cluster.x-k8s.io/cluster-name
+          operator: Exists
+  - name: evictions.ccm.kubevirt.io
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        namespace: fleet
+        name: kubevirt-ccm-fleet-admission
+        port: 9443
+        path: /RANDOM/evictions
+      caBundle: RANDOM
+    rules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        resources:
+          - pods/eviction
+        operations:
+          - CREATE
+        scope: Namespaced
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+    failurePolicy: Ignore
+    matchConditions:
+      - name: launcher-pods
+        expression: request.name.startsWith('virt-launcher-')
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -462,6 +615,8 @@ spec:
                 operator: NotIn
                 values:
                   - virt-launcher
+    - ports:
+        - port: admission
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -479,6 +634,26 @@ spec:
     matchLabels:
       app.kubernetes.io/name: kubevirt-ccm-fleet
       app.kubernetes.io/instance: kubevirt-ccm-fleet
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:admission
+  namespace: fleet
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - kubevirt-ccm-fleet-admission
+    verbs:
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -504,6 +679,24 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:admission
+  namespace: fleet
+  labels:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:admission
+subjects:
+  - kind: ServiceAccount
+    name: kubevirt-ccm-fleet
+    namespace: fleet
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: kubevirt-ccm-fleet:fleet:kubevirt-ccm-fleet:own:lease
   namespace: fleet
   labels:
@@ -518,6 +711,39 @@ subjects:
   - kind: ServiceAccount
     name: kubevirt-ccm-fleet
     namespace: fleet
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+  name: kubevirt-ccm-fleet-admission
+  namespace: fleet
+data:
+  ca.crt: RANDOM
+  tls.crt: RANDOM
+  tls.key: RANDOM
+  token: RANDOM
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+  name: kubevirt-ccm-fleet-admission
+  namespace: fleet
+spec:
+  selector:
+    app.kubernetes.io/name: kubevirt-ccm-fleet
+    app.kubernetes.io/instance: kubevirt-ccm-fleet
+  ports:
+    - name: admission
+      port: 9443
+      targetPort: admission
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -9,6 +9,8 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 data:
   cloud-config: |
+    hostDrain:
+      external: migrates
     instancesV2:
       zoneAndRegionEnabled: false
     loadBalancer:
@@ -40,7 +42,7 @@ spec:
         app.kubernetes.io/instance: blue
         app.kubernetes.io/name: kubevirt-ccm
       annotations:
-        checksum/config: 63f748237dba1aa6f19ca335216e4753b7bbd4a81de544bbb4722b4b8c3478cf
+        checksum/config: ea5d3772cc89ac144139567504dffe5227a8e6752ba7a4113998cc01002f63bb
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true

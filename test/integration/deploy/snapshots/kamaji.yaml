@@ -44,6 +44,8 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 data:
   cloud-config: |
+    hostDrain:
+      external: stops
     namespace: tenant-blue
 ---
 apiVersion: apps/v1
@@ -71,7 +73,7 @@ spec:
         app.kubernetes.io/instance: blue
         app.kubernetes.io/name: kubevirt-ccm
       annotations:
-        checksum/config: 80b8e54b7b2b52d304ff43dcafd6ebfd26a4dc94f5f4e9832ec40be8e33e9368
+        checksum/config: cb4ce139460208def3f5feb94cb552729a67d4c5fa1d63fdd2e34ed17c33ab88
     spec:
       serviceAccountName: blue-kubevirt-ccm
       automountServiceAccountToken: true

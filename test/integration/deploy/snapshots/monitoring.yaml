@@ -37,10 +37,26 @@ spec:
             severity: critical
         - alert: KubeVirtCCMDrainBlocked
           annotations:
-            description: Evictions are being refused on {{ $value }} Node(s).
-            summary: Pods in the tenant are holding up a host's drain.
-          expr: max by (namespace, job, tenant_namespace, tenant_cluster) (kubevirt_ccm_drains_blocked) > 0
+            description: At least {{ $value }} VM(s) cannot leave their host yet.
+            summary: The tenant is holding up a host's drain.
+          expr: max by (namespace, job, tenant_namespace, tenant_cluster) ({__name__=~"kubevirt_ccm_(drains_blocked|held_evictions)"}) > 0
           for: 15m
+          labels:
+            severity: warning
+        - alert: KubeVirtCCMDrainsUnprotected
+          annotations:
+            description: A drain of a host now stops or moves VMs with no regard for their tenants.
+            summary: The eviction webhook does not answer, and fails open.
+          expr: (max by (namespace, job) (last_over_time(kubevirt_ccm_eviction_webhook_fails_open[1d])) == 1 and on (job) (up or label_join(kube_deployment_created, "job", "/", "namespace", "deployment")) unless on (job) kubevirt_ccm_build_info) or (max by (namespace, job) (kubevirt_ccm_eviction_webhook_fails_open) == 1 and on (job) kubevirt_ccm_unplaced_launcher_pods > 0)
+          for: 2m
+          labels:
+            severity: warning
+        - alert: KubeVirtCCMLauncherPodsUnplaced
+          annotations:
+            description: In the last hour, {{ $value }} launcher Pod(s) got past it.
+            summary: VMs are starting or moving without the placement webhook.
+          expr: max by (namespace, job, tenant_namespace, tenant_cluster) (kubevirt_ccm_unplaced_launcher_pods) > 0
+          for: 1m
           labels:
             severity: warning
         - alert: KubeVirtCCMLoadBalancerPending
