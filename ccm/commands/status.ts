@@ -1,10 +1,12 @@
 import { UsageError } from '../config/usage-error.ts';
+import type { TenantHealth } from '../controllers/health/health.ts';
 import { keptZoneLines, keptZoneRows, type KeptZoneRow } from '../controllers/keep-zone/status.ts';
 import { tenantServices } from '../controllers/service/services.ts';
 import { groupBy } from '../scheduling/groups.ts';
 import { listed } from '../scheduling/wording.ts';
 import { tenantNodes } from '../state/nodes.ts';
 import { faultOf, fillCaches, missingVmisHint, sameServer, type CommandContext } from './context.ts';
+import { checkStatus, healthLines, healthOfTenant } from './health.ts';
 import { inBlocks, someOf, table, type CommandOutput } from './output.ts';
 import { explainedRows, type ExplainedRow } from './refusals.ts';
 import { strandedByNode, strandedLines, surveyStranded, type StrandedRow } from './stranded.ts';
@@ -16,6 +18,11 @@ const NO_ZONE = '<none>';
 type StatusRow = ExplainedRow & { stranded: string[] };
 
 export interface Status {
+  health: TenantHealth['health'];
+  healthProblems: TenantHealth['problems'];
+  readyNodes: number | null;
+  /** Under the VMs that are up. */
+  hosts: number | null;
   nodes: StatusRow[];
   zones: Record<string, number>;
   services: ServiceRow[];
@@ -70,8 +77,8 @@ function serviceTable(services: ServiceRow[]): string[] {
   return rows.length > 0 ? [...table(['SERVICE', 'INFRA SERVICE', 'ADDRESS', 'STATE'], rows), ...obstacles] : [];
 }
 
-/** Each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */
-export async function status(context: CommandContext): Promise<CommandOutput<Status>> {
+/** The tenant's health, each Node's place and state, the Nodes in each zone, and each LoadBalancer Service. */
+export async function status(context: CommandContext, check = false): Promise<CommandOutput<Status>> {
   const { tenant } = context;
   const part = tenant.sharedCaches.built(tenantNodes);
   await fillCaches(context);
@@ -79,7 +86,11 @@ export async function status(context: CommandContext): Promise<CommandOutput<Sta
   const vital = part ? [part.cache, part.instances.cache] : tenant.caches;
   const fatal = vital.flatMap((cache) => faultOf(context, cache) ?? []);
   if (fatal.length > 0) throw new UsageError(...fatal);
-  const [stranded, { rows, doubts }] = await Promise.all([surveyStranded(context), explainedRows(context)]);
+  const [stranded, { rows, doubts }, health] = await Promise.all([
+    surveyStranded(context),
+    explainedRows(context),
+    healthOfTenant(context),
+  ]);
   const strandedOn = strandedByNode(stranded);
   const nodes = rows.map((row) => ({ ...row, stranded: strandedOn.get(row.name) ?? [] }));
   const same = sameServer(tenant);
@@ -88,7 +99,7 @@ export async function status(context: CommandContext): Promise<CommandOutput<Sta
     ...tenant.caches.map((cache) => faultOf(context, cache)),
     ...doubts,
     nodes.length > 0 &&
-      nodes.every(({ vmi }) => !vmi) &&
+      nodes.every(({ vmi, state }) => !vmi && state !== 'stopped' && state !== 'down') &&
       `no Node has a VMI in infra namespace "${tenant.namespace}"; ${missingVmisHint(tenant, '--namespace')}`,
   ].filter((warning) => typeof warning === 'string');
   const counts = new Map<string, number>();
@@ -111,10 +122,15 @@ export async function status(context: CommandContext): Promise<CommandOutput<Sta
     serviceTable(services ?? []),
     orphans.length > 0 ? [`Infra Services with no tenant Service: ${someOf(orphans)}`] : [],
     warnings.map((warning) => `Warning: ${warning}`),
+    healthLines(health),
   ];
   return {
     lines: inBlocks(blocks),
     json: {
+      health: health.health,
+      healthProblems: health.problems,
+      readyNodes: health.nodes?.ready ?? null,
+      hosts: health.hosts ?? null,
       nodes,
       zones: Object.fromEntries(zones),
       services: services ?? [],
@@ -125,5 +141,6 @@ export async function status(context: CommandContext): Promise<CommandOutput<Sta
       warnings,
     },
     failed: false,
+    status: check ? checkStatus([health.health]) : undefined,
   };
 }

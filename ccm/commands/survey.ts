@@ -2,6 +2,8 @@ import { keyOf } from '../../informers/cache/store.ts';
 import { isFresh } from '../../informers/cache/view.ts';
 import type { Notice } from '../../providers/terms.ts';
 import { tenantNodes, type Nodes } from '../state/nodes.ts';
+import { isStopped } from '../controllers/health/outages.ts';
+import { machineOf } from '../controllers/health/workers.ts';
 import { describeDifference, FOREIGN_PROVIDER_ID } from '../controllers/node/notices.ts';
 import { planNode } from '../controllers/node/plan.ts';
 import { INSTANCE_TYPE } from '../state/node-policy.ts';
@@ -22,7 +24,7 @@ export interface NodeRow {
   host: string | null;
   zone: string | null;
   region: string | null;
-  state: 'in sync' | 'waiting' | 'drifted' | 'unknown' | 'unmanaged';
+  state: 'in sync' | 'waiting' | 'drifted' | 'stopped' | 'down' | 'unknown' | 'unmanaged';
   reason: string | null;
   differences: string[];
   maintenance: { reason: string; message: string } | null;
@@ -38,7 +40,7 @@ export interface ServiceRow {
   obstacles?: Notice[];
 }
 
-function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow {
+function nodeRow({ settings, cloud: { machines } }: Tenant, nodes: Nodes, node: TenantNode): NodeRow {
   const managed = nodes.isManaged(node);
   const lookup = nodes.instances.lookup(node);
   const instance = !managed ? nodes.wouldMatch(node) : lookup.state === 'found' ? lookup.instance : undefined;
@@ -56,6 +58,8 @@ function nodeRow({ settings }: Tenant, nodes: Nodes, node: TenantNode): NodeRow 
   if (!managed) return row('unmanaged', instance ? FOREIGN_PROVIDER_ID.reason : null);
   const plan = planNode(node, lookup, nodes.policy);
   if (plan.kind !== 'resync') return row('waiting', plan.kind === 'wait' ? plan.reason : QUEUED);
+  const machine = plan.unknown === 'VMINotFound' && machines && machineOf(node, nodes, machines);
+  if (machine) return row(isStopped(machine) ? 'stopped' : 'down');
 
   // Without the controller's config, what it copies from hosts cannot be judged.
   const judged = (key: string): boolean => settings.configured || [...TOPOLOGY_LABELS, ...INSTANCE_TYPE].includes(key);

@@ -14,6 +14,8 @@ const FIXES = {
 
 export const UNSERVED_REASONS = Object.keys(FIXES);
 
+export const isUnserved = (reason: string): reason is keyof typeof FIXES => UNSERVED_REASONS.includes(reason);
+
 export const unserved = (reason: keyof typeof FIXES, message: string): Problem => ({
   health: 'Unknown',
   reason,

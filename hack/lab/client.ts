@@ -1,5 +1,11 @@
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type OutgoingHttpHeaders } from 'node:http2';
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+
+interface Table {
+  columnDefinitions: { name: string; priority: number }[];
+  rows: { cells: (string | number | null)[]; object: { metadata: { namespace: string } } }[];
+}
 
 export class ApiError extends Error {
   constructor(
@@ -80,6 +86,20 @@ export class Client {
       });
       stream.end(body === undefined ? undefined : JSON.stringify(body));
     });
+  }
+
+  /** The cells that `kubectl get` prints, under their header. */
+  async table(path: string): Promise<string[][]> {
+    const stream = this.open({ ':path': path, accept: 'application/json;as=Table;g=meta.k8s.io;v=v1' }).end();
+    const { columnDefinitions, rows } = (await json(stream)) as Table;
+    const shown = columnDefinitions.flatMap(({ priority }, index) => (priority ? [] : index));
+    return [
+      ['NAMESPACE', ...shown.map((index) => columnDefinitions[index]?.name.toUpperCase() ?? '')],
+      ...rows.map(({ cells, object }) => [
+        object.metadata.namespace,
+        ...shown.map((index) => String(cells[index] ?? '')),
+      ]),
+    ];
   }
 
   /** Drops the connection; the next request makes a new one. */

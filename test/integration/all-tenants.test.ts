@@ -53,10 +53,11 @@ describe('-A', () => {
       table(gate),
     ]);
     expect(status.code).to.equal(1);
-    expect(status.cells('state').slice(0, 3)).to.deep.equal(['new unreadable', 'typo unreadable', 'green waiting']);
-    expect(status.cells('state').slice(3)).to.have.members(['blue in sync', 'twin in sync']);
+    const states = ['new unreadable', 'typo unreadable', 'twin in sync', 'green waiting', 'blue in sync'];
+    expect(status.cells('state')).to.deep.equal(states);
+    expect(status.cells('health').slice(2)).to.deep.equal(['twin Unknown', 'green Healthy', 'blue Healthy']);
     expect(status.cells('error').slice(0, 2).join()).to.match(/new SecretMissing.*typo UnknownProfile/);
-    expect(statusTable.stdout).to.match(/ green +1\/2 +1 +0\/0 +waiting: 1 Node waiting \(VMINotFound\)$/m);
+    expect(statusTable.stdout).to.match(/ green +Healthy +1\/2 +1 +1 +0\/0 +1 Node waiting \(VMINotFound\)$/m);
     expect(doctor).to.include({ code: 1, ok: false });
     expect(doctorTable.stdout)
       .to.include("Check that the VM is in the Cluster's namespace")

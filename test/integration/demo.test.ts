@@ -17,6 +17,9 @@ describe('the demo', () => {
     expect(demo.stdout).to.match(
       /StatefulSet default\/orders +volume stranded[^]*Event ZoneMismatch: Volume orders-data/,
     );
+    expect(demo.stdout).to.match(
+      /blue +Degraded +2\/3 .*w3: its host \S+ has been NotReady[^]*red +AtRisk +3\/3 +1 +1 +all 3/,
+    );
     expect(demo.stdout).to.include('Every step held');
 
     const kubeconfig = /--kubeconfig (\S+)'/.exec(demo.stdout)![1];

@@ -299,7 +299,7 @@ export class World {
       ...[...this.tenants].map(({ api }) => wipeTenant(api)),
       infra.services().wipe({ labelSelector: 'component!=apiserver' }),
       ...[infra.nodes, infra.endpointSlices(), infra.vmis(), infra.vms(), infra.migrations()].map((c) => c.wipe()),
-      ...[infra.pods(), infra.events(), infra.secrets(), infra.quotas()].map((c) => c.wipe()),
+      ...[infra.pods(), infra.events(), infra.leases('default'), infra.secrets(), infra.quotas()].map((c) => c.wipe()),
     ]);
   }
 

@@ -1,23 +1,28 @@
+import { HEALTHS } from '../../controllers/health/health.ts';
 import { listed } from '../../scheduling/wording.ts';
+import { healthFromInfra } from '../health.ts';
 import { counted, type CommandOutput } from '../output.ts';
 import { status, type Status } from '../status.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
 
-/** Worst first. Only an unreadable tenant makes the exit status 1. */
+/** How far the controller has got with a tenant, worst first. Without --check, only the first makes the exit status 1. */
 const STATES = ['unreadable', 'waiting', 'stranded', 'degraded', 'in sync'] as const;
 
 /** All that is kept of a tenant's status. */
-interface Summary {
+interface Summary extends Pick<Status, 'health' | 'healthProblems' | 'hosts'> {
   state: (typeof STATES)[number];
-  nodes: Record<'total' | 'inSync' | 'waiting' | 'drifted' | 'unknown' | 'unmanaged' | 'maintenance', number> | null;
+  nodes: Record<
+    'total' | 'ready' | 'inSync' | 'waiting' | 'drifted' | 'unknown' | 'unmanaged' | 'maintenance',
+    number
+  > | null;
   zones: number | null;
   services: Record<'total' | 'ready', number> | null;
   stranded: number | null;
   problems: string[];
 }
 
-const UNREADABLE: Summary = {
+const UNREADABLE: Omit<Summary, 'health' | 'healthProblems' | 'hosts'> = {
   state: 'unreadable',
   nodes: null,
   zones: null,
@@ -51,6 +56,8 @@ function summarise(whole: Status): Summary {
     ...some(troubled, 'Service', 'not ready', troubles),
     ...nodesThat('drifted'),
     ...nodesThat('unknown'),
+    ...nodesThat('down'),
+    ...nodesThat('stopped'),
     ...some(marked, 'Node', 'in maintenance', marked),
     ...some(unkept, 'VM', 'not kept in a zone', unkept),
     ...some(orphans, 'infra Service', 'left over'),
@@ -59,9 +66,13 @@ function summarise(whole: Status): Summary {
   ];
   const waiting = inState('waiting').length;
   return {
+    health: whole.health,
+    healthProblems: whole.healthProblems,
+    hosts: whole.hosts,
     state: waiting > 0 ? 'waiting' : stranded.length > 0 ? 'stranded' : problems.length > 0 ? 'degraded' : 'in sync',
     nodes: {
       total: nodes.length,
+      ready: whole.readyNodes ?? 0,
       inSync: inState('in sync').length,
       waiting,
       drifted: inState('drifted').length,
@@ -76,39 +87,52 @@ function summarise(whole: Status): Summary {
   };
 }
 
-export async function statusOfAll({ targets, visitAll, warnings }: Overview): Promise<CommandOutput> {
+export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
+  const { targets, visitAll, warnings, infra, round } = overview;
   const visits = await visitAll(targets, ({ withContext }) =>
     withContext(async (each) => summarise((await status(each)).json)),
   );
   const rows = visits.map((visit): TenantRow & Summary => {
-    if (!visit.answer) return { ...tenantRow(visit), ...UNREADABLE };
+    if (!visit.answer) {
+      const { health, problems, hosts = null } = healthFromInfra(visit.target.cluster, visit.fault, infra, round.clock);
+      return { ...tenantRow(visit), health, healthProblems: problems, hosts, ...UNREADABLE };
+    }
     const { answer, skipped } = visit;
     const state = answer.state === 'in sync' && skipped.length > 0 ? 'degraded' : answer.state;
     return { ...tenantRow(visit), ...answer, state, problems: [...answer.problems, ...skipped] };
   });
-  const tenants = worstFirst(rows, ({ state, nodes, stranded, problems }) => [
+  const tenants = worstFirst(rows, ({ health, state, nodes, stranded, problems }) => [
+    -HEALTHS.indexOf(health),
     -STATES.indexOf(state),
     nodes?.waiting ?? 0,
     stranded ?? 0,
     problems.length,
   ]);
-  const counts = STATES.flatMap((state) => {
-    const { length } = tenants.filter((row) => row.state === state);
-    return length > 0 ? `${length} ${state}` : [];
+  const counts = HEALTHS.flatMap((health) => {
+    const { length } = tenants.filter((row) => row.health === health);
+    return length > 0 ? `${length} ${health}` : [];
   });
   const lines = overviewLines(
     tenants,
     {
-      NODES: ({ nodes }) => nodes && `${nodes.inSync}/${nodes.total - nodes.unmanaged}`,
+      HEALTH: ({ health }) => health,
+      NODES: ({ nodes }) => nodes && `${nodes.ready}/${nodes.total - nodes.unmanaged}`,
+      HOSTS: ({ hosts }) => hosts,
       ZONES: ({ zones }) => zones,
       SERVICES: ({ services }) => services && `${services.ready}/${services.total}`,
-      STATE: ({ state, error, problems }) =>
-        (error ?? problems.length > 0) ? `${state}: ${error ?? problems.join('; ')}` : state,
+      PROBLEM({ error, healthProblems: [worst, ...more], problems }) {
+        if (!worst) return problems.join('; ') || null;
+        return `${error && worst.health !== 'Degraded' ? error : worst.message}${more.length > 0 ? ` (+${more.length})` : ''}`;
+      },
     },
     [
       ...warnings.map(asWarning),
       `${[counted(tenants.length, 'tenant'), counts.join(', ')].filter(Boolean).join(': ')}.`,
     ],
   );
-  return { lines, json: { tenants, warnings }, failed: tenants.some(({ error }) => error !== null) };
+  return {
+    lines,
+    json: { tenants, warnings },
+    failed: tenants.some(({ error }) => error !== null),
+  };
 }

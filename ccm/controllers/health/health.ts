@@ -1,6 +1,5 @@
 import type { Observable } from 'rxjs';
 import { groupBy } from '../../scheduling/groups.ts';
-import { inOrder } from '../../scheduling/wording.ts';
 import { printable } from '../../telemetry/printable.ts';
 
 /** Worst first. */
@@ -56,6 +55,7 @@ function bounded(text: string): string {
 /** A tenant is as well as its worst problem. The result has a bounded size, and does not depend on their order. */
 export function healthOf(found: readonly Problem[], census: Census = {}): TenantHealth {
   const rank = ({ health }: Problem): number => HEALTHS.indexOf(health);
+  const inOrder = (a: string, b: string): number => Number(a > b) - Number(a < b);
   const sorted = found
     .filter(isDue)
     .sort((a, b) => rank(a) - rank(b) || inOrder(a.reason, b.reason) || inOrder(a.subject, b.subject))

@@ -21,16 +21,21 @@ interface Tenant {
   stop: () => Promise<unknown>;
 }
 
-async function enrolled({ infra }: Lab, server: Cluster, name: string): Promise<Tenant> {
-  const sim = new Simulator(infra.api, server.api, NAMESPACE, name);
+export async function enrolled(
+  { infra }: Lab,
+  server: Cluster,
+  name: string,
+  { namespace, host } = { namespace: NAMESPACE, host: HOST },
+): Promise<Tenant> {
+  const sim = new Simulator(infra.api, server.api, namespace, name);
   const nodes = await server.api.nodes.watch();
-  await enrol(infra.api, { namespace: NAMESPACE, name, kubeconfig: server.kubeconfig() });
+  await enrol(infra.api, { namespace, name, kubeconfig: server.kubeconfig() });
   let booted = 0;
   const worker = (): string => `${name}-${booted}`;
   return {
     boot() {
       booted++;
-      return sim.boot(worker(), { host: HOST, instant: true });
+      return sim.boot(worker(), { host, instant: true });
     },
     timeJoin: () =>
       timed(
@@ -41,7 +46,7 @@ async function enrolled({ infra }: Lab, server: Cluster, name: string): Promise<
     stop() {
       nodes.stop();
       const wipes = [sim.vmis, sim.vms, sim.launchers.pods].map((collection) => collection.wipe());
-      return Promise.all([infra.api.clusters(NAMESPACE).delete(name), ...wipes]);
+      return Promise.all([infra.api.clusters(namespace).delete(name), server.api.nodes.wipe(), ...wipes]);
     },
   };
 }
@@ -51,9 +56,8 @@ export async function measureFailover(lab: Lab, report: Report): Promise<void> {
   const infra = lab.infra.api;
   await Promise.all([installClusterApi(infra), infra.namespaces.create({ metadata: { name: NAMESPACE } })]);
   await new Simulator(infra, lab.tenant.api, NAMESPACE, 'any').hosts.add(HOST, { zone: 'zone-0' });
-  const tenants = await Promise.all(
-    ['blue', 'green', 'red'].map(async (name) => enrolled(lab, await lab.addTenant(name), name)),
-  );
+  const tenantServers = await Promise.all(['blue', 'green', 'red'].map((name) => lab.addTenant(name)));
+  const tenants = await Promise.all(tenantServers.map((server) => enrolled(lab, server, server.name)));
   const inEach = <T>(act: (tenant: Tenant) => Promise<T>): Promise<T[]> => Promise.all(tenants.map(act));
   await inEach(({ boot }) => boot());
   const deployment = await deployFleet(lab);
@@ -77,5 +81,9 @@ export async function measureFailover(lab: Lab, report: Report): Promise<void> {
   report('the slowest of those joins', 'ms', Math.max(...joins));
   report('from the kill until the other replica leads all three tenants', 'ms', takeover);
   await standby.kill();
-  await Promise.all([inEach(({ stop }) => stop()), infra.nodes.delete(HOST)]);
+  await Promise.all([
+    ...tenantServers.map(({ api }) => api.leases('kube-system').delete('cloud-controller-manager')),
+    inEach(({ stop }) => stop()),
+    infra.nodes.delete(HOST),
+  ]);
 }

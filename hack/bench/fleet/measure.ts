@@ -2,12 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Controller } from '../../lab/controller.ts';
 import { deployFleet, enrol, startFleet } from '../../lab/fleet.ts';
 import type { Lab } from '../../lab/lab.ts';
+import { reportsIn, type TenantReport } from '../../lab/reports.ts';
+import type { Watch } from '../../lab/watch.ts';
 import { until } from '../../lab/wait.ts';
 import { Contender, type ContenderName } from '../contender.ts';
 import { SAMPLES, timeJoins } from '../sampling.ts';
 import type { Report } from '../scenario.ts';
 import { Stage, workerNames } from '../stage.ts';
-import { Estate, NODES_EACH } from './estate.ts';
+import { Estate, MOST_SHARING, NODES_EACH } from './estate.ts';
+import { countOf, measureHealth } from './health.ts';
 import type { StandIns } from './stand-ins.ts';
 
 const HOSTS = 100;
@@ -36,10 +39,21 @@ async function cpuShare(fleet: Controller, ms: number): Promise<number> {
 }
 
 /** Starts a fleet, and leaves it running. */
-async function measureSize(lab: Lab, groups: StandIns[], idle: number, report: Report): Promise<Controller> {
+async function measureSize(
+  lab: Lab,
+  reports: Watch<TenantReport>,
+  groups: StandIns[],
+  idle: number,
+  report: Report,
+): Promise<Controller> {
   const size = groups.flatMap(({ kubeconfigs }) => kubeconfigs).length;
   const load = tenantsText(size);
-  const deployment = await deployFleet(lab);
+  // The fleet before this one was killed, and left its Lease and its reports.
+  const [deployment] = await Promise.all([
+    deployFleet(lab),
+    lab.infra.api.leases('default').wipe(),
+    reportsIn(lab.infra.api).wipe(),
+  ]);
   const start = performance.now();
   const fleet = startFleet(lab, deployment);
   await fleet.process.until(() => groups.reduce((sum, { served }) => sum + served, 0) === size, {
@@ -48,9 +62,17 @@ async function measureSize(lab: Lab, groups: StandIns[], idle: number, report: R
     interval: 50,
   });
   report(`${load} of ${NODES_EACH} waiting Nodes, from process start`, 'ms', performance.now() - start);
+  await reports.until(() => countOf(reports, 'Healthy') === size, {
+    what: 'every report to say Healthy',
+    timeout: 600_000,
+  });
   await sleep(SETTLE);
+  let writes = 0;
+  const stopCounting = reports.onChange(() => writes++);
   report(`infra watches, ${load}`, 'requests', lab.infra.audit.openWatches(deployment.user.username));
   report(`CPU while idle, ${load}`, 'cores', await cpuShare(fleet, idle));
+  stopCounting();
+  report(`reports written while idle, ${load}`, 'requests', writes);
   report(`resident memory, ${load}`, 'MiB', fleet.process.memory().resident);
   report(`peak memory, ${load}`, 'MiB', fleet.process.memory().peak);
   return fleet;
@@ -97,17 +119,21 @@ export async function measureFleet(
   const estate = new Estate(lab, HOSTS);
   const report = reportFor('kubevirt-ccm');
   const half = Math.floor(tenants / 2);
+  await estate.growTo(1);
+  const reports = await reportsIn(lab.infra.api).watch();
   for (const size of [1, SMALL, ...(half > SMALL ? [half] : [])].filter((size) => size < tenants)) {
     await estate.growTo(size);
     const standIns = await estate.standIn(0, size);
-    const fleet = await measureSize(lab, [standIns], IDLE.others, report);
+    const fleet = await measureSize(lab, reports, [standIns], IDLE.others, report);
     await Promise.all([fleet.kill(), standIns.stop()]);
   }
 
   await estate.growTo(tenants);
   const silent = Math.min(MOST_SILENT, half);
   const [doomed, others] = [await estate.standIn(0, silent), await estate.standIn(silent, tenants)];
-  const fleet = await measureSize(lab, [doomed, others], IDLE.largest, report);
+  const fleet = await measureSize(lab, reports, [doomed, others], IDLE.largest, report);
+  await measureHealth(lab, reports, Math.min(MOST_SHARING, tenants), report);
+  reports.stop();
   doomed.silence();
   others.flood();
   await sleep(TROUBLE_SETS_IN);

@@ -18,6 +18,8 @@ export interface Plan extends KeyPair {
 
 /** A kubelet's default, while nothing changes. */
 const STATUS_INTERVAL = 300_000;
+const PODS_EACH = 100;
+const APPS = 10;
 /** 5,000 changes a second. */
 const FLOOD = { changes: 50, every: 10 };
 
@@ -44,6 +46,44 @@ function waitingNode(name: string): Item {
   };
 }
 
+/** Of one of ten Deployments. One Pod in ten has a volume, which any Node can mount. */
+function runningPod(index: number, nodeName: string | undefined): Item {
+  const app = `app-${index % APPS}`;
+  const owner = { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: `${app}-5d9c7b6f4`, uid: app, controller: true };
+  const env = Array.from({ length: 20 }, (_, i) => ({ name: `SETTING_${i}`, value: `${app}-value-${i}` }));
+  const tolerations = ['not-ready', 'unreachable'].map((state) => ({
+    key: `node.kubernetes.io/${state}`,
+    operator: 'Exists',
+    effect: 'NoExecute',
+    tolerationSeconds: 300,
+  }));
+  const volumes = index < APPS ? [{ name: 'data', persistentVolumeClaim: { claimName: app } }] : [];
+  const labels = { app, 'pod-template-hash': '5d9c7b6f4' };
+  return {
+    metadata: { name: `${owner.name}-${index}`, namespace: 'default', labels, ownerReferences: [owner] },
+    spec: { nodeName, containers: [{ name: 'app', image: IMAGES[0]?.names[0], env }], tolerations, volumes },
+    status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
+  };
+}
+
+function addWorkloads(tenant: StandIn, nodes: string[]): void {
+  for (const name of ['default', 'kube-system', 'kube-public', 'kube-node-lease'])
+    tenant.store('namespaces', { metadata: { name, labels: { 'kubernetes.io/metadata.name': name } } });
+  for (let i = 0; i < PODS_EACH; i++) tenant.store('pods', runningPod(i, nodes[Math.floor(i / APPS) % nodes.length]));
+  for (let i = 0; i < APPS; i++) {
+    const metadata = { name: `app-${i}`, namespace: 'default' };
+    const claimRef = { ...metadata, uid: randomUUID() };
+    tenant.store('persistentvolumes', {
+      metadata: { name: `pv-${i}` },
+      spec: { claimRef },
+      status: { phase: 'Bound' },
+    });
+    const spec = { maxUnavailable: 1, selector: { matchLabels: { app: metadata.name } } };
+    const status = { disruptionsAllowed: 1, currentHealthy: 10, desiredHealthy: 9, expectedPods: 10 };
+    tenant.store('poddisruptionbudgets', { metadata, spec, status });
+  }
+}
+
 function newTenant(nodes: string[]): StandIn {
   let served = false;
   const tenant: StandIn = new StandIn(() => {
@@ -56,6 +96,7 @@ function newTenant(nodes: string[]): StandIn {
     const spec = { type: 'ClusterIP', ports: [{ port: 443, protocol: 'TCP' }] };
     tenant.store('services', { metadata: { name, namespace: 'default' }, spec });
   }
+  addWorkloads(tenant, nodes);
   return tenant;
 }
 

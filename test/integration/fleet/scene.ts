@@ -12,6 +12,7 @@ import {
   type FleetSpec,
 } from '../../../hack/lab/fleet.ts';
 import { hasTaint, UNINITIALIZED } from '../../../hack/lab/guests.ts';
+import { installReports, removeReports } from '../../../hack/lab/reports.ts';
 import { Simulator, type MachineSpec } from '../../../hack/lab/simulator.ts';
 import { eventually, until } from '../../../hack/lab/wait.ts';
 import type { World } from '../../support/world.ts';
@@ -101,6 +102,12 @@ export async function fleetScene(world: World) {
   ];
   const [blue, green, twin] = tenants;
   return { tenants, blue, green, twin };
+}
+
+/** Serves TenantReports for this test. */
+export async function withReports(world: World) {
+  world.defer(() => removeReports(world.infra));
+  await installReports(world.infra);
 }
 
 /** Runs a replica under the chart's roles, until the test ends. */
