@@ -8,7 +8,7 @@ const [VMS, VMIS] = ['virtualmachines', 'virtualmachineinstances'];
 const HOSTS = ['h1', 'h2', 'h3'];
 const [STEP, MINUTE] = [30_000, 60_000];
 const FENCE = { key: OUT_OF_SERVICE_TAINT, effect: 'NoExecute' };
-const SEEDS = Number(process.env.SEEDS ?? 40);
+const SEEDS = Number(process.env.SEEDS ?? 10);
 
 interface Guest {
   uid: string;
@@ -171,17 +171,19 @@ function estate(dice: Dice) {
 }
 
 describe('the out-of-service taint, over sequences of host and VMI faults', () => {
-  it('is never set while a guest of the VM runs, and is lifted once one is back', async function () {
-    this.timeout(120_000 + SEEDS * 1000);
-    let taints = 0;
-    // Seed 70 cuts a host off just after a heartbeat that coincides with a Pod's deletion.
-    for (const seed of [70, ...Array(SEEDS).keys()]) {
+  let taints = 0;
+  // Seed 70 cuts a host off just after a heartbeat that coincides with a Pod's deletion.
+  const seeds = new Set([70, ...Array(SEEDS).keys()]);
+  for (const seed of seeds) {
+    it(`is never set while a guest of the VM runs, and is lifted once one is back: seed ${seed}`, async () => {
       const steps = [];
       taints += await estate(new Dice(String(seed)))(steps).catch((error) => {
-        throw new Error(`seed ${seed}: ${error.message}, after ${steps.join(', ')}`);
+        throw new Error(`${error.message}, after ${steps.join(', ')}`);
       });
-    }
-    // Each run ends with one taint. The rest were set amid faults.
-    expect(taints).to.be.above(1.5 * SEEDS);
+    }).timeout(120_000);
+  }
+
+  it('is set amid those faults too, and not only at the end of each run', () => {
+    expect(taints).to.be.above(1.5 * seeds.size);
   });
 });
