@@ -6,11 +6,13 @@ export const decodeText = (bytes: Uint8Array): string => legacyHookDecode(bytes)
 
 /** Its message quotes nothing of the text, which may hold a credential. `detail` may. */
 export class YamlError extends Error {
-  readonly detail?: string;
-
-  constructor(text: string, offset: number, what: string, detail?: string) {
+  constructor(
+    text: string,
+    offset: number,
+    what: string,
+    readonly detail?: string,
+  ) {
     super(`line ${text.slice(0, offset).split('\n').length} ${what}`);
-    this.detail = detail;
   }
 }
 

@@ -56,7 +56,6 @@ export class Election {
   readonly terms: Terms = new BehaviorSubject<AbortSignal | undefined>(undefined);
   /** Why the Lease cannot be had, if nobody else is seen to hold it either; or that we are refused. */
   readonly faults = new BehaviorSubject<string | undefined>(undefined);
-  private readonly options: ElectionOptions;
   private readonly resource: Resource;
   private readonly client: Client;
   private lease?: Lease;
@@ -65,8 +64,7 @@ export class Election {
   private term?: { end: AbortController; until: number; cancelDeadline: () => void };
   private nap?: AbortController;
 
-  constructor(options: ElectionOptions) {
-    this.options = options;
+  constructor(private readonly options: ElectionOptions) {
     this.resource = leasesIn(options.namespace);
     this.client = new Client({ ...options, urgent: true });
   }

@@ -51,13 +51,11 @@ const LONGEST_MESSAGE = 1000;
 
 /** Logs each notice, and writes it as an Event in the background. A repeat only raises the count of the first. */
 export class EventRecorder implements Recorder {
-  private readonly options: RecorderOptions;
   private readonly entries = new LRUCache<string, Entry>({ maxSize: REMEMBERED, sizeCalculation: () => 1 });
   private readonly queue: WorkQueue;
   private warned = false;
 
-  constructor(options: RecorderOptions) {
-    this.options = options;
+  constructor(private readonly options: RecorderOptions) {
     this.queue = new WorkQueue({
       ...options,
       name: 'events',

@@ -14,12 +14,9 @@ export interface Recorder {
 
 /** Warnings about a state that lasts. Each is recorded when it begins, so an unchanged state makes no request. */
 export class StandingWarnings {
-  private readonly recorder: Recorder;
   private readonly standing = new Map<string, { subject: Subject; notices: readonly Notice[] }>();
 
-  constructor(recorder: Recorder) {
-    this.recorder = recorder;
-  }
+  constructor(private readonly recorder: Recorder) {}
 
   set(subject: Subject, notices: readonly Notice[], key: string): void {
     const before = this.standing.get(key);

@@ -29,7 +29,6 @@ const REFUSAL_CAP = 300_000;
 
 /** Keys to look at: each queued once, worked on by one worker at a time, and retried with its own backoff. */
 export class WorkQueue {
-  private readonly options: WorkQueueOptions;
   /** Both keep the order of arrival, and map a key to when it arrived. */
   private readonly urgent = new Map<string, number>();
   private readonly ordinary = new Map<string, number>();
@@ -43,8 +42,7 @@ export class WorkQueue {
   /** The time spent on starting reconciles since the queue was last empty, or gave way. */
   private busy = 0;
 
-  constructor(options: WorkQueueOptions) {
-    this.options = options;
+  constructor(private readonly options: WorkQueueOptions) {
     options.metrics.track(this, options.signal);
     onAbort(options.signal, () => {
       for (const cancel of this.timers.values()) cancel();

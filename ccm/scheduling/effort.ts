@@ -9,13 +9,10 @@ const tooIntricate = (limit: number): CannotTell =>
 
 /** Counts comparisons, since rules times Pods times Nodes is for the tenant to choose. */
 export class Effort {
-  private readonly total: number;
   private spent = 0;
   private until = Infinity;
 
-  constructor(total = Infinity) {
-    this.total = total;
-  }
+  constructor(private readonly total = Infinity) {}
 
   spend(steps: number): void {
     this.spent += steps;

@@ -5,13 +5,11 @@ import { matches, stepsOf, valueAt, type Labelled, type Term } from './selector.
 /** Finds what a term selects without trying everything. Each key is indexed at its first use. */
 export class LabelIndex<T extends Labelled> {
   private readonly byKey = new Map<string, Map<string, T[]>>();
-  private readonly items: readonly T[];
-  private readonly effort: Effort;
 
-  constructor(items: readonly T[], effort: Effort) {
-    this.items = items;
-    this.effort = effort;
-  }
+  constructor(
+    private readonly items: readonly T[],
+    private readonly effort: Effort,
+  ) {}
 
   /** All that the term selects, and perhaps more. */
   candidates(term: Term): readonly T[] {

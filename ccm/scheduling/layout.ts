@@ -40,18 +40,17 @@ export const cordoned = (node: Place): Place => ({
 
 /** The Nodes and their labels at one moment, real or foreseen. */
 export class Layout {
-  readonly nodes: readonly Place[];
-  readonly effort: Effort;
   private readonly byName: Map<string, Place>;
   private readonly index: LabelIndex<Place>;
   private readonly homes = new Map<NodeRule, boolean>();
   private lastingOnes?: Layout;
   private readonly counted = new Map<Spread['among'], Map<string, Domains>>();
 
-  constructor(nodes: readonly Place[], effort: Effort) {
+  constructor(
+    readonly nodes: readonly Place[],
+    readonly effort: Effort,
+  ) {
     effort.spend(nodes.length);
-    this.nodes = nodes;
-    this.effort = effort;
     this.byName = new Map(nodes.map((node) => [node.name, node]));
     this.index = new LabelIndex(nodes, effort);
   }

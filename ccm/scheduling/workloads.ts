@@ -49,17 +49,15 @@ export function indexed<T extends Stored, I extends string>(
 
 /** Questions about a tenant's Pods, volumes and budgets. It remembers its answers, so make a new one when those change. */
 export class Workloads {
-  private readonly contents: Contents;
-  private readonly effort: Effort;
   private readonly indexes = new Map<string, LabelIndex<Pod>>();
   private readonly selected = new Map<Spread | AntiAffinity, readonly Pod[]>();
   private readonly replicas = new Map<string, Map<string, Pod[]>>();
   private byRule?: Map<NodeRule, Volume[]>;
 
-  constructor(contents: Contents, effort: Effort) {
-    this.contents = contents;
-    this.effort = effort;
-  }
+  constructor(
+    private readonly contents: Contents,
+    private readonly effort: Effort,
+  ) {}
 
   /** The volumes that do not fit every Node. */
   get volumesByRule(): ReadonlyMap<NodeRule, readonly Volume[]> {

@@ -49,15 +49,13 @@ export interface MetricsOptions {
 /** The process's metrics, in a registry of their own. */
 export class Metrics implements Meter {
   readonly registry = new Registry();
-  private readonly options: MetricsOptions;
   private readonly gauges = new Map<Metric, Gauge>();
   private readonly counters = new Map<Metric, Counter>();
   private readonly histograms = new Map<Metric, Histogram>();
   private readonly measures = new Set<(set: SetGauge) => void>();
   private readonly queues = new Map<QueueState, string>();
 
-  constructor(options: MetricsOptions) {
-    this.options = options;
+  constructor(private readonly options: MetricsOptions) {
     for (const metric of [...options.metrics, ...Object.values(QUEUE), ...Object.values(PROCESS)]) {
       const { kind, name, help, labelNames, buckets = [] } = metric;
       const extra = (options.metrics.includes(metric) && options.extraLabels?.(metric)) || [];

@@ -61,12 +61,10 @@ export class Infra {
   /** Those that readiness does not wait for. */
   readonly optionalCaches: readonly CacheStatus[];
   readonly shared: InfraCaches;
-  private readonly options: InfraOptions;
 
-  constructor(options: InfraOptions) {
+  constructor(private readonly options: InfraOptions) {
     const { api, tenants, namespace, clock, log } = options;
     const { services } = providerSettings(tenants[0]);
-    this.options = options;
     this.api = api;
     this.shared = infraCaches({
       api,

@@ -70,19 +70,17 @@ export class Tenant {
   readonly sharedCaches: SharedCaches;
   readonly controllers: readonly ControllerDescriptor[];
   readonly terms: Terms;
-  private readonly options: TenantOptions;
   private readonly election?: Election;
   private readonly effects: Effects;
   /** The connection outlives the tenant's signal for as long as it takes to release the Lease. */
   private readonly connected = childOf(new AbortController().signal);
   private serving = false;
 
-  constructor(options: TenantOptions) {
+  constructor(private readonly options: TenantOptions) {
     const { settings, infra, infraApi = infra.api, namespace, budget, onWarning, meter, clock, log, signal } = options;
     const identity = newIdentity();
     inheritOwner(this.connected.signal, signal);
     const api = options.connect(this.connected.signal);
-    this.options = options;
     this.settings = settings;
     this.infra = infra;
     this.api = api;

@@ -7,15 +7,13 @@ export interface Rate {
 
 /** A token bucket that can be overdrawn, for what is paid after it has happened. */
 export class Bucket {
-  private readonly rate: Rate;
-  private readonly clock: Clock;
   /** When it would be full again if nothing more were taken. */
   private fullAt = -Infinity;
 
-  constructor(rate: Rate, clock: Clock) {
-    this.rate = rate;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly rate: Rate,
+    private readonly clock: Clock,
+  ) {}
 
   take(tokens: number): void {
     this.fullAt = Math.max(this.fullAt, this.clock.now()) + (tokens * 1000) / this.rate.qps;

@@ -46,13 +46,11 @@ export class CircuitBreaker {
   // By size, since `max` takes all its memory at once.
   private readonly breaker = new LRUCache<string, Gate>({ maxSize: MOST_LANES, sizeCalculation: () => 1 });
   private readonly held = new Map<string, Away>();
-  private readonly clock: Clock;
-  private readonly signal: AbortSignal;
 
-  constructor(clock: Clock, signal: AbortSignal) {
-    this.clock = clock;
-    this.signal = signal;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly signal: AbortSignal,
+  ) {}
 
   /** Throws `Away` while the request is held back or its lane is paused. */
   pass(request: Request): void {

@@ -17,11 +17,9 @@ export interface ClientOptions {
 export class Client {
   readonly clock: Clock;
   readonly urgent: boolean;
-  private readonly options: ClientOptions;
   private readonly bucket?: Bucket;
 
-  constructor(options: ClientOptions) {
-    this.options = options;
+  constructor(private readonly options: ClientOptions) {
     this.clock = options.clock;
     this.urgent = options.urgent === true;
     this.bucket = options.rate && new Bucket(options.rate, options.clock);

@@ -45,7 +45,6 @@ const PROBE = { method: 'GET', path: '/version' } as const;
  */
 export class Connection implements Api {
   readonly name: string;
-  private readonly options: ConnectionOptions;
   private readonly signal: AbortSignal;
   private readonly endpoint: CurrentEndpoint;
   private readonly loaded: Promise<void>;
@@ -60,10 +59,9 @@ export class Connection implements Api {
   private overloads?: { count: number; lane: string };
   private servedAt = -Infinity;
 
-  constructor(options: ConnectionOptions) {
+  constructor(private readonly options: ConnectionOptions) {
     const { name, clock, log } = options;
     const { signal } = childOf(options.signal);
-    this.options = options;
     this.signal = signal;
     this.name = name;
     this.pool = new Pool(() => this.open(signal), clock, signal);

@@ -74,17 +74,15 @@ function loginOf(user: Section): Headers {
 
 /** Reads credentials afresh at each `load`, so a rotation on disk needs no restart. */
 export class Credentials implements EndpointSource {
-  private readonly source: CredentialSource;
-  private readonly env: NodeJS.ProcessEnv;
-  private readonly clock: Clock;
   private readonly plugin: ExecPlugin;
   private parsed?: { files: KubeconfigText[]; identity: Identity };
   private roots?: { pem: string; at: number };
 
-  constructor(source: CredentialSource, env: NodeJS.ProcessEnv, clock: Clock) {
-    this.source = source;
-    this.env = env;
-    this.clock = clock;
+  constructor(
+    private readonly source: CredentialSource,
+    private readonly env: NodeJS.ProcessEnv,
+    private readonly clock: Clock,
+  ) {
     this.plugin = new ExecPlugin(env, clock);
   }
 

@@ -29,10 +29,8 @@ export class CurrentEndpoint {
   value?: Endpoint;
   firstNamespace?: string;
   loading?: Promise<void>;
-  private readonly options: CurrentEndpointOptions;
 
-  constructor(options: CurrentEndpointOptions) {
-    this.options = options;
+  constructor(private readonly options: CurrentEndpointOptions) {
     const { source, clock, signal, onFailure } = options;
     const refresh = (): void => {
       if (!this.loading && !signal.aborted) inBackground(signal, this.load().catch(onFailure));

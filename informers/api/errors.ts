@@ -2,16 +2,13 @@ import type { V1Status } from '@kubernetes/client-node';
 
 /** The API server answered, and the answer was a refusal. */
 export class ApiError extends Error {
-  readonly code: number;
-  readonly status: V1Status;
-  /** The milliseconds that the server asked us to wait before this request is made again. */
-  readonly retryAfter?: number;
-
-  constructor(code: number, status: V1Status, retryAfter?: number) {
+  constructor(
+    readonly code: number,
+    readonly status: V1Status,
+    /** The milliseconds that the server asked us to wait before this request is made again. */
+    readonly retryAfter?: number,
+  ) {
     super(`HTTP ${code}${typeof status.message === 'string' ? `: ${status.message.slice(0, 600)}` : ''}`);
-    this.code = code;
-    this.status = status;
-    this.retryAfter = retryAfter;
   }
 }
 
@@ -20,11 +17,11 @@ export class TooLarge extends Error {}
 
 /** The request was not sent, because the server is away or its lane is paused. `back` settles when that is over. */
 export class Away extends Error {
-  readonly back: Promise<void>;
-
-  constructor(message: string, back: Promise<void>) {
+  constructor(
+    message: string,
+    readonly back: Promise<void>,
+  ) {
     super(message);
-    this.back = back;
   }
 }
 

@@ -86,15 +86,13 @@ function answerFrom(output: Buffer): PluginAnswer {
 
 /** Runs an exec plugin, never two at once. An answer is used until it expires or is rejected. */
 export class ExecPlugin {
-  private readonly env: NodeJS.ProcessEnv;
-  private readonly clock: Clock;
   private last?: { call: PluginCall; answer: PluginAnswer; at: number };
   private turn: Promise<unknown> = Promise.resolve();
 
-  constructor(env: NodeJS.ProcessEnv, clock: Clock) {
-    this.env = env;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly env: NodeJS.ProcessEnv,
+    private readonly clock: Clock,
+  ) {}
 
   answer(call: PluginCall, signal: AbortSignal): Promise<PluginAnswer> {
     const answer = this.turn.then(() => this.kept(call) ?? this.run(call, signal));

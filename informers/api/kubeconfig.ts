@@ -18,13 +18,13 @@ const quote = (name: string): string => JSON.stringify(name.slice(0, 100));
 
 /** One mapping of a kubeconfig. A field is checked when it is read, and no message repeats its value. */
 export class Section {
-  readonly origin: string;
-  private readonly label: string;
   private readonly fields: Mapping;
 
-  constructor(origin: string, label: string, fields: unknown) {
-    this.origin = origin;
-    this.label = label;
+  constructor(
+    readonly origin: string,
+    private readonly label: string,
+    fields: unknown,
+  ) {
     if (!isMapping(fields ?? {})) throw this.fault('is not a YAML mapping');
     this.fields = (fields ?? {}) as Mapping;
   }

@@ -26,12 +26,13 @@ export class Outage {
    */
   unreachable?: Promise<void>;
   private reached?: () => void;
-  private readonly options: OutageOptions;
   private readonly ended: AbortController;
   private notBefore = 0;
 
-  constructor(error: unknown, options: OutageOptions) {
-    this.options = options;
+  constructor(
+    error: unknown,
+    private readonly options: OutageOptions,
+  ) {
     this.ended = childOf(options.signal);
     this.note(error);
     this.over = this.run().then(() => this.reached?.());

@@ -5,14 +5,11 @@ const SLACK = 100;
 
 /** An API server's wall time, as its Date headers bound it. */
 export class ServerClock {
-  private readonly clock: Clock;
   /** Bounds on its time less our monotonic time, which a step of our own wall clock leaves true. */
   private low = -Infinity;
   private high = Infinity;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** Takes the header of an answer that has just begun, to a request sent at the monotonic time `sentAt`. */
   observe(date: string | undefined, sentAt: number): void {

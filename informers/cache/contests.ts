@@ -11,26 +11,23 @@ const digestOf = (content: unknown): string => hash('sha256', JSON.stringify(con
 
 /** A write was not sent, because something has undone it each time so far. */
 export class Contested extends Error {
-  /** The milliseconds until it may be tried again. */
-  readonly retryAfter: number;
-
-  constructor(retryAfter: number) {
+  constructor(
+    /** The milliseconds until it may be tried again. */
+    readonly retryAfter: number,
+  ) {
     super('something keeps undoing this write; let only one controller make it');
-    this.retryAfter = retryAfter;
   }
 }
 
 /** Notices when our writes are being undone, so that two controllers do not fight at full speed. */
 export class Contests {
-  private readonly clock: Clock;
-  private readonly patience: Patience;
   /** The last write to each place, oldest first. */
   private readonly last = new Map<string, { digest: string; rounds: number; at: number }>();
 
-  constructor(clock: Clock, patience: Patience = { rounds: 5, truce: 60_000 }) {
-    this.patience = patience;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly patience: Patience = { rounds: 5, truce: 60_000 },
+  ) {}
 
   /** For when we undo our own write. */
   forget(place: string): void {

@@ -44,7 +44,6 @@ export interface Startable {
 
 /** A cache that follows a collection. Its owner starts it, and hands out views. */
 export class Informer<R extends RawObject, T extends Stored, I extends string = never> implements Startable {
-  private readonly options: InformerOptions<R, T, I>;
   private readonly reflector: Reflector<R>;
   /** By namespace; or just one, under the empty name. */
   private readonly stores = new Map<string, Store<T, I>>();
@@ -53,8 +52,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   /** Of every namespace. Without `byNamespace`, that is empty. */
   readonly changes = this.subject.asObservable();
 
-  constructor(options: InformerOptions<R, T, I>) {
-    this.options = options;
+  constructor(private readonly options: InformerOptions<R, T, I>) {
     this.allowance = options.budget?.allowance(options.resource);
     this.reflector = new Reflector<R>(options, {
       beginList: () => (options.inPlace ? this.listInPlace() : this.beginList()),

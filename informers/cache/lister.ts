@@ -16,14 +16,12 @@ const PAGE_DEADLINE = 30_000;
 
 /** Lists a collection in pages, which shrink while its objects are large. */
 export class Lister<R extends RawObject> {
-  private readonly api: Pick<Api, 'request'>;
-  private readonly query: Query;
   private pageSize = MOST_IN_A_PAGE;
 
-  constructor(api: Pick<Api, 'request'>, query: Query) {
-    this.api = api;
-    this.query = query;
-  }
+  constructor(
+    private readonly api: Pick<Api, 'request'>,
+    private readonly query: Query,
+  ) {}
 
   /** Hands over each object, and resolves with the version that a watch can start from. */
   async list(signal: AbortSignal, take: (raw: R) => void): Promise<string> {

@@ -45,14 +45,11 @@ const sizeOf = (item: Stored | undefined): number => (item ? ENTRY + bytesOf(ite
 
 /** The memory that several caches may hold between them. */
 export class MemoryBudget {
-  private readonly options: MemoryBudgetOptions;
   private held = 0;
   private parent?: MemoryBudget;
   private child?: MemoryBudget;
 
-  constructor(options: MemoryBudgetOptions) {
-    this.options = options;
-  }
+  constructor(private readonly options: MemoryBudgetOptions) {}
 
   /** Above 1 once it is exceeded. */
   get used(): number {

@@ -6,12 +6,14 @@ const LATE = 5000;
 
 /** A slow beat, whose lateness shows that the process has stood still: for 20 s always, and often for less. */
 export class Pulse {
-  private readonly clock: Clock;
   private beatAt: number;
   private thawedAt = -Infinity;
 
-  constructor(clock: Clock, signal: AbortSignal, beat: () => void) {
-    this.clock = clock;
+  constructor(
+    private readonly clock: Clock,
+    signal: AbortSignal,
+    beat: () => void,
+  ) {
     this.beatAt = clock.now();
     every(clock, INTERVAL, signal, () => {
       if (this.overdue) this.thawedAt = clock.now();

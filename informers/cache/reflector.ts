@@ -71,8 +71,6 @@ class Dead extends Error {}
 /** Keeps up with one collection, and knows at every moment whether it does. */
 export class Reflector<R extends RawObject> {
   readonly freshnesses: Observable<Freshness>;
-  private readonly options: ReflectorOptions;
-  private readonly sink: Sink<R>;
   private readonly lister: Lister<R>;
   private readonly subject: BehaviorSubject<Freshness>;
   private position?: Position;
@@ -80,9 +78,10 @@ export class Reflector<R extends RawObject> {
   /** The cause last warned of, while the failures last. */
   private warned?: string;
 
-  constructor(options: ReflectorOptions, sink: Sink<R>) {
-    this.options = options;
-    this.sink = sink;
+  constructor(
+    private readonly options: ReflectorOptions,
+    private readonly sink: Sink<R>,
+  ) {
     this.lister = new Lister(options.api, options);
     this.subject = new BehaviorSubject<Freshness>({ state: 'unknown', since: options.clock.wall() });
     this.freshnesses = this.subject.asObservable();

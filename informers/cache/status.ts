@@ -9,17 +9,15 @@ import type { CacheStatus } from './view.ts';
 export class ReflectorStatus<R extends RawObject> implements CacheStatus {
   readonly api: CacheStatus['api'];
   readonly freshnesses: Observable<Freshness>;
-  private readonly reflector: Reflector<R>;
-  private readonly options: ReflectorOptions;
-  private readonly namespace: string;
 
   /** `namespace` is empty for all that the follower follows. */
-  constructor(reflector: Reflector<R>, options: ReflectorOptions, namespace: string) {
+  constructor(
+    private readonly reflector: Reflector<R>,
+    private readonly options: ReflectorOptions,
+    private readonly namespace: string,
+  ) {
     this.api = options.api;
     this.freshnesses = reflector.freshnesses;
-    this.reflector = reflector;
-    this.options = options;
-    this.namespace = namespace;
   }
 
   get resource(): Resource {

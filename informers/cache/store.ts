@@ -69,17 +69,13 @@ export class Store<T extends Stored, I extends string = never> implements IndexR
   private readonly indexers: [string, (item: T) => readonly string[]][];
   private readonly subject = new Subject<Change<T>>();
   readonly changes: Observable<Change<T>> = this.subject.asObservable();
-  private readonly changed?: (change: Change<T>) => void;
-  private readonly swapped?: (before?: T, after?: T) => void;
 
   /** `swapped` hears of every object that is put in or taken out, changed or not; `changed` of each change, first. */
   constructor(
     indexes?: Indexes<T, I>,
-    swapped?: (before?: T, after?: T) => void,
-    changed?: (change: Change<T>) => void,
+    private readonly swapped?: (before?: T, after?: T) => void,
+    private readonly changed?: (change: Change<T>) => void,
   ) {
-    this.changed = changed;
-    this.swapped = swapped;
     this.indexers = Object.entries(indexes ?? {});
     for (const [name] of this.indexers) this.indexes.set(name, new Map());
   }

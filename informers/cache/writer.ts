@@ -45,13 +45,12 @@ interface PatchOptions {
  * for the retry to plan on. A write that keeps being undone throws `Contested`, unless the client is urgent.
  */
 export class Writer<T extends Stored> {
-  readonly client: Client;
-  private readonly source: Pick<Source<T>, 'absorb' | 'resource'>;
   private readonly contests?: Contests;
 
-  constructor(source: Pick<Source<T>, 'absorb' | 'resource'>, client: Client) {
-    this.source = source;
-    this.client = client;
+  constructor(
+    private readonly source: Pick<Source<T>, 'absorb' | 'resource'>,
+    readonly client: Client,
+  ) {
     this.contests = client.urgent ? undefined : new Contests(client.clock);
   }
 

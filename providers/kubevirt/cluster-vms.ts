@@ -38,12 +38,10 @@ export class ClusterVms {
   readonly migrations: Source<Migration, 'vmi' | 'purpose'>;
   readonly machines: View<CapiMachine, 'infrastructure' | 'pool'>;
   readonly hosts?: View<StoredHost>;
-  private readonly options: ClusterVmsOptions;
 
-  constructor(options: ClusterVmsOptions) {
+  constructor(private readonly options: ClusterVmsOptions) {
     const { caches, namespace, clusterName } = options;
     const only = (machine: { cluster?: string }): boolean => isLabelled(machine, clusterName);
-    this.options = options;
     this.vms = caches.vms.view({ namespace, only });
     this.vmis = caches.vmis.view({ namespace, only });
     this.launchers = caches.launchers.view({ namespace });

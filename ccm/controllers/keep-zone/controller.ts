@@ -34,7 +34,6 @@ const PATIENCE = { rounds: 3, truce: 24 * 3_600_000 };
 /** Has each VM prefer its zone; with `keepZone: never`, takes that away again. */
 export class KeepZoneController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly machines: KeptZones;
   private readonly nodes: Nodes;
   private readonly stranding: Stranding;
@@ -47,8 +46,7 @@ export class KeepZoneController implements Controller {
   private right?: { at: number; allowed: Promise<boolean> };
   private toldOfRight = false;
 
-  constructor(context: ControllerContext) {
-    this.context = context;
+  constructor(private readonly context: ControllerContext) {
     this.machines = context.cloud.keptZones;
     this.nodes = context.use(tenantNodes);
     this.stranding = context.use(tenantStranding);

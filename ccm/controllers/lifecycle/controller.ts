@@ -23,7 +23,6 @@ const MATCH_MEMORY = 500;
 /** Taints the Nodes of stopped VMs and deletes those of deleted ones. It lives for one term as leader. */
 export class LifecycleController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly nodes: Nodes;
   private readonly writer: Writer<TenantNode>;
   private readonly goneSince = new Map<string, { uid: string; at: number }>();
@@ -32,8 +31,7 @@ export class LifecycleController implements Controller {
   private readonly unready = new Set<string>();
   private match = { at: -Infinity, any: false };
 
-  constructor(context: ControllerContext) {
-    this.context = context;
+  constructor(private readonly context: ControllerContext) {
     this.nodes = context.use(tenantNodes);
     this.wakeUps = this.nodes.wakeUps;
     this.writer = new Writer(this.nodes.cache, context.client);

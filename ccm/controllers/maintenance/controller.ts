@@ -21,7 +21,6 @@ const REFUSAL_RECHECK = 60_000;
 /** Shows host maintenance on Nodes, for one term as leader. With `action: none` it still undoes what it once did. */
 export class MaintenanceController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly nodes: Nodes;
   private readonly policy: MaintenancePolicy;
   private readonly writer: Writer<TenantNode>;
@@ -31,8 +30,7 @@ export class MaintenanceController implements Controller {
   private readonly episodes = new Map<string, Episode>();
   private readonly progressed = new Subject<Changed>();
 
-  constructor(context: ControllerContext) {
-    this.context = context;
+  constructor(private readonly context: ControllerContext) {
     this.startedAt = context.clock.now();
     this.nodes = context.use(tenantNodes);
     this.policy = context.settings.config.maintenance;

@@ -21,10 +21,8 @@ const BLIND_LIMIT = 60_000;
 
 /** One Node's drain. It holds nothing that the next leader could not learn again from the Pods. */
 export class Drain {
-  private readonly context: ControllerContext;
   private readonly end: AbortController;
   private readonly pods: View<Pod>;
-  private readonly wake: () => void;
   /** All by the Pod's UID. */
   private readonly latecomers = new Set<string>();
   private readonly askedAt = new Map<string, number>();
@@ -32,9 +30,11 @@ export class Drain {
   private evicting = false;
   private blindSince?: number;
 
-  constructor(nodeName: string, context: ControllerContext, wake: () => void) {
-    this.context = context;
-    this.wake = wake;
+  constructor(
+    nodeName: string,
+    private readonly context: ControllerContext,
+    private readonly wake: () => void,
+  ) {
     this.end = childOf(context.signal);
     // A watch of its own, so that a drain also works where all Pods together are too many to keep.
     const shapes = new Shapes();

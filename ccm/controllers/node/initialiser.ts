@@ -25,14 +25,13 @@ class TaintKept extends Error {}
 
 /** Clears the taint, or says why not. It runs on every replica; a standby writes only when the leader is late. */
 export class Initialiser {
-  private readonly context: ControllerContext;
   private readonly nodes: Nodes;
-  private readonly waiting: Waiting;
   private readonly writer: Writer<TenantNode>;
 
-  constructor(waiting: Waiting, context: ControllerContext) {
-    this.context = context;
-    this.waiting = waiting;
+  constructor(
+    private readonly waiting: Waiting,
+    private readonly context: ControllerContext,
+  ) {
     this.nodes = context.use(tenantNodes);
     this.writer = new Writer(this.nodes.cache, context.urgentClient);
   }

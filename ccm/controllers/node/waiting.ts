@@ -24,12 +24,13 @@ const SLOWEST_WINDOW = 15 * 60_000;
 /** The Nodes that have the taint, and for how long. It follows the cache itself, so it is right during an outage too. */
 export class Waiting {
   private readonly waits = new Map<string, Wait>();
-  private readonly context: ControllerContext;
   /** Recent clearings that no later one outlasted; the first is the slowest. */
   private slowest: { at: number; seconds: number }[] = [];
 
-  constructor(nodes: Nodes, context: ControllerContext) {
-    this.context = context;
+  constructor(
+    nodes: Nodes,
+    private readonly context: ControllerContext,
+  ) {
     subscribeUntil(context.signal, nodes.cache.changes, ({ key, before, after }) => {
       const same = before?.uid === after?.uid;
       if (!after || !nodes.isManaged(after) || !isUninitialized(after)) this.waits.delete(key);

@@ -30,7 +30,6 @@ const NODE_POLL = 2000;
 /** Gives each LoadBalancer Service its load balancer, and takes it away again. It lives for one term as leader. */
 export class ServiceController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly services: Services;
   private readonly writer: Writer<TenantService>;
   private readonly serving: Serving;
@@ -40,10 +39,9 @@ export class ServiceController implements Controller {
   private readonly formerlyOurs = new Set<string>();
   private readonly reportedOrphans = new Set<string>();
 
-  constructor(context: ControllerContext) {
+  constructor(private readonly context: ControllerContext) {
     const { clock, signal } = context;
     const services = context.use(tenantServices);
-    this.context = context;
     this.services = services;
     this.writer = new Writer(services.cache, new ListingClient(context.client));
     this.serving = new Serving(context, services, this.writer);

@@ -14,10 +14,12 @@ const REMEMBERED = 1000;
 export class Endings {
   /** UIDs, oldest first. */
   private readonly ended = new Map<string, string>();
-  private readonly loadBalancers: LoadBalancers;
 
-  constructor(cache: View<TenantService>, loadBalancers: LoadBalancers, signal: AbortSignal) {
-    this.loadBalancers = loadBalancers;
+  constructor(
+    cache: View<TenantService>,
+    private readonly loadBalancers: LoadBalancers,
+    signal: AbortSignal,
+  ) {
     subscribeUntil(signal, cache.changes, ({ before, after, via }) => {
       // A restore can bring one back.
       if (after) this.ended.delete(loadBalancers.nameOf(after));

@@ -2,12 +2,9 @@ import type { Clock } from '../../../informers/clock.ts';
 
 /** Tells how long a state has lasted, for those that are worth a word only if they do. */
 export class Patience {
-  private readonly clock: Clock;
   private readonly began = new Map<string, { state: string; at: number }>();
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** What is left of `ms` since the key was first in this state; 0 once that is over. */
   left(key: string, state: string, ms: number): number {

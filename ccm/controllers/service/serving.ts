@@ -24,17 +24,14 @@ const mayHaveLanded = (error: unknown): boolean =>
 
 /** The writes for a Service that wants a load balancer: the finalizer, the address and the load balancer itself. */
 export class Serving {
-  private readonly context: ControllerContext;
-  private readonly services: Services;
-  private readonly writer: Writer<TenantService>;
   /** Those whose status is left to another writer, for as long as we have no address to put there. */
   private readonly ceded = new Set<string>();
 
-  constructor(context: ControllerContext, services: Services, writer: Writer<TenantService>) {
-    this.context = context;
-    this.services = services;
-    this.writer = writer;
-  }
+  constructor(
+    private readonly context: ControllerContext,
+    private readonly services: Services,
+    private readonly writer: Writer<TenantService>,
+  ) {}
 
   forget(name: string): void {
     this.ceded.delete(name);

@@ -27,13 +27,15 @@ export const isUnfit = (node: TenantNode): boolean => node.deleting || !node.rea
 export class SteadyNodes {
   /** Names of Nodes that changed in a way that matters to endpoints. */
   readonly changes: Observable<Changed>;
-  private readonly nodes: Nodes;
   private readonly held = new Map<string, { node: TenantNode | undefined; cancel: () => void }>();
 
-  constructor(nodes: Nodes, clock: Clock, signal: AbortSignal) {
+  constructor(
+    private readonly nodes: Nodes,
+    clock: Clock,
+    signal: AbortSignal,
+  ) {
     const changes = new Subject<Changed>();
     const { cache, instances } = nodes;
-    this.nodes = nodes;
     this.changes = merge(
       changes,
       wakeUps({ changes: NEVER, freshnesses: cache.freshnesses }, () => []),

@@ -30,7 +30,6 @@ const AHEAD = 'ahead/';
 /** Tells a tenant what the moves of its VMs strand. It writes nothing but Events. */
 export class ZoneController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly nodes: Nodes;
   private readonly state: WorkloadCaches;
   private readonly stranding: Stranding;
@@ -42,9 +41,8 @@ export class ZoneController implements Controller {
   private readonly foreseen = new Map<string, string>();
   private foreseeing: Promise<unknown> = Promise.resolve();
 
-  constructor(context: ControllerContext) {
+  constructor(private readonly context: ControllerContext) {
     const { signal, use } = context;
-    this.context = context;
     this.nodes = use(tenantNodes);
     this.state = use(tenantWorkloads);
     this.stranding = use(tenantStranding);

@@ -17,9 +17,7 @@ export class Http2Channel implements Channel {
   readonly ready: Promise<void>;
   capacity = 0;
   private readonly session: http2.ClientHttp2Session;
-  private readonly socket: Socket;
   private readonly prefix: string;
-  private readonly clock: Clock;
   private readonly authority: string;
   private readonly watches = new Set<() => void>();
   private failed?: (reason: Error) => void;
@@ -28,9 +26,11 @@ export class Http2Channel implements Channel {
   private reason?: Error;
   private cancelTimer: () => void;
 
-  constructor(server: URL, socket: Socket, clock: Clock) {
-    this.socket = socket;
-    this.clock = clock;
+  constructor(
+    server: URL,
+    private readonly socket: Socket,
+    private readonly clock: Clock,
+  ) {
     this.prefix = server.pathname.replace(/\/$/, '');
     this.authority = server.host;
     this.heardAt = clock.now();

@@ -49,15 +49,13 @@ function hasRoom({ channel, active }: Link, urgent: boolean): boolean {
 export class Pool {
   private readonly links = new Set<Link>();
   private readonly waiters = new Set<Waiter>();
-  private readonly open: () => Promise<Channel>;
-  private readonly clock: Clock;
-  private readonly signal: AbortSignal;
   private dialling = false;
 
-  constructor(open: () => Promise<Channel>, clock: Clock, signal: AbortSignal) {
-    this.open = open;
-    this.clock = clock;
-    this.signal = signal;
+  constructor(
+    private readonly open: () => Promise<Channel>,
+    private readonly clock: Clock,
+    private readonly signal: AbortSignal,
+  ) {
     onAbort(signal, () => {
       for (const waiter of this.waiters) waiter.settle(signal.reason as Error);
       this.retireAll(new Error('stopping'));

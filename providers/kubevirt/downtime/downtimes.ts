@@ -37,14 +37,12 @@ const momentOf = (vm: Vm, vmi: Vmi | undefined): (string | undefined)[] => [vm.r
 
 /** Follows where each of our VMs last ran. It does so on a standby too, which then knows it when it takes over. */
 export class KubeVirtDowntimes implements Downtimes {
-  private readonly options: DowntimesOptions;
   private readonly lastHostsByVm = new Map<string, LastHosts>();
   private readonly leftBehind = new LeftBehind();
   private reviewing = false;
 
-  constructor(options: DowntimesOptions) {
+  constructor(private readonly options: DowntimesOptions) {
     const { vms, vmis, launchers, clusterName, clock, time, signal } = options;
-    this.options = options;
     subscribeUntil(signal, vmis.changes, (change) => {
       const name = (change.after ?? change.before)?.name ?? '';
       const followed = change.via === 'watch' && isLabelled(vms.get(name), clusterName);

@@ -30,7 +30,6 @@ export class AddressBook implements AddressFacts {
   version = 0;
   /** By namespace, so that a change wakes only the tenants there. */
   private readonly subjects = new Map<string, Subject<Changed>>();
-  private readonly caches: Caches;
   private readonly witnesses: readonly CacheStatus[];
   private readonly claims: AddressClaims;
   /** How many hosts and launcher Pods name each address as a host's. Pods do so even where hosts may not be read. */
@@ -40,8 +39,10 @@ export class AddressBook implements AddressFacts {
   /** Of all hosts. Made when it is first asked about. */
   private podRanges?: BlockList;
 
-  constructor(caches: Caches, clock: Clock) {
-    this.caches = caches;
+  constructor(
+    private readonly caches: Caches,
+    clock: Clock,
+  ) {
     this.claims = new AddressClaims(clock);
     this.witnesses = [caches.launchers.status, ...(caches.hosts ? [caches.hosts.status] : [])];
   }

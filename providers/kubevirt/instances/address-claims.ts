@@ -35,12 +35,9 @@ export class AddressClaims {
   private readonly subject = new Subject<VmName>();
   /** VMs that claim an address about which something else has changed. */
   readonly changes: Observable<VmName> = this.subject.asObservable();
-  private readonly clock: Clock;
   private turn = 0;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   endWith(signal: AbortSignal): void {
     onAbort(signal, () => {

@@ -42,13 +42,11 @@ export interface HostPollerOptions {
 export class HostPoller {
   enabled = false;
   readonly changes: Observable<string>;
-  private readonly options: HostPollerOptions;
   private readonly entries = new Map<string, Entry>();
   private readonly changed = new Subject<string>();
   private readonly wanted = new Subject<[string, Entry]>();
 
-  constructor(options: HostPollerOptions) {
-    this.options = options;
+  constructor(private readonly options: HostPollerOptions) {
     this.changes = this.changed.asObservable();
     const reads = this.wanted.pipe(mergeMap(([name, entry]) => this.read(name, entry), READS_AT_ONCE));
     subscribeUntil(options.signal, reads, () => undefined);

@@ -31,12 +31,12 @@ export function trimHost(raw: V1Node): StoredHost {
 export class Hosts {
   /** Names of hosts. */
   readonly changes: Observable<Changed>;
-  private readonly cache: View<StoredHost>;
-  private readonly poller: HostPoller;
 
-  constructor(cache: View<StoredHost>, poller: HostPoller, signal: AbortSignal) {
-    this.cache = cache;
-    this.poller = poller;
+  constructor(
+    private readonly cache: View<StoredHost>,
+    private readonly poller: HostPoller,
+    signal: AbortSignal,
+  ) {
     subscribeUntil(signal, cache.freshnesses, (freshness) => {
       if (freshness.state === 'fresh') poller.enable(false);
       // Single reads also cover a first list that has failed, since the next may be slow.

@@ -51,14 +51,12 @@ export class KubeVirtInstances implements Instances {
   readonly changes: Observable<Changed>;
   readonly identityLabels = [INSTANCE_ID_LABEL];
   readonly aliasesOf = aliasesOf;
-  private readonly options: InstancesOptions;
   private readonly writer: Writer<Vmi>;
   /** Names of machines that were there, and have gone since. */
   private readonly deleted = new Set<string>();
 
-  constructor(options: InstancesOptions) {
+  constructor(private readonly options: InstancesOptions) {
     const { vmis, vms, hosts, addresses } = options;
-    this.options = options;
     this.writer = new Writer(vmis, options.client);
     const machines = mergeLasting(vmis.changes, vms?.changes ?? EMPTY);
     subscribeUntil<Change<Vm>>(options.signal, machines, ({ before, after, via }) => {

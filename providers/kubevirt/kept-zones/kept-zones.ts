@@ -26,13 +26,11 @@ export interface KeptZonesOptions {
 export class KubeVirtKeptZones implements KeptZones {
   readonly cached: boolean;
   readonly changes: Observable<Changed>;
-  private readonly options: KeptZonesOptions;
   private readonly writer: Writer<Vm>;
 
-  constructor(options: KeptZonesOptions) {
+  constructor(private readonly options: KeptZonesOptions) {
     const { vms, vmis, cached, client } = options;
     const named = ({ name }: Vm): string[] => [name];
-    this.options = options;
     this.cached = cached;
     this.changes = cached ? merge(wakeUps(vms, named), wakeUps<Vmi>(vmis, named)) : EMPTY;
     this.writer = new Writer(vms, client);

@@ -31,11 +31,9 @@ const UNTOUCHED: EndpointsState = { leadsNowhere: false };
 /** EndpointSlices for selectorless infra Services. Addresses come from VMIs alone: a tenant can forge a Node's. */
 export class KubeVirtEndpoints implements Endpoints {
   readonly changes: Observable<Changed>;
-  private readonly options: EndpointsOptions;
   private readonly writer: Writer<InfraSlice>;
 
-  constructor(options: EndpointsOptions) {
-    this.options = options;
+  constructor(private readonly options: EndpointsOptions) {
     this.writer = new Writer(options.slices, options.client);
     this.changes = merge(
       wakeUps(options.services, ({ name }) => [name]),

@@ -59,7 +59,6 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
   readonly changes: Observable<Changed>;
   readonly removals: Observable<unknown>;
   readonly nameOf = loadBalancerName;
-  private readonly options: LoadBalancersOptions;
   private readonly services: Source<InfraService, 'holds'>;
   private readonly writer: Writer<InfraService>;
   private readonly settings: ServiceSettings;
@@ -69,8 +68,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
   /** Every scrape asks about every Service, and a large one takes milliseconds to plan. */
   private readonly states = new WeakMap<Request, { inputs: unknown[]; state: LoadBalancerState }>();
 
-  constructor(options: LoadBalancersOptions) {
-    this.options = options;
+  constructor(private readonly options: LoadBalancersOptions) {
     this.services = options.services;
     this.writer = new Writer(options.services, options.client);
     this.settings = options.settings;

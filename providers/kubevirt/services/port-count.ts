@@ -7,8 +7,6 @@ import type { InfraService } from './infra-service.ts';
 export class PortCount {
   /** Fires when ports are given up after a Service found no room. */
   readonly freed = new Subject<void>();
-  private readonly services: View<InfraService>;
-  private readonly most: number;
   private total = 0;
   /** The ports of writes in flight, by Service. */
   private readonly reserved = new Map<string, number>();
@@ -16,9 +14,11 @@ export class PortCount {
   /** A Service found no room only because of a write in flight. */
   private crowdedOut = false;
 
-  constructor(services: View<InfraService>, most: number, signal: AbortSignal) {
-    this.services = services;
-    this.most = most;
+  constructor(
+    private readonly services: View<InfraService>,
+    private readonly most: number,
+    signal: AbortSignal,
+  ) {
     for (const { ports } of services.values()) this.total += ports.length;
     subscribeUntil(signal, services.changes, ({ before, after }) => {
       const growth = (after?.ports.length ?? 0) - (before?.ports.length ?? 0);

@@ -16,13 +16,15 @@ const WITHOUT_POD_NETWORK =
 export class Workers {
   /** Fires when `notices` change. */
   readonly changes: Observable<unknown>;
-  private readonly vmis: View<Vmi, VmiIndex>;
   private readonly selector: string;
   private readonly reachable = new Set<string>();
   private readonly unreachable = new Set<string>();
 
-  constructor(vmis: View<Vmi, VmiIndex>, settings: ServiceSettings, signal: AbortSignal) {
-    this.vmis = vmis;
+  constructor(
+    private readonly vmis: View<Vmi, VmiIndex>,
+    settings: ServiceSettings,
+    signal: AbortSignal,
+  ) {
     this.selector = labelsEqual(workerSelector(settings));
     const counted = new Subject<void>();
     const count = (name: string, vmi: Vmi | undefined): void => {

@@ -48,7 +48,6 @@ const HOST_LINES: Record<HostDoubt['doubt'], string> = {
 /** Marks the Nodes of VMs that are surely down as out of service, so that Kubernetes frees their Pods and volumes. */
 export class OutOfServiceController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly nodes: Nodes;
   private readonly writer: Writer<TenantNode>;
   private readonly after: number;
@@ -58,8 +57,7 @@ export class OutOfServiceController implements Controller {
   /** When we set each taint that we have not lifted. */
   private readonly taintedAt = new Map<string, number>();
 
-  constructor(context: ControllerContext) {
-    this.context = context;
+  constructor(private readonly context: ControllerContext) {
     this.nodes = context.use(tenantNodes);
     this.wakeUps = this.nodes.wakeUps;
     this.writer = new Writer(this.nodes.cache, context.client);
