@@ -35,11 +35,6 @@ const zones = [
     message: 'Imports run down the list in docs/architecture.md.',
   })),
   { target: './informers/*.ts', from: paths(LAYERS), message: 'Every layer may import these, so they import none.' },
-  {
-    target: ['./ccm/main.ts', ...paths(LAYERS.filter((layer) => layer.startsWith('ccm/') && layer !== 'ccm/tenant'))],
-    from: './providers/kubevirt',
-    message: 'Only ccm/tenant knows the KubeVirt provider.',
-  },
 ];
 
 export default defineConfig(

@@ -1,8 +1,5 @@
 // What controllers may know of machines and their hosts.
 import type { V1Taint } from '@kubernetes/client-node';
-import type { Observable } from 'rxjs';
-import type { Evidence } from '../informers/cache/freshness.ts';
-import type { CacheStatus, Changed } from '../informers/cache/view.ts';
 import type { AddressReport } from './address-choice.ts';
 import type { Labels } from './terms.ts';
 
@@ -21,6 +18,15 @@ export interface Host {
   cordoned: boolean;
   /** Since when it is not Ready, as its condition says it; that may be empty. */
   notReadySince?: string;
+}
+
+/** KubeVirt keeps this on the hosts that can run VMs, and starts them nowhere else. */
+export const SCHEDULABLE = 'kubevirt.io/schedulable';
+
+/** Those on which KubeVirt runs, and a VM's `own`. */
+export function vmHosts<H extends Host & { name: string }>(hosts: H[], own?: string): H[] {
+  const marked = ({ labels }: H): boolean => SCHEDULABLE in labels;
+  return hosts.some(marked) ? hosts.filter((host) => marked(host) || host.name === own) : hosts;
 }
 
 /** `pending`: the first read has not finished, or `never` will. `unreadable`: it failed, or the host is `gone`. */
@@ -64,32 +70,3 @@ export function withoutStale(lookup: InstanceLookup): InstanceLookup {
 
 /** Whether the machine behind a providerID is there. `seen`: this process once saw it. */
 export type Existence = { state: 'up' | 'down' | 'foreign' | 'unknown' } | { state: 'gone'; seen: boolean };
-
-export interface Instances {
-  /** Where instances are looked for, for messages. */
-  readonly scope: string;
-  /** The cache without which no Node can be matched. */
-  readonly cache: CacheStatus;
-  /** Aliases, as `aliasesOf` gives them. */
-  readonly changes: Observable<Changed>;
-  /** The labels by which a Node can name its instance. */
-  readonly identityLabels: readonly string[];
-  /** Whether a Node with this providerID is ours to look after: it has our scheme, or one that we were told to serve. */
-  serves(providerID: string): boolean;
-  /** The names by which a Node could match an instance. */
-  aliasesOf(node: NodeIdentity): string[];
-  lookup(node: NodeIdentity): InstanceLookup;
-  /** With only `get` on hosts, this knows just those that instances are on. */
-  host(name: string): HostLookup;
-  /** For a Node that has no instance: whether an address that it had has gone to a host or another instance. */
-  isTaken(node: NodeIdentity, address: string): boolean;
-  existence(providerID: string): Existence;
-  /** Asks the server, not the cache, and resolves with evidence only if the machine is gone for good. */
-  confirmGone(providerID: string, signal: AbortSignal): Promise<Evidence | undefined>;
-  /** Stops an evicted instance so that it starts on another host, or says why that is not safe. */
-  restartElsewhere(
-    instance: Instance,
-    drained: Evidence,
-    signal: AbortSignal,
-  ): Promise<{ done: boolean; refusal?: string }>;
-}

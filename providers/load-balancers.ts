@@ -1,9 +1,5 @@
 // What controllers may know of load balancers and their endpoints.
 import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
-import type { Observable } from 'rxjs';
-import type { Current, Evidence } from '../informers/cache/freshness.ts';
-import type { MemoryBudget } from '../informers/cache/memory-budget.ts';
-import type { CacheStatus, Changed } from '../informers/cache/view.ts';
 import type { NodeIdentity } from './instances.ts';
 import type { Readiness } from './readiness.ts';
 import type { SharedSpec } from './service-spec.ts';
@@ -65,36 +61,6 @@ export interface LoadBalancerState {
   notices: readonly Notice[];
 }
 
-/** This cluster's load balancers. Those of another cluster in the same place do not exist for it. */
-export interface LoadBalancers {
-  /** The cache behind the answers. */
-  readonly cache: CacheStatus;
-  /** Names of load balancers. */
-  readonly changes: Observable<Changed>;
-  /** Fires when a load balancer has gone. */
-  readonly removals: Observable<unknown>;
-  /** From now on, what the shared cache holds of them counts in the tenant's budget. */
-  countIn(budget: MemoryBudget): void;
-  nameOf(service: { uid: string }): string;
-  /** Every load balancer, wanted or not. */
-  names(): string[];
-  get(name: string): LoadBalancer | undefined;
-  /** Other load balancers that were made for a Service of this name, or that hold an address which it asks for. */
-  rivals(request: LoadBalancerRequest): string[];
-  /** Given essentials alone, this and `ensure` only ever close things. */
-  inspect(request: LoadBalancerRequest | Essentials, tenantID: string | undefined): LoadBalancerState;
-  /** Does nothing unless the provider's own cache is fresh. */
-  ensure(
-    request: Current<LoadBalancerRequest | Essentials>,
-    tenantID: string | undefined,
-    signal: AbortSignal,
-  ): Promise<void>;
-  /** Closes or deletes a load balancer that is proved to be nobody's, as is due at `now`. */
-  settleOrphan(name: string, because: Evidence, now: number, signal: AbortSignal): Promise<OrphanStep | undefined>;
-  /** Resolves with evidence once the server itself says that the load balancer is gone. */
-  remove(ended: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined>;
-}
-
 /** A Node that can take a tenant Service's traffic, and the state of the endpoints that it stands for. */
 export interface Backend extends Readiness {
   node: NodeIdentity;
@@ -109,23 +75,4 @@ export interface EndpointsState {
   leadsNowhere: boolean;
   /** Milliseconds until a remembered address expires. */
   expiresIn?: number;
-}
-
-export interface Endpoints {
-  /** Names of load balancers. */
-  readonly changes: Observable<Changed>;
-  /** Every load balancer that has, or should have, endpoints of ours. */
-  names(): string[];
-  /** Whether the Node's instance is barred from being an endpoint, for lack of this cluster's label. */
-  excludes(node: NodeIdentity): boolean;
-  /** What `sync` would lead to. Like `sync` and `follow`, it gives nothing unless the provider's own caches are fresh. */
-  inspect(name: string, backends: readonly Backend[]): EndpointsState | undefined;
-  /** `backends` is absent when no tenant Service claims the load balancer. */
-  sync(
-    name: string,
-    wanted: Current<{ backends?: readonly Backend[] }>,
-    signal: AbortSignal,
-  ): Promise<EndpointsState | undefined>;
-  /** For when the backends are not known: the endpoints that exist stay, and follow their instances. */
-  follow(name: string, signal: AbortSignal): Promise<EndpointsState | undefined>;
 }

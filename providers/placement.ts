@@ -1,9 +1,8 @@
-import type { RawObject } from '../informers/cache/store.ts';
 import type { Host } from './instances.ts';
 import type { Labels } from './terms.ts';
 import type { Fields } from './untrusted.ts';
 
-// Where machines are, and where they could go. These are live reads, since caches keep too little to tell.
+// Where machines are, and where they could go.
 
 /** The field of a node affinity that holds its preferences. */
 export const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
@@ -42,17 +41,4 @@ export interface PlacedMachine {
   restart: NextPod;
   /** The labels of its host, which it needs again wherever it migrates to. */
   cpuOf(host: Labels): Labels;
-}
-
-export interface Placements {
-  /** Those that run now, in the tenant's infra namespace. */
-  machines(signal: AbortSignal): Promise<PlacedMachine[]>;
-  /** Those of the whole infra cluster. Nothing if they may not be read. */
-  neighbours<T>(
-    kind: 'pods' | 'persistentvolumes',
-    signal: AbortSignal,
-    read: (raw: RawObject) => T,
-  ): Promise<T[] | undefined>;
-  hosts(signal: AbortSignal): Promise<WholeHost[]>;
-  host(name: string, signal: AbortSignal): Promise<WholeHost | undefined>;
 }

@@ -1,5 +1,3 @@
-// Words that every part of the cloud's interface uses.
-
 export type Labels = Readonly<Record<string, string>>;
 
 /** A reason and a message for an Event on a tenant's object. */

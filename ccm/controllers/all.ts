@@ -1,5 +1,5 @@
 import { merged } from '../../informers/api/access.ts';
-import { allNeeds } from '../../providers/cloud.ts';
+import { allNeeds } from '../../providers/needs.ts';
 import { holds } from '../config/condition.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { leasePermissions } from '../runtime/election.ts';

@@ -1,6 +1,6 @@
 import type { Permission } from '../../informers/api/access.ts';
 import type { Client } from '../../informers/api/client.ts';
-import type { CloudNeeds } from '../../providers/cloud.ts';
+import type { CloudNeeds } from '../../providers/needs.ts';
 import type { Condition } from '../config/condition.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import type { Controller } from '../runtime/controller.ts';

@@ -5,7 +5,8 @@ import type { RawObject, Stored } from '../../informers/cache/store.ts';
 import type { Source } from '../../informers/cache/view.ts';
 import type { Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
-import type { Cloud, CloudNeeds } from '../../providers/cloud.ts';
+import type { Cloud } from '../../providers/kubevirt/cloud.ts';
+import type { CloudNeeds } from '../../providers/needs.ts';
 import type { TenantSettings } from '../config/settings.ts';
 
 /** A cache of the tenant's, less what the tenant supplies. */

@@ -4,14 +4,13 @@ import type { CacheStatus, View } from '../../informers/cache/view.ts';
 import { onAbort, type Clock } from '../../informers/clock.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
-import { allNeeds, type Cloud, type CloudNeeds } from '../../providers/cloud.ts';
 import { infraCaches, type InfraCaches } from '../../providers/kubevirt/caches.ts';
+import { Cloud, type CloudOptions } from '../../providers/kubevirt/cloud.ts';
 import { removeLeftovers, type LeftoverRemoval } from '../../providers/kubevirt/leftovers.ts';
-import { kubeVirtMachines } from '../../providers/kubevirt/machines.ts';
-import { kubeVirtCloud, type ProviderOptions } from '../../providers/kubevirt/provider.ts';
+import { Machines } from '../../providers/kubevirt/machines.ts';
 import { clusterLabelOf } from '../../providers/kubevirt/services/infra-service.ts';
 import type { KubeVirtSettings } from '../../providers/kubevirt/settings.ts';
-import type { Machines } from '../../providers/machines.ts';
+import { allNeeds, type CloudNeeds } from '../../providers/needs.ts';
 import type { TenantName } from '../config/profile.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { needsOf } from '../controllers/all.ts';
@@ -30,7 +29,7 @@ export interface InfraOptions {
 }
 
 /** A tenant's part in the infra side. */
-export interface Share extends Pick<ProviderOptions, 'clients' | 'namespace' | 'log' | 'signal'> {
+export interface Share extends Pick<CloudOptions, 'clients' | 'namespace' | 'log' | 'signal'> {
   settings: TenantSettings;
 }
 
@@ -113,7 +112,7 @@ export class Infra {
 
   /** Needs nothing of the tenant itself. */
   machinesOf({ namespace, name }: TenantName): Machines {
-    return kubeVirtMachines(this.shared, { namespace, clusterName: name });
+    return new Machines(this.shared, { namespace, clusterName: name });
   }
 
   /** The hosts that this tenant's VMIs are on, or are migrating to. */
@@ -129,6 +128,6 @@ export class Infra {
 
   cloudFor({ settings, ...share }: Share): Cloud {
     const { api, clock } = this.options;
-    return kubeVirtCloud({ ...share, api, caches: this.shared, settings: providerSettings(settings), clock });
+    return new Cloud({ ...share, api, caches: this.shared, settings: providerSettings(settings), clock });
   }
 }

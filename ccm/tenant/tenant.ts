@@ -8,7 +8,7 @@ import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
 import { inheritOwner } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
-import type { Cloud } from '../../providers/cloud.ts';
+import type { Cloud } from '../../providers/kubevirt/cloud.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { CONTROLLERS, controllersOn, needsOf } from '../controllers/all.ts';
 import type { ControllerDescriptor } from '../controllers/descriptor.ts';

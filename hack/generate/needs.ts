@@ -8,8 +8,8 @@ import { leasePermissions } from '../../ccm/runtime/election.ts';
 import { REVIEW_PERMISSIONS } from '../../ccm/telemetry/delegated-auth.ts';
 import { TO_FIND_TENANTS } from '../../ccm/tenant/infra.ts';
 import { merged, type Permission } from '../../informers/api/access.ts';
-import { allNeeds } from '../../providers/cloud.ts';
 import { permissionsFor } from '../../providers/kubevirt/permissions.ts';
+import { allNeeds } from '../../providers/needs.ts';
 
 const DEFAULTS = parseConfig('').config;
 const NAMESPACE = 'vms';

@@ -1,6 +1,5 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { usableAddresses } from '../address.ts';
-import { hostRulesIn } from '../machines.ts';
 import { OWN_PREFIX } from '../names.ts';
 import { fields, list, someText, texts, type Fields } from '../untrusted.ts';
 
@@ -86,4 +85,13 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
     ...(hostRules && { hostRules }),
     ...(migrationUID && { migrationUID }),
   };
+}
+
+/** The selector, required node affinity and tolerations of a Pod or a VMI. As JSON they are small, and easy to compare. */
+export function hostRulesIn(spec: unknown): string | undefined {
+  const { nodeSelector, affinity, tolerations } = fields(spec);
+  const { requiredDuringSchedulingIgnoredDuringExecution: required } = fields(fields(affinity).nodeAffinity);
+  if (!nodeSelector && !required && !tolerations) return undefined;
+  const nodeAffinity = { requiredDuringSchedulingIgnoredDuringExecution: required };
+  return JSON.stringify({ nodeSelector, affinity: required && { nodeAffinity }, tolerations });
 }

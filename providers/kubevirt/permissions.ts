@@ -1,6 +1,6 @@
 import type { Permission } from '../../informers/api/access.ts';
-import type { CloudNeeds } from '../cloud.ts';
 import { MACHINES } from '../cluster-api.ts';
+import type { CloudNeeds } from '../needs.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
 import { VMIS, VMS } from './instances/vmi.ts';

@@ -1,4 +1,4 @@
-import type { CloudNeeds } from '../cloud.ts';
+import type { CloudNeeds } from '../needs.ts';
 
 export const ROLE_LABEL = 'cluster.x-k8s.io/role';
 

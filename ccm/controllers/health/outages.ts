@@ -1,4 +1,5 @@
-import type { Machine, MachineInstance, Machines } from '../../../providers/machines.ts';
+import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
+import type { Machine, Machines } from '../../../providers/kubevirt/machines.ts';
 import { zoneOf } from '../../scheduling/topology.ts';
 import { isUninitialized, type TenantNode } from '../../state/tenant-node.ts';
 import type { Census, Problem } from './health.ts';
@@ -28,7 +29,7 @@ export const isStopped = ({ stopped, instance }: Machine): boolean =>
 const shouldRun = ({ node, machine }: Worker): boolean =>
   !node?.deleting && !(machine && (machine.deleting || isStopped(machine)));
 
-function faultOf(instance: MachineInstance | undefined): string | undefined {
+function faultOf(instance: Vmi | undefined): string | undefined {
   if (!instance || instance.power === 'stopped') return instance?.failed ? 'has failed' : 'is not running';
   if (instance.deleting) return 'is shutting down';
   if (instance.power === 'starting') return instance.host ? 'is starting' : 'is waiting for a host';
@@ -74,7 +75,7 @@ export const outagesOf = (workforce: Workforce): Problem[] =>
 
 export interface Running extends Worker {
   machine: Machine;
-  instance: MachineInstance;
+  instance: Vmi;
   host: string;
 }
 

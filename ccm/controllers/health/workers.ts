@@ -1,7 +1,7 @@
 import { EMPTY } from 'rxjs';
 import type { Clock } from '../../../informers/clock.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
-import type { Machine, Machines } from '../../../providers/machines.ts';
+import type { Machine, Machines } from '../../../providers/kubevirt/machines.ts';
 import type { Nodes } from '../../state/nodes.ts';
 import type { TenantNode } from '../../state/tenant-node.ts';
 import { trustedFor } from './contact.ts';

@@ -1,5 +1,6 @@
 import { keyOf } from '../../../informers/cache/store.ts';
 import { isFresh } from '../../../informers/cache/view.ts';
+import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
@@ -15,7 +16,7 @@ import type { TenantNode } from '../../state/tenant-node.ts';
 import type { Ties } from '../../state/ties.ts';
 import { mustLeave } from '../maintenance/pods.ts';
 import { confinementsOf, selectorOf, type Confinement } from '../placement/confinement.ts';
-import { candidatesFor, isOpen, vmHosts } from '../placement/hosts.ts';
+import { candidatesFor, isOpen } from '../placement/hosts.ts';
 import { fateOf, isDown, type Held, type Wait } from './hold.ts';
 
 /** What one replica knows of a tenant whose VM is evicted. */

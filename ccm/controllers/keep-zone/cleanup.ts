@@ -1,10 +1,10 @@
 import { messageOf } from '../../../informers/api/errors.ts';
-import type { Leftover } from '../../../providers/kept-zones.ts';
+import type { Leftover } from '../../../providers/kubevirt/kept-zones/kept-zones.ts';
 import { CLUSTER_LABEL } from '../../../providers/names.ts';
-import { within } from '../../commands/deadline.ts';
-import type { CommandContext } from '../../commands/context.ts';
 import { found, type Chore, type Found, type Kept } from '../../commands/cleanup/chore.ts';
 import { untilWritten } from '../../commands/cleanup/retry.ts';
+import type { CommandContext } from '../../commands/context.ts';
+import { within } from '../../commands/deadline.ts';
 
 /** The affinities of `topology.keepZone`. Only VMs with this cluster's label are ever written. */
 export async function findOnVms(context: CommandContext): Promise<Found> {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Host } from '../../../providers/instances.ts';
-import type { KeptMachine, ZonePreference } from '../../../providers/kept-zones.ts';
+import type { ZonePreference } from '../../../providers/kubevirt/kept-zones/affinity.ts';
+import type { KeptMachine } from '../../../providers/kubevirt/kept-zones/kept-zones.ts';
 import { ZONE } from '../../scheduling/topology.ts';
 
 export const keptZoneOf = ({ recorded, preference }: KeptMachine): string | undefined => recorded ?? preference?.zone;

@@ -1,4 +1,4 @@
-import type { KeptMachine } from '../../../providers/kept-zones.ts';
+import type { KeptMachine } from '../../../providers/kubevirt/kept-zones/kept-zones.ts';
 import { about, ok, warn, type Finding } from '../../commands/checks/finding.ts';
 import { table } from '../../commands/output.ts';
 import { tenantNodes } from '../../state/nodes.ts';

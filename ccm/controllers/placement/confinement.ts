@@ -1,4 +1,5 @@
 import type { V1NodeSelectorRequirement } from '@kubernetes/client-node';
+import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import { pickKeys, valueOf } from '../../../providers/names.ts';
@@ -7,7 +8,6 @@ import { CannotTell } from '../../scheduling/effort.ts';
 import { ZONE, zoneOf } from '../../scheduling/topology.ts';
 import type { ServedCluster } from '../../state/served-cluster.ts';
 import { hostKeysFor, type Ties } from '../../state/ties.ts';
-import { vmHosts } from './hosts.ts';
 
 /** Where a VM that moves must stay. */
 export interface Confinement {

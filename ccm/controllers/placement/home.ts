@@ -1,4 +1,5 @@
 import { isFresh } from '../../../informers/cache/view.ts';
+import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import { hasEnded } from '../../../providers/kubevirt/launcher-pod.ts';
@@ -6,7 +7,7 @@ import { CannotTell } from '../../scheduling/effort.ts';
 import { ZONE, zoneOf } from '../../scheduling/topology.ts';
 import type { Stranding } from '../../state/stranding.ts';
 import type { Ties } from '../../state/ties.ts';
-import { candidatesFor, vmHosts } from './hosts.ts';
+import { candidatesFor } from './hosts.ts';
 
 // Which zone a VM belongs in, and whether it can go back there.
 

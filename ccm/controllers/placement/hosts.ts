@@ -1,5 +1,5 @@
 import type { V1Taint } from '@kubernetes/client-node';
-import type { Host } from '../../../providers/instances.ts';
+import { SCHEDULABLE, type Host } from '../../../providers/instances.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
 import { fields } from '../../../providers/untrusted.ts';
@@ -10,7 +10,6 @@ import { Shapes } from '../../scheduling/shapes.ts';
 
 // Which hosts a VM could go to. Their room is for kube-scheduler to know.
 
-const SCHEDULABLE = 'kubevirt.io/schedulable';
 /** What tools that empty a host put on it in place of a cordon. */
 const DRAIN_TAINTS = ['ToBeDeletedByClusterAutoscaler', 'karpenter.sh/disrupted', 'kubevirt.io/drain'];
 
@@ -19,12 +18,6 @@ export const isCordoned = ({ cordoned, taints }: Host): boolean =>
 
 export const isOpen = (host: Host): boolean =>
   !isCordoned(host) && host.notReadySince === undefined && host.labels[SCHEDULABLE] !== 'false';
-
-/** Those on which KubeVirt runs, and the VM's own. */
-export function vmHosts(hosts: StoredHost[], own?: string): StoredHost[] {
-  const marked = ({ labels }: StoredHost): boolean => SCHEDULABLE in labels;
-  return hosts.some(marked) ? hosts.filter((host) => marked(host) || host.name === own) : hosts;
-}
 
 /** The other hosts among these that the VM's own rules allow, once they are open. */
 export function candidatesFor({ host, hostRules = '{}' }: Vmi, hosts: readonly StoredHost[]): StoredHost[] {

@@ -1,4 +1,5 @@
 import { keyOf } from '../../../informers/cache/store.ts';
+import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import { isOver } from '../../../providers/kubevirt/migration.ts';
 import { Effort } from '../../scheduling/effort.ts';
@@ -11,7 +12,7 @@ import type { Stranding } from '../../state/stranding.ts';
 import type { Ties } from '../../state/ties.ts';
 import { failureDomainOf } from './confinement.ts';
 import { hostsAtHome } from './home.ts';
-import { isOpen, vmHosts } from './hosts.ts';
+import { isOpen } from './hosts.ts';
 
 /** A migration that would bring a VM to a zone that needs it. */
 export interface Repair {

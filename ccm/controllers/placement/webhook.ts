@@ -1,6 +1,7 @@
 import type { V1LabelSelector, V1Pod } from '@kubernetes/client-node';
 import { isFilled } from '../../../informers/cache/view.ts';
 import { DEPLOYMENT_LABEL } from '../../../providers/cluster-api.ts';
+import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import { DOMAIN, LAUNCHER_LABELS, MIGRATION_UID_LABEL, PLACED } from '../../../providers/kubevirt/launcher-pod.ts';
 import { ROLE_LABEL } from '../../../providers/kubevirt/settings.ts';
@@ -13,7 +14,6 @@ import type { Requirement } from '../../scheduling/selector.ts';
 import { ZONE, zoneOf } from '../../scheduling/topology.ts';
 import type { ServedCluster } from '../../state/served-cluster.ts';
 import { confinementsOf, failureDomainOf, termsOf } from './confinement.ts';
-import { vmHosts } from './hosts.ts';
 import { inZone, placedPod, type PodPlacement } from './pod.ts';
 
 const HOSTNAME = 'kubernetes.io/hostname';

@@ -1,7 +1,7 @@
 import { basedOn, type Current, type Evidence } from '../../../informers/cache/freshness.ts';
 import { isFresh, type View } from '../../../informers/cache/view.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import type { LoadBalancers } from '../../../providers/load-balancers.ts';
+import type { LoadBalancers } from '../../../providers/kubevirt/services/load-balancers.ts';
 import { claimsLoadBalancer, type TenantService } from './tenant-service.ts';
 
 /** Of those with no load balancer in sight: a leader that was frozen may yet make one. */

@@ -1,4 +1,4 @@
-import type { Endpoints } from '../../../providers/load-balancers.ts';
+import type { Endpoints } from '../../../providers/kubevirt/services/endpoints.ts';
 import type { Notice } from '../../../providers/terms.ts';
 import { NO_BACKENDS, type Backends } from './backends.ts';
 import type { TenantService } from './tenant-service.ts';

@@ -1,7 +1,8 @@
 import type { V1Service } from '@kubernetes/client-node';
 import type { Evidence } from '../../../informers/cache/freshness.ts';
 import { isFilled, type Source } from '../../../informers/cache/view.ts';
-import type { LoadBalancer, LoadBalancers, LoadBalancerState } from '../../../providers/load-balancers.ts';
+import type { LoadBalancers } from '../../../providers/kubevirt/services/load-balancers.ts';
+import type { LoadBalancer, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
 import { needed, type SharedCache, type TenantContext } from '../../state/context.ts';
 import { tenantNodes, type Nodes } from '../../state/nodes.ts';

@@ -37,7 +37,7 @@ export async function foresee(
     const lookup = instances.host(target);
     if (lookup.state === 'known') hosts.set(target, lookup.host);
     // Where hosts may not be watched, only those that already have a VM are known.
-    else if (policy.needsHost && !hosts.has(target)) hosts.set(target, await cloud.placements?.host(target, signal));
+    else if (policy.needsHost && !hosts.has(target)) hosts.set(target, await cloud.placements.host(target, signal));
     changes.set(node.name, placeOn(node, { instance: { ...instance, host: target }, host: hosts.get(target) }, policy));
   }
   const place = changes.get(name);

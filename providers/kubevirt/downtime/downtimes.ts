@@ -7,7 +7,6 @@ import { readLive } from '../../../informers/cache/writer.ts';
 import { every, type Clock } from '../../../informers/clock.ts';
 import { inBackground } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import type { Downtime, Downtimes, HostDoubt, Verdict } from '../../downtimes.ts';
 import { HOSTS } from '../instances/hosts.ts';
 import { isForeign, isLabelled, nameIn } from '../instances/match.ts';
 import { trimVm, trimVmi, type Vm, type Vmi } from '../instances/vmi.ts';
@@ -16,6 +15,36 @@ import { follow, mayRun, type LastHosts } from './last-hosts.ts';
 import { hostsLeftBy, LeftBehind } from './left-behind.ts';
 import { seal, unseal } from './seal.ts';
 import { isFenced, vouches } from './vouching.ts';
+
+/** Why a machine that looks down is not known to be. */
+export type Doubt =
+  /** It is not labelled with our `--cluster-name`. */
+  | 'unlabelled'
+  /** Nobody saw where it last ran. */
+  | 'host-unknown'
+  /** A host that it may run on is neither in contact nor out of service, and so may only be cut off. */
+  | 'host-silent'
+  /** A launcher Pod of its has not ended. */
+  | 'launcher-runs'
+  /** We may not read such a host. */
+  | 'host-unreadable';
+
+export type Downtime =
+  /** `unknown`: the caches are not fresh. `none`: it may be running, or there is no such machine of ours. */
+  | { state: 'unknown' | 'none' }
+  | { state: 'doubtful'; doubt: Doubt }
+  /** `since` is by the infra cluster's clock. */
+  | { state: 'down'; since: number; sealedRecord: string };
+
+/** `host` is for the log, and not for the tenant. */
+export interface HostDoubt {
+  state: 'doubtful';
+  doubt: Extract<Doubt, 'host-silent' | 'launcher-runs' | 'host-unreadable'>;
+  host: string;
+}
+
+/** `changed`: live reads do not show what the caches do. */
+export type Verdict = { state: 'stopped'; evidence: Evidence } | { state: 'changed' } | HostDoubt;
 
 export interface DowntimesOptions {
   vms: View<Vm>;
@@ -36,7 +65,7 @@ const [REVIEW_INTERVAL, REVIEW_AFTER] = [60_000, 600_000];
 const momentOf = (vm: Vm, vmi: Vmi | undefined): (string | undefined)[] => [vm.resourceVersion, vmi?.uid];
 
 /** Follows where each of our VMs last ran. It does so on a standby too, which then knows it when it takes over. */
-export class KubeVirtDowntimes implements Downtimes {
+export class Downtimes {
   private readonly lastHostsByVm = new Map<string, LastHosts>();
   private readonly leftBehind = new LeftBehind();
   private reviewing = false;
@@ -65,6 +94,10 @@ export class KubeVirtDowntimes implements Downtimes {
     every(clock, REVIEW_INTERVAL, signal, () => inBackground(signal, this.review()));
   }
 
+  /**
+   * The sealed record of hosts on which an earlier guest may still run, whether or not the machine is down now. Give it
+   * the one that was kept. Nothing if there is no such host.
+   */
   leftBehindRecord(providerID: string, record: string | undefined): string | undefined {
     const { vms, clusterName } = this.options;
     const vm = vms.get(nameIn(providerID) ?? '');
@@ -72,6 +105,10 @@ export class KubeVirtDowntimes implements Downtimes {
     return vm && isLabelled(vm, clusterName) ? this.leftBehind.merge(vm, record) : undefined;
   }
 
+  /**
+   * By the caches. A `sealedRecord` is what an earlier answer gave, perhaps to another process: it carries what was known
+   * then. It may be kept where the tenant can write, since one that is forged or out of date counts for nothing.
+   */
   of(providerID: string, sealedRecord: string | undefined): Downtime {
     const { vms, vmis, clusterName, time } = this.options;
     if (!isFresh(vms) || !isFresh(vmis)) return { state: 'unknown' };
@@ -87,6 +124,7 @@ export class KubeVirtDowntimes implements Downtimes {
     return { state: 'down', since: lastHosts.since, sealedRecord: seal(lastHosts, vm, moment) };
   }
 
+  /** Asks the server. A host that has been Ready for less than `settled` milliseconds may still be ending the guest. */
   async confirm(providerID: string, settled: number, signal: AbortSignal): Promise<Verdict> {
     const { vms, vmis, client, clusterName } = this.options;
     const name = nameIn(providerID) ?? '';

@@ -15,7 +15,7 @@ import {
 import { readLive, Writer } from '../../../informers/cache/writer.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
-import type { Existence, HostLookup, Instance, InstanceLookup, Instances, NodeIdentity } from '../../instances.ts';
+import type { Existence, HostLookup, Instance, InstanceLookup, NodeIdentity } from '../../instances.ts';
 import { isObjectName } from '../../names.ts';
 import type { AddressBook } from './address-book.ts';
 import { isTaken } from './address-check.ts';
@@ -47,9 +47,12 @@ export interface InstancesOptions extends MatchSettings {
 const REMEMBERED_DELETIONS = 10_000;
 
 /** VMI, VM and host, put together as an instance. */
-export class KubeVirtInstances implements Instances {
+export class Instances {
+  /** Aliases, as `aliasesOf` gives them. */
   readonly changes: Observable<Changed>;
+  /** The labels by which a Node can name its instance. */
   readonly identityLabels = [INSTANCE_ID_LABEL];
+  /** The names by which a Node could match an instance. */
   readonly aliasesOf = aliasesOf;
   private readonly writer: Writer<Vmi>;
   /** Names of machines that were there, and have gone since. */
@@ -84,14 +87,17 @@ export class KubeVirtInstances implements Instances {
     );
   }
 
+  /** The cache without which no Node can be matched. */
   get cache(): CacheStatus {
     return this.options.vmis;
   }
 
+  /** Where instances are looked for, for messages. */
   get scope(): string {
     return `infra namespace "${this.options.vmResource.namespace ?? ''}"`;
   }
 
+  /** Whether a Node with this providerID is ours to look after: it has our scheme, or one that we were told to serve. */
   serves(providerID: string): boolean {
     return serves(providerID, this.options);
   }
@@ -104,10 +110,12 @@ export class KubeVirtInstances implements Instances {
     return { state: 'found', instance: match, host, stale: !isFresh(vmis) };
   }
 
+  /** With only `get` on hosts, this knows just those that instances are on. */
   host(name: string): HostLookup {
     return this.options.hosts?.lookup(name) ?? { state: 'pending', never: true };
   }
 
+  /** For a Node that has no instance: whether an address that it had has gone to a host or another instance. */
   isTaken(node: NodeIdentity, address: string): boolean {
     const { book, namespace } = this.options.addresses;
     return isTaken({ namespace, name: aliasesOf(node)[0] ?? '' }, address, book);
@@ -130,6 +138,7 @@ export class KubeVirtInstances implements Instances {
     return vm && !vm.deleting ? { state: 'down' } : { state: 'gone', seen: vm !== undefined || this.deleted.has(name) };
   }
 
+  /** Asks the server, not the cache, and resolves with evidence only if the machine is gone for good. */
   async confirmGone(providerID: string, signal: AbortSignal): Promise<Evidence | undefined> {
     const { client, vmResource } = this.options;
     const name = nameIn(providerID) ?? '';
@@ -140,6 +149,7 @@ export class KubeVirtInstances implements Instances {
     return !vmi.found && (!vm.found || trimVm(vm.found).deleting) ? basedOn([vmi, vm], {}) : undefined;
   }
 
+  /** Stops an evicted instance so that it starts on another host, or says why that is not safe. */
   async restartElsewhere(
     { name }: Instance,
     drained: Evidence,

@@ -1,11 +1,10 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../../informers/cache/store.ts';
 import type { Instance } from '../../instances.ts';
-import type { ZonePreference } from '../../kept-zones.ts';
-import { hostRulesIn, type Machine, type MachineInstance } from '../../machines.ts';
 import { CLUSTER_LABEL } from '../../names.ts';
 import { fields, list, someText, type Fields } from '../../untrusted.ts';
-import { preferenceIn, recordOf, templateAffinity } from '../kept-zones/affinity.ts';
+import { preferenceIn, recordOf, templateAffinity, type ZonePreference } from '../kept-zones/affinity.ts';
 import { ownersOfTerms, type Owners } from '../kept-zones/ownership.ts';
+import { hostRulesIn } from '../launcher-pod.ts';
 import { ROLE_LABEL } from '../settings.ts';
 import { recordsOn, type VmRecords } from '../vm-records.ts';
 import { DEFAULT_ADDRESS_SETTINGS, networksOf, reportOf, type Networks } from './networks.ts';
@@ -14,7 +13,14 @@ export const VMIS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachi
 export const VMS = { group: 'kubevirt.io', version: 'v1', plural: 'virtualmachines' };
 export const SCHEME = 'kubevirt://';
 
-export interface Vmi extends Stored, MachineInstance, VmRecords {
+export interface Vmi extends Stored, Instance, VmRecords {
+  /** KubeVirt says so, as when it is paused or its host is dead. */
+  unready: boolean;
+  failed?: true;
+  /** It must live-migrate, and cannot. */
+  blocksDrains?: true;
+  /** See `hostRulesIn`. */
+  hostRules?: string;
   controlPlane?: true;
   evictionStrategy?: string;
   migratable: boolean;
@@ -47,8 +53,8 @@ export interface Vm extends Stored, VmRecords {
   worker: boolean;
   createdAt: number;
   deleting: boolean;
-  /** Absent on a VM that is to run. */
-  stopped?: Machine['stopped'];
+  /** `halted`: its owner has stopped it. `idle`: it has stopped, and only its owner would start it. */
+  stopped?: 'halted' | 'idle';
   /** Only on a VM that has our record or our term, or whose terms have an owner. */
   keptZone?: Owners & { recorded?: string; preference?: ZonePreference; awaitsRestart: boolean };
 }
@@ -80,7 +86,7 @@ function trimCommon(raw: RawObject): Vm {
 }
 
 /** The status of a VM that always runs can read Stopped between two starts, so there only the spec counts. */
-function stopOf(raw: { spec?: unknown; status?: unknown }): Machine['stopped'] {
+function stopOf(raw: { spec?: unknown; status?: unknown }): Vm['stopped'] {
   if (alwaysRuns(raw)) return undefined;
   const { runStrategy = 'Halted' } = fields(raw.spec);
   if (runStrategy === 'Halted') return 'halted';

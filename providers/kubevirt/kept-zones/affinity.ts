@@ -2,11 +2,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import type { Patch } from '../../../informers/cache/writer.ts';
-import type { ZonePreference } from '../../kept-zones.ts';
 import { OWN_PREFIX } from '../../names.ts';
 import { PREFERRED } from '../../placement.ts';
 import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import { ownersOfTerms } from './ownership.ts';
+
+/** Hosts that have this zone under this label. */
+export interface ZonePreference {
+  key: string;
+  zone: string;
+}
 
 /** The zone; then, if the VM came with an empty `affinity` or an empty part of one, `,empty=` and the name of that. */
 export const KEPT_ZONE_RECORD = `${OWN_PREFIX}kept-zone`;

@@ -6,11 +6,44 @@ import { Lister } from '../../../informers/cache/lister.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import { isFresh, wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
 import { Writer, type Patch } from '../../../informers/cache/writer.ts';
-import type { KeptMachine, KeptZones, Leftover, ZonePreference } from '../../kept-zones.ts';
+import type { Instance } from '../../instances.ts';
 import { aliasesOfVmi, isForeign, isLabelled } from '../instances/match.ts';
 import { trimVm, type Vm, type Vmi } from '../instances/vmi.ts';
-import { planPreference } from './affinity.ts';
+import { planPreference, type ZonePreference } from './affinity.ts';
 import { planDisowning } from './ownership.ts';
+
+export interface KeptMachine {
+  name: string;
+  uid: string;
+  /** Whether it is labelled with our `--cluster-name`. No other is ever written. */
+  ours: boolean;
+  /** The zone that our record on it names. */
+  recorded?: string;
+  /** What we have added to it. */
+  preference?: ZonePreference;
+  /** Its owner sets its preferred terms by server-side apply, so we add none. */
+  applied: boolean;
+  /** The server takes us for the owner of those terms, which would make an apply of them fail. */
+  holdsTerms: boolean;
+  /** No change reaches its running instance until it restarts. */
+  awaitsRestart: boolean;
+  /** Its instance, if that is on a host and has not ended. */
+  placed?: {
+    instance: Instance;
+    host: string;
+    /** The names by which a Node could match it. */
+    aliases: string[];
+    /** The zone that our preference names there, which is the one that a migration heeds. */
+    prefers?: string;
+  };
+}
+
+/** What we have left on a machine. Without a `zone`, that is just our ownership of its terms. */
+export interface Leftover {
+  name: string;
+  zone?: string;
+  ours: boolean;
+}
 
 export interface KeptZonesOptions {
   vms: Source<Vm>;
@@ -23,8 +56,10 @@ export interface KeptZonesOptions {
 }
 
 /** Keeps a VM in its zone by a preferred node affinity in its template, which KubeVirt hands on to the running VMI. */
-export class KubeVirtKeptZones implements KeptZones {
+export class KeptZones {
+  /** Whether machines are cached, which takes the need `machines`. If not, only the live calls below answer. */
   readonly cached: boolean;
+  /** Names of machines. */
   readonly changes: Observable<Changed>;
   private readonly writer: Writer<Vm>;
 
@@ -40,6 +75,7 @@ export class KubeVirtKeptZones implements KeptZones {
     return this.cached ? this.options.vms.keys() : [];
   }
 
+  /** `unknown` unless the caches are fresh. Nothing for a machine that is gone, going or another cluster's. */
   get(name: string): KeptMachine | 'unknown' | undefined {
     const { vms, vmis, clusterName } = this.options;
     const vm = vms.get(name);
@@ -62,6 +98,7 @@ export class KubeVirtKeptZones implements KeptZones {
     };
   }
 
+  /** Live: each machine that has something of ours, and is not another cluster's. */
   async list(signal: AbortSignal): Promise<Leftover[]> {
     const { vms, client, clusterName } = this.options;
     const found: Leftover[] = [];
@@ -75,10 +112,12 @@ export class KubeVirtKeptZones implements KeptZones {
     return found;
   }
 
+  /** Live: whether our credentials may change machines. */
   mayWrite(signal: AbortSignal): Promise<boolean> {
     return mayI(this.options.api, { ...this.options.vms.resource, verb: 'patch' }, signal);
   }
 
+  /** Live: sets our preference and record, or takes both away. Resolves with whether there was anything to change. */
   async write(name: string, preference: ZonePreference | undefined, signal: AbortSignal): Promise<boolean> {
     const changed = await this.patch(name, (vm) => planPreference(vm, preference), signal);
     return (await this.patch(name, planDisowning, signal)) || changed;

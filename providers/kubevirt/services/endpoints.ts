@@ -5,7 +5,7 @@ import type { Reader } from '../../../informers/cache/store.ts';
 import { wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { NodeIdentity } from '../../instances.ts';
-import type { Backend, Endpoints, EndpointsState } from '../../load-balancers.ts';
+import type { Backend, EndpointsState } from '../../load-balancers.ts';
 import type { VmiIndex } from '../instances/match.ts';
 import type { Vmi } from '../instances/vmi.ts';
 import type { KubeVirtSettings } from '../settings.ts';
@@ -29,7 +29,8 @@ type Look = Current<{ service?: InfraService; slices: Current<InfraSlice>[]; vmi
 const UNTOUCHED: EndpointsState = { leadsNowhere: false };
 
 /** EndpointSlices for selectorless infra Services. Addresses come from VMIs alone: a tenant can forge a Node's. */
-export class KubeVirtEndpoints implements Endpoints {
+export class Endpoints {
+  /** Names of load balancers. */
   readonly changes: Observable<Changed>;
   private readonly writer: Writer<InfraSlice>;
 
@@ -41,20 +42,24 @@ export class KubeVirtEndpoints implements Endpoints {
     );
   }
 
+  /** Every load balancer that has, or should have, endpoints of ours. */
   names(): string[] {
     const { services, slices } = this.options;
     return [...new Set([...services.keys(), ...slices.values().flatMap(serviceNameOf)])];
   }
 
+  /** Whether the Node's instance is barred from being an endpoint, for lack of this cluster's label. */
   excludes(node: NodeIdentity): boolean {
     return vmiBehind(node, this.options.vmis, this.options.settings)?.unlabelled === true;
   }
 
+  /** What `sync` would lead to. Like `sync` and `follow`, it gives nothing unless the provider's own caches are fresh. */
   inspect(name: string, backends: readonly Backend[]): EndpointsState | undefined {
     const look = this.lookAt(name);
     return look && (this.plan(look, destinationsOf(backends, look.vmis, this.options.settings)) ?? UNTOUCHED);
   }
 
+  /** `backends` is absent when no tenant Service claims the load balancer. */
   async sync(
     name: string,
     wanted: Current<{ backends?: readonly Backend[] }>,
@@ -71,6 +76,7 @@ export class KubeVirtEndpoints implements Endpoints {
     return UNTOUCHED;
   }
 
+  /** For when the backends are not known: the endpoints that exist stay, and follow their instances. */
   async follow(name: string, signal: AbortSignal): Promise<EndpointsState | undefined> {
     const look = this.lookAt(name);
     if (!look) return undefined;

@@ -18,7 +18,6 @@ import type {
   Essentials,
   LoadBalancer,
   LoadBalancerRequest,
-  LoadBalancers,
   LoadBalancerState,
   OrphanStep,
 } from '../../load-balancers.ts';
@@ -54,9 +53,11 @@ function meaningOf({ metadata, spec }: ServicePatch): unknown {
   return [metadata, { ...spec, ports }];
 }
 
-/** A load balancer is a Service of type LoadBalancer in the infra namespace. */
-export class KubeVirtLoadBalancers implements LoadBalancers {
+/** This cluster's Services of type LoadBalancer in the infra namespace. Another cluster's there do not exist for it. */
+export class LoadBalancers {
+  /** Names of load balancers. */
   readonly changes: Observable<Changed>;
+  /** Fires when a load balancer has gone. */
   readonly removals: Observable<unknown>;
   readonly nameOf = loadBalancerName;
   private readonly services: Source<InfraService, 'holds'>;
@@ -81,16 +82,19 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     this.removals = options.services.changes.pipe(filter(({ after }) => !after));
   }
 
+  /** The cache behind the answers. */
   get cache(): CacheStatus {
     return this.services;
   }
 
+  /** From now on, what the shared cache holds of them counts in the tenant's budget. */
   countIn(budget: MemoryBudget): void {
     const { swapped } = budget.allowance(this.services.resource);
     for (const service of this.services.values()) swapped(undefined, service);
     subscribeUntil(this.options.signal, this.services.changes, ({ before, after }) => swapped(before, after));
   }
 
+  /** Every load balancer, wanted or not. */
   names(): string[] {
     return this.services.keys();
   }
@@ -99,6 +103,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     return this.services.get(name);
   }
 
+  /** Other load balancers that were made for a Service of this name, or that hold an address which it asks for. */
   rivals(request: LoadBalancerRequest): string[] {
     // Many load balancers take the address from an annotation, each under a key of its own.
     const annotated = Object.values(request.annotations).flatMap((value) => value.slice(0, 100).split(',', 2));
@@ -107,6 +112,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     return [...new Set(holders)].filter((name) => name !== this.nameOf(request)).sort();
   }
 
+  /** Given essentials alone, this and `ensure` only ever close things. */
   inspect(request: Request, tenantID: string | undefined): LoadBalancerState {
     const existing = this.services.get(this.nameOf(request));
     const inputs = [existing, tenantID, this.isOverLimit(request)];
@@ -120,6 +126,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     return { ...known.state, notices: [...known.state.notices, ...(selects ? this.options.workers.notices : [])] };
   }
 
+  /** Does nothing unless the provider's own cache is fresh. */
   async ensure(request: Current<Request>, tenantID: string | undefined, signal: AbortSignal): Promise<void> {
     const name = this.nameOf(request);
     const services = this.services.fresh();
@@ -140,6 +147,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     });
   }
 
+  /** Closes or deletes a load balancer that is proved to be nobody's, as is due at `now`. */
   async settleOrphan(
     name: string,
     because: Evidence,
@@ -215,6 +223,7 @@ export class KubeVirtLoadBalancers implements LoadBalancers {
     }
   }
 
+  /** Resolves with evidence once the server itself says that the load balancer is gone. */
   async remove(ended: Current<{ uid: string }>, signal: AbortSignal): Promise<Evidence | undefined> {
     const name = this.nameOf(ended);
     const cached = this.services.fresh()?.get(name);

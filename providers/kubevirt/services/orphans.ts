@@ -1,10 +1,7 @@
-import type { Client } from '../../../informers/api/client.ts';
 import type { Current, Evidence } from '../../../informers/cache/freshness.ts';
-import type { Source } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
 import type { OrphanStep } from '../../load-balancers.ts';
 import { isClosed, ORPHANED_AT_ANNOTATION, type InfraService } from './infra-service.ts';
-import type { InfraSlice } from './infra-slice.ts';
 import { reaimed } from './ports.ts';
 
 /** Timers cannot wait for weeks. */
@@ -42,14 +39,4 @@ export async function settleOrphan(
     await writer.patch(service, patch, signal, { meaning: 'close' });
   }
   return due;
-}
-
-/** Our slices are a route of their own. For where no endpoints controller runs, which would remove a closed Service's. */
-export async function removeSlicesOf(
-  { name }: InfraService,
-  slices: Source<InfraSlice, 'service'>,
-  { client, because, signal }: { client: Client; because: Evidence; signal: AbortSignal },
-): Promise<void> {
-  const writer = new Writer(slices, client);
-  for (const slice of slices.fresh()?.by('service', name) ?? []) await writer.remove(slice, because, signal);
 }

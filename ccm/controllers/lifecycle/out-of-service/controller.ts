@@ -1,14 +1,14 @@
 import type { Observable } from 'rxjs';
 import type { Changed } from '../../../../informers/cache/view.ts';
 import { Writer } from '../../../../informers/cache/writer.ts';
-import type { HostDoubt } from '../../../../providers/downtimes.ts';
-import type { ReconcileContext, Controller } from '../../../runtime/controller.ts';
+import type { HostDoubt } from '../../../../providers/kubevirt/downtime/downtimes.ts';
+import type { Controller, ReconcileContext } from '../../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../../runtime/outcome.ts';
-import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
-import type { ControllerContext } from '../../descriptor.ts';
 import { needed } from '../../../state/context.ts';
 import { tenantNodes, type Nodes } from '../../../state/nodes.ts';
 import { OUT_OF_SERVICE_TAINT, type TenantNode } from '../../../state/tenant-node.ts';
+import { counter, gauge, type SetGauge } from '../../../telemetry/meter.ts';
+import type { ControllerContext } from '../../descriptor.ts';
 import { planOutOfService, type Hold, type OutOfServicePlan } from './plan.ts';
 import { hasRecord, LAST_HOST_RECORD, LEFT_BEHIND_RECORD, liftPatch, ownTaint, taintPatch } from './taint.ts';
 import { heedsTaint, TOO_OLD } from './version.ts';

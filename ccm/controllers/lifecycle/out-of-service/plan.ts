@@ -1,7 +1,7 @@
-import type { Doubt, Downtime } from '../../../../providers/downtimes.ts';
 import type { InstanceLookup } from '../../../../providers/instances.ts';
-import { guestIsBack } from '../../node/guest.ts';
+import type { Doubt, Downtime } from '../../../../providers/kubevirt/downtime/downtimes.ts';
 import { hasTaint, OUT_OF_SERVICE_TAINT, type TenantNode } from '../../../state/tenant-node.ts';
+import { guestIsBack } from '../../node/guest.ts';
 import { hasRecord, LAST_HOST_RECORD, LEFT_BEHIND_RECORD, OUT_OF_SERVICE_RECORD, ownTaint } from './taint.ts';
 
 /** `kubelet-reports`: some guest still runs under this Node's name, whatever the cloud says. */
