@@ -33,12 +33,14 @@ describe('the CRD of TenantReports', () => {
     const admin = world.file('admin', world.lab.infra.kubeconfig());
     const helm = (...args: string[]) =>
       world.spawn(programs.helm, [...args, `--kubeconfig=${admin}`, `-n=${namespace}`]).output();
+    // Nothing routes to the webhooks' Service here.
+    const bare = '--set=admission.enabled=false';
     const older = join(dirname(admin), 'older');
     cpSync(FLEET, older, { recursive: true, dereference: true });
     writeFileSync(join(older, FILE), readFileSync(join(FLEET, FILE), 'utf8').replace(/.*name: Zones.*\n/, ''));
     world.defer(() => removeReports(infra));
     await Promise.all([
-      helm('install', 'fleet', older, '--set=reports.installCRD=false'),
+      helm('install', 'fleet', older, bare, '--set=reports.installCRD=false'),
       world.clusterApi(),
       world.hosts.add('host-a', { zone: 'a' }),
     ]);
@@ -58,10 +60,10 @@ describe('the CRD of TenantReports', () => {
     await Promise.all([world.initialized('w1'), fleet.waitForLog('The fleet keeps no TenantReports')]);
 
     const reports = reportsIn(infra, namespace);
-    await helm('upgrade', 'fleet', older, '--reset-values');
+    await helm('upgrade', 'fleet', older, bare, '--reset-values');
     const report = await until(() => reports.find(name), { timeout: 90_000, interval: 100 });
     expect(report.status).to.include({ health: 'Healthy', lease: `${namespace}/kubevirt-ccm-fleet` });
-    await helm('upgrade', 'fleet', FLEET);
+    await helm('upgrade', 'fleet', FLEET, bare);
     await eventually(async () => expect((await infra.table(reports.path))[0]).to.include('ZONES'));
     expect((await reports.get(name)).metadata!.uid).to.equal(report.metadata!.uid);
     expect(fleet.logs('The fleet keeps no TenantReports')).to.have.length(1);
