@@ -1,30 +1,39 @@
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { runCommand } from '../lab/command.ts';
+import type { Controller } from '../lab/controller.ts';
 import { Lab } from '../lab/lab.ts';
 import { Dice } from './dice.ts';
+import { DrainSoak } from './drains/soak.ts';
 import { fleetOfThree } from './fleet.ts';
 import { oneTenant } from './one-tenant.ts';
 import { Soak } from './soak.ts';
 
+const USAGE = 'Usage: npm run soak -- [--fleet | --drains [--tenants <1 to 3>]] [--seed <text>] [--steps <number>]';
+
 await runCommand(async () => {
-  const { values } = parseArgs({
-    options: { seed: { type: 'string' }, steps: { type: 'string', default: '1500' }, fleet: { type: 'boolean' } },
-  });
-  const { seed = String(randomInt(1e6)), steps, fleet } = values;
-  if (!/^\d+$/.test(steps)) throw new Error('Usage: npm run soak -- [--fleet] [--seed <text>] [--steps <number>]');
+  const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const;
+  const { values } = parseArgs({ options: { seed: text, steps: text, tenants: text, fleet: flag, drains: flag } });
+  const { fleet, drains, seed = String(randomInt(1e6)), steps = drains ? '200' : '1500', tenants } = values;
+  const isValid = drains ? !fleet && /^[123]$/.test(tenants ?? '3') : tenants === undefined;
+  if (!/^\d+$/.test(steps) || !isValid) throw new Error(USAGE);
   console.log(`Seed ${seed}, ${steps} steps`);
 
-  const dice = new Dice(seed);
-  const stage = await (fleet ? fleetOfThree : oneTenant)(await Lab.start(), dice);
-  try {
-    await new Soak(stage, dice).run(Number(steps));
-  } catch (error) {
-    for (const { name, controller } of [...stage.onlookers, ...stage.replicas]) {
+  const explain = (error: unknown, replicas: { name?: string; controller: Controller }[]): never => {
+    for (const { name = 'a replica', controller } of replicas) {
       console.error(`\nThe end of the log of ${name}:\n${controller.process.stderr.split('\n').slice(-60).join('\n')}`);
     }
-    throw new Error(
-      `${(error as Error).message}\nRepeat with: npm run soak -- --seed ${seed} --steps ${steps}${fleet ? ' --fleet' : ''}`,
-    );
+    const args = [...process.argv.slice(2), ...(values.seed === undefined ? ['--seed', seed] : [])];
+    throw new Error(`${(error as Error).message}\nRepeat with: npm run soak -- ${args.join(' ')}`);
+  };
+  const [dice, lab] = [new Dice(seed), await Lab.start()];
+  if (drains) {
+    const soak = await DrainSoak.start(lab, dice);
+    await soak.run(Number(steps), Number(tenants ?? 3)).catch((error: unknown) => explain(error, soak.replicas.all));
+    return;
   }
+  const stage = await (fleet ? fleetOfThree : oneTenant)(lab, dice);
+  await new Soak(stage, dice)
+    .run(Number(steps))
+    .catch((error: unknown) => explain(error, [...stage.onlookers, ...stage.replicas]));
 });

@@ -15,7 +15,7 @@ const STEPS_PER_FAULT = 10;
 const LONGEST_PAUSE = 50;
 const PATIENCE = 90_000;
 
-const say = (line: string, step: number | '' = ''): void =>
+export const say = (line: string, step: number | '' = ''): void =>
   console.log(`${new Date().toISOString().slice(11, 23)} ${String(step).padStart(5)} ${line}`);
 
 /** Mixes a stage's changes with faults. The seed fixes the steps, though not how they meet the controllers' work. */
