@@ -6,10 +6,12 @@ import { Programs } from '../lab/programs.ts';
 import { Contender, type ContenderName } from './contender.ts';
 import { measureFailover } from './fleet/failover.ts';
 import { measureFleet } from './fleet/measure.ts';
+import { measurePlacement } from './hosts/placement.ts';
+import { measureRoll } from './hosts/roll.ts';
 import { readOptions, USAGE, type Options } from './options.ts';
 import { runUnder } from './programs.ts';
 import { Results } from './results.ts';
-import type { Report, Scenario } from './scenario.ts';
+import type { Column, Report, Scenario } from './scenario.ts';
 import { SCENARIOS } from './scenarios.ts';
 import { Stage } from './stage.ts';
 
@@ -61,19 +63,19 @@ await runCommand(async () => {
       console.error(`Measuring ${name}`);
       const scenario = SCENARIOS[name];
       const reportFor =
-        (who: ContenderName): Report =>
+        (who: Column): Report =>
         (measure, unit, ...samples) =>
           results.add(name, who, measure, unit, samples);
       if (scenario) await runRounds(await Stage.create(lab, `bench-${name}`, scenario), scenario, options, reportFor);
       else if (name === 'failover') await measureFailover(lab, reportFor('kubevirt-ccm'));
+      else if (name === 'placement') await measurePlacement(lab, options.rounds ?? 3, reportFor);
+      else if (name === 'roll') await measureRoll(lab, options.rollTenants, reportFor);
       else await measureFleet(lab, options.tenants, reportFor);
     }
   } finally {
     // A scenario that fails does not lose the minutes before it.
     console.log(
-      options.json
-        ? JSON.stringify({ machine, results: results.rows() })
-        : `\n${results.table(contendersOf(options))}\n\n${machine}`,
+      options.json ? JSON.stringify({ machine, results: results.rows() }) : `\n${results.table()}\n\n${machine}`,
     );
   }
 });

@@ -10,20 +10,22 @@ export interface Options {
   node?: string;
   rounds?: number;
   tenants: number;
+  rollTenants: number;
   json: boolean;
 }
 
-const ALL = [...Object.keys(SCENARIOS), 'failover', 'fleet'];
-/** Each takes minutes, or leaves more API servers running. */
-const ON_REQUEST = ['zones', 'scale', 'failover'];
+const ALL = [...Object.keys(SCENARIOS), 'placement', 'failover', 'fleet', 'roll'];
+/** Each takes minutes, or needs more than the lab's two API servers. */
+const ON_REQUEST = ['zones', 'scale', 'placement', 'failover', 'roll'];
 /** The Go controller at its fastest: its defaults are one worker each, and 20 requests a second. */
 const PEER_FLAGS = '--kube-api-qps=1000 --kube-api-burst=2000 --concurrent-node-syncs=32 --concurrent-service-syncs=32';
 
 export const USAGE = `Usage: npm run bench -- [options]
   --only <scenario>,...  of ${ALL.join(', ')}
                          (default: all but ${ON_REQUEST.join(', ')})
-  --rounds <n>           for each contender, except in failover and fleet (default: 3, or 1 for a long scenario)
+  --rounds <n>           for each contender, except in failover, fleet and roll (default: 3, or 1 for a long scenario)
   --tenants <n>          in the largest fleet (default: 500)
+  --roll-tenants <n>     real ones, under the hosts that are rolled (default: 6)
   --peer <program>       another controller to measure
   --peer-flags=<flags>   default: ${PEER_FLAGS}
   --node <program>       the Node.js for the controller and the floor (default: 24, as in the image)
@@ -47,6 +49,7 @@ export function readOptions(): Options | undefined {
       only: { type: 'string', multiple: true },
       rounds: { type: 'string' },
       tenants: { type: 'string', default: '500' },
+      'roll-tenants': { type: 'string', default: '6' },
       peer: { type: 'string' },
       'peer-flags': { type: 'string', default: PEER_FLAGS },
       node: { type: 'string' },
@@ -64,6 +67,7 @@ export function readOptions(): Options | undefined {
     node: values.node && program(values.node),
     rounds: values.rounds === undefined ? undefined : count('--rounds', values.rounds, 1),
     tenants: count('--tenants', values.tenants, 2),
+    rollTenants: count('--roll-tenants', values['roll-tenants'], 1),
     json: values.json,
   };
 }

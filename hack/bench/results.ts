@@ -1,10 +1,9 @@
 import { duration, table } from '../lab/table.ts';
-import type { ContenderName } from './contender.ts';
-import type { Unit } from './scenario.ts';
+import type { Column, Unit } from './scenario.ts';
 
 export interface Figure {
   median: number | 'never';
-  /** The median over the floor's. */
+  /** The median over the floor's, or over that without us. */
   ratio?: number;
   samples: (number | 'never')[];
 }
@@ -13,8 +12,10 @@ export interface Row {
   scenario: string;
   measure: string;
   unit: Unit;
-  figures: Partial<Record<ContenderName, Figure>>;
+  figures: Partial<Record<Column, Figure>>;
 }
+
+const COLUMNS: Column[] = ['floor', 'without', 'kubevirt-ccm', 'peer'];
 
 function median(samples: number[]): number {
   const sorted = samples.toSorted((a, b) => a - b);
@@ -30,16 +31,17 @@ function cell(unit: Unit, figure: Figure | undefined): string {
     MiB: `${figure.median.toFixed(0)} MiB`,
     cores: `${figure.median.toFixed(2)} cores`,
     requests: String(figure.median),
+    count: String(figure.median),
   };
   return figure.ratio === undefined ? value[unit] : `${value[unit]} (${figure.ratio.toFixed(2)} x)`;
 }
 
 /** The samples of all rounds, pooled by measure and contender. */
 export class Results {
-  private readonly measures = new Map<string, { scenario: string; unit: Unit; by: Map<ContenderName, number[]> }>();
+  private readonly measures = new Map<string, { scenario: string; unit: Unit; by: Map<Column, number[]> }>();
 
-  add(scenario: string, contender: ContenderName, measure: string, unit: Unit, samples: number[]): void {
-    const entry = this.measures.get(measure) ?? { scenario, unit, by: new Map<ContenderName, number[]>() };
+  add(scenario: string, contender: Column, measure: string, unit: Unit, samples: number[]): void {
+    const entry = this.measures.get(measure) ?? { scenario, unit, by: new Map<Column, number[]>() };
     entry.by.set(contender, [...(entry.by.get(contender) ?? []), ...samples]);
     this.measures.set(measure, entry);
   }
@@ -48,7 +50,8 @@ export class Results {
     return [...this.measures].map(([measure, { scenario, unit, by }]) => {
       const figures: Row['figures'] = {};
       for (const [name, samples] of by) {
-        const ratio = shown(name === 'floor' ? NaN : median(samples) / median(by.get('floor') ?? []));
+        const base = by.get('floor') ?? by.get('without') ?? [];
+        const ratio = shown(samples === base || unit === 'count' ? NaN : median(samples) / median(base));
         figures[name] = {
           median: shown(median(samples)),
           ...(ratio !== 'never' && { ratio }),
@@ -59,8 +62,10 @@ export class Results {
     });
   }
 
-  table(contenders: ContenderName[]): string {
-    const rows = this.rows().map(({ measure, unit, figures }) => [
+  table(): string {
+    const measured = this.rows();
+    const contenders = COLUMNS.filter((column) => measured.some(({ figures }) => column in figures));
+    const rows = measured.map(({ measure, unit, figures }) => [
       measure,
       ...contenders.map((c) => cell(unit, figures[c])),
     ]);

@@ -1,8 +1,11 @@
-import type { Contender } from './contender.ts';
+import type { Contender, ContenderName } from './contender.ts';
 import type { Stage } from './stage.ts';
 
-export type Unit = 'ms' | 'MiB' | 'requests' | 'cores';
+export type Unit = 'ms' | 'MiB' | 'requests' | 'cores' | 'count';
 export type Report = (measure: string, unit: Unit, ...samples: number[]) => void;
+/** `without` is the same cluster with no fleet, where there is no floor to compare with. */
+export type Column = ContenderName | 'without';
+export type ReportFor = (column: Column) => Report;
 
 export interface Scenario {
   vms: number;
