@@ -6,6 +6,7 @@ import { deploy } from '../lab/deployment.ts';
 import { Lab } from '../lab/lab.ts';
 import { Simulator } from '../lab/simulator.ts';
 import { duration } from '../lab/table.ts';
+import { hostDrain } from './host-drain.ts';
 import { Narrator } from './narrator.ts';
 import { CONFIG, setScene, tell } from './story.ts';
 
@@ -35,6 +36,10 @@ await runCommand(async () => {
   console.log('Starting etcd and two API servers on loopback: an infra cluster with simulated KubeVirt, and a tenant.');
   const lab = await Lab.start();
   const [infra, tenant] = [lab.infra.api, lab.tenant.api];
+  const narrator = new Narrator(infra, tenant, namespace);
+  const start = performance.now();
+  await hostDrain(lab, narrator);
+
   const scheduler = await lab.startScheduler();
   await infra.namespaces.create({ metadata: { name: namespace } });
   const { args } = await deploy(lab, { namespace, clusterName, config: CONFIG });
@@ -42,14 +47,13 @@ await runCommand(async () => {
   const cast = {
     lab,
     sim: new Simulator(infra, tenant, namespace, clusterName),
-    narrator: new Narrator(infra, tenant, namespace),
+    narrator,
     nodes: await tenant.nodes.watch(),
     startController: () => (controller = new Controller(lab.sandbox, args)),
     command: async (...words: string[]) => (await lab.sandbox.spawn(BIN, [...words, ...args]).outcome()).stdout,
   };
   await setScene(cast);
 
-  const start = performance.now();
   await tell(cast, scheduler !== undefined).catch((error: unknown) => {
     console.error(`\nThe controller's log:\n${controller?.process.stderr ?? ''}`);
     throw error;

@@ -20,6 +20,9 @@ describe('the demo', () => {
     expect(demo.stdout).to.match(
       /blue +Degraded +2\/3 .*w3: its host \S+ has been NotReady[^]*red +AtRisk +3\/3 +1 +1 +all 3/,
     );
+    expect(demo.stdout).to.match(
+      /^1\. .*\n(.*Skipped: this step needs|[^]*is held: waiting for room in zone a[^]*is on a2. Volumes stranded: 0)/m,
+    );
     expect(demo.stdout).to.include('Every step held');
 
     const kubeconfig = /--kubeconfig (\S+)'/.exec(demo.stdout)![1];
