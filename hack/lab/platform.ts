@@ -3,7 +3,6 @@ import { installClusterApi } from './cluster-api.ts';
 import type { Controller } from './controller.ts';
 import { deployFleet, startFleet, type FleetDeployment, type FleetSpec } from './fleet.ts';
 import type { Lab } from './lab.ts';
-import { EVERYTHING } from './user.ts';
 import { KubeVirt } from './virt.ts';
 import type { Options } from './virt/settings.ts';
 
@@ -32,7 +31,7 @@ export class Platform {
   static async start(lab: Lab, { zones, room, virt, profiles }: PlatformSpec): Promise<Platform> {
     const [kubevirt, deployment] = await Promise.all([
       KubeVirt.start(lab, virt),
-      deployFleet(lab, { profiles, rights: EVERYTHING }),
+      deployFleet(lab, { profiles }),
       installClusterApi(lab.infra.api),
     ]);
     const hosts = Object.entries(zones).flatMap(([zone, length]) =>

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Admission } from '../../lab/admission.ts';
 import type { Controller } from '../../lab/controller.ts';
 import { deployFleet, enrol, startFleet } from '../../lab/fleet.ts';
 import type { Lab } from '../../lab/lab.ts';
 import { reportsIn, type TenantReport } from '../../lab/reports.ts';
+import type { User } from '../../lab/user.ts';
 import type { Watch } from '../../lab/watch.ts';
 import { until } from '../../lab/wait.ts';
 import { Contender, type ContenderName } from '../contender.ts';
@@ -12,6 +14,7 @@ import { Stage, workerNames } from '../stage.ts';
 import { Estate, MOST_SHARING, NODES_EACH } from './estate.ts';
 import { countOf, measureHealth } from './health.ts';
 import type { StandIns } from './stand-ins.ts';
+import { measureWebhook } from './webhook.ts';
 
 const HOSTS = 100;
 const MOST_SILENT = 100;
@@ -38,14 +41,14 @@ async function cpuShare(fleet: Controller, ms: number): Promise<number> {
   return ((after - before) * 1000) / (performance.now() - start);
 }
 
-/** Starts a fleet, and leaves it running. */
+/** Starts a fleet with its webhooks on, as the chart does, and leaves it running. */
 async function measureSize(
   lab: Lab,
   reports: Watch<TenantReport>,
   groups: StandIns[],
   idle: number,
   report: Report,
-): Promise<Controller> {
+): Promise<{ fleet: Controller; user: User; admission: Admission }> {
   const size = groups.flatMap(({ kubeconfigs }) => kubeconfigs).length;
   const load = tenantsText(size);
   // The fleet before this one was killed, and left its Lease and its reports.
@@ -54,8 +57,9 @@ async function measureSize(
     lab.infra.api.leases('default').wipe(),
     reportsIn(lab.infra.api).wipe(),
   ]);
+  const admission = new Admission(lab);
   const start = performance.now();
-  const fleet = startFleet(lab, deployment);
+  const fleet = startFleet(lab, deployment, admission.args);
   await fleet.process.until(() => groups.reduce((sum, { served }) => sum + served, 0) === size, {
     what: `${load} to be served`,
     timeout: 600_000,
@@ -75,7 +79,7 @@ async function measureSize(
   report(`reports written while idle, ${load}`, 'requests', writes);
   report(`resident memory, ${load}`, 'MiB', fleet.process.memory().resident);
   report(`peak memory, ${load}`, 'MiB', fleet.process.memory().peak);
-  return fleet;
+  return { fleet, user: deployment.user, admission };
 }
 
 /** The floor joins its Nodes before and after the fleet does, while the fleet bears the same trouble. */
@@ -124,14 +128,17 @@ export async function measureFleet(
   for (const size of [1, SMALL, ...(half > SMALL ? [half] : [])].filter((size) => size < tenants)) {
     await estate.growTo(size);
     const standIns = await estate.standIn(0, size);
-    const fleet = await measureSize(lab, reports, [standIns], IDLE.others, report);
+    const { fleet } = await measureSize(lab, reports, [standIns], IDLE.others, report);
     await Promise.all([fleet.kill(), standIns.stop()]);
   }
 
   await estate.growTo(tenants);
   const silent = Math.min(MOST_SILENT, half);
   const [doomed, others] = [await estate.standIn(0, silent), await estate.standIn(silent, tenants)];
-  const fleet = await measureSize(lab, reports, [doomed, others], IDLE.largest, report);
+  const { fleet, user, admission } = await measureSize(lab, reports, [doomed, others], IDLE.largest, report);
+  await admission.add(fleet);
+  await admission.start();
+  await measureWebhook(lab, fleet, user, [doomed, others], report);
   await measureHealth(lab, reports, Math.min(MOST_SHARING, tenants), report);
   reports.stop();
   doomed.silence();
@@ -141,7 +148,7 @@ export async function measureFleet(
   report(`CPU, ${trouble}`, 'cores', await cpuShare(fleet, IDLE.others));
   await measureJoins(stage, fleet, `one Node joins, ${trouble}`, reportFor);
   report(`resident memory, ${trouble}`, 'MiB', fleet.process.memory().resident);
-  await Promise.all([fleet.kill(), doomed.stop(), others.stop()]);
+  await Promise.all([admission.stop(), fleet.kill(), doomed.stop(), others.stop()]);
   await stage.reset();
   await stage.close();
 }

@@ -1,5 +1,6 @@
 // Stand-ins for many tenants' API servers, each on a port of its own. Its one argument is a file with a `Plan`.
-// It prints the ports as JSON, and then a line for each tenant once that is served. SIGUSR2 makes the first one flood.
+// It prints the ports as JSON, and then a line for each tenant once that is served, and for each request that is
+// not routine. SIGUSR2 makes the first one flood.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
@@ -7,6 +8,7 @@ import { createSecureServer } from 'node:http2';
 import { createServer, type AddressInfo } from 'node:net';
 import type { KeyPair } from '../../lab/authority.ts';
 import { hasTaint, readiness, UNINITIALIZED } from '../../lab/guests.ts';
+import { ZONE } from '../../lab/hosts.ts';
 import { LOOPBACK } from '../../lab/ports.ts';
 import { StandIn, type Item } from './stand-in.ts';
 
@@ -20,6 +22,7 @@ export interface Plan extends KeyPair {
 const STATUS_INTERVAL = 300_000;
 const PODS_EACH = 100;
 const APPS = 10;
+const TIED = 3;
 /** 5,000 changes a second. */
 const FLOOD = { changes: 50, every: 10 };
 
@@ -84,6 +87,21 @@ function addWorkloads(tenant: StandIn, nodes: string[]): void {
   }
 }
 
+/** Ties some Nodes. The nth worker's host is in the nth zone. */
+function addDatabases(tenant: StandIn, nodes: string[]): void {
+  for (const [i, nodeName] of nodes.slice(0, TIED).entries()) {
+    const [name, namespace] = [`db-${i}`, 'default'];
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: ZONE, operator: 'In', values: [`zone-${i}`] }] }];
+    tenant.store('persistentvolumes', {
+      metadata: { name },
+      spec: { claimRef: { name, namespace, uid: randomUUID() }, nodeAffinity: { required: { nodeSelectorTerms } } },
+      status: { phase: 'Bound' },
+    });
+    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: name } }];
+    tenant.store('pods', { metadata: { name, namespace }, spec: { nodeName, volumes }, status: { phase: 'Running' } });
+  }
+}
+
 function newTenant(nodes: string[]): StandIn {
   let served = false;
   const tenant: StandIn = new StandIn(() => {
@@ -97,6 +115,7 @@ function newTenant(nodes: string[]): StandIn {
     tenant.store('services', { metadata: { name, namespace: 'default' }, spec });
   }
   addWorkloads(tenant, nodes);
+  addDatabases(tenant, nodes);
   return tenant;
 }
 
@@ -109,6 +128,7 @@ const { ca, cert, key, nodes, tenants: count } = JSON.parse(readFileSync(process
 const byPort = new Map<number | undefined, StandIn>();
 const server = createSecureServer({ ca, cert, key, requestCert: true }, (request, response) => {
   const tenant = byPort.get(request.socket.localPort);
+  if (!/watch=|\/leases/.test(request.url)) console.log('asked');
   tenant?.handle(request, response).catch(() => response.stream.destroy());
 });
 while (byPort.size < count) {

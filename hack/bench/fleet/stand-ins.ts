@@ -37,6 +37,11 @@ export class StandIns {
     return this.process.stdout.match(/^served$/gm)?.length ?? 0;
   }
 
+  /** How many requests they have had, other than watches and those for Leases. */
+  get asked(): number {
+    return this.process.stdout.match(/^asked$/gm)?.length ?? 0;
+  }
+
   /** Connections stay open and new ones are accepted, but nothing is answered. */
   silence(): void {
     this.process.signal('SIGSTOP');
