@@ -28,7 +28,7 @@ interface Command {
 type Name = Exclude<Invocation['command'], 'run' | 'fleet'>;
 
 const COMMANDS: Record<Name, Command> = {
-  status: { one: (context) => status(context), all: statusOfAll },
+  status: { one: (context, { check }) => status(context, check), all: statusOfAll },
   doctor: { one: (context, { requireRunning }) => doctor(context, requireRunning), all: doctorOfAll },
   impact: { one: (context, { question }) => impact(context, question), all: impactOfAll },
   repair: { one: repair, adapt: forRepair },

@@ -18,6 +18,7 @@ import { checkSettings } from './checks/settings.ts';
 import { faultOf, fillCaches, type CommandContext } from './context.ts';
 import { timedOutAfter } from './deadline.ts';
 import type { CommandOutput } from './output.ts';
+import { checkHealth, healthOfTenant } from './health.ts';
 import { explainedRows } from './refusals.ts';
 
 const REACH = {
@@ -88,6 +89,7 @@ async function examine(context: CommandContext, requireRunning: boolean): Promis
           ...checkHosts(tenant),
           ...checkKeptZones(tenant),
           ...checkServices(tenant),
+          ...checkHealth(await healthOfTenant(context, !settings.ofCluster)),
         ];
   return [...findings, ...asked.flat(), ...objects];
 }

@@ -13,6 +13,7 @@ const ONLY_FOR: Partial<Record<keyof Flags, readonly Invocation['command'][]>> =
   'all-tenants': ['status', 'doctor', 'impact'],
   host: ['impact'],
   zone: ['impact'],
+  check: ['status'],
   'require-running': ['doctor'],
   yes: ['repair', 'cleanup'],
   services: ['cleanup'],

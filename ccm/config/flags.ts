@@ -152,6 +152,11 @@ export const FLAG_GROUPS = {
   'Of single commands:': {
     host: { type: commaList(name), help: 'impact: the hosts that are to be drained together; may be repeated' },
     zone: { type: name.describe('zone'), help: 'impact: the zone that might be lost' },
+    check: {
+      type: type.bool,
+      default: 'false',
+      help: 'status: exit with 2 if a tenant is Degraded, or else with 1 if one is Unknown',
+    },
     'require-running': {
       type: type.bool,
       default: 'false',

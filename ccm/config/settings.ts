@@ -47,6 +47,8 @@ export interface CommonSettings {
   timeout: number;
   /** What `impact` is asked about. */
   question: { hosts?: string[]; zone?: string };
+  /** Of `status`. */
+  check: boolean;
   /** Of `doctor`. */
   requireRunning: boolean;
   cleanup: { yes: boolean; services: boolean };
@@ -100,6 +102,7 @@ export function commonSettingsFrom(invocation: Invocation, env: NodeJS.ProcessEn
     serving: servingFrom(invocation, env),
     timeout: flags.timeout,
     question: { hosts: flags.host, zone: flags.zone },
+    check: flags.check,
     requireRunning: flags['require-running'],
     cleanup: { yes: flags.yes, services: flags.services },
   };

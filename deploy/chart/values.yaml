@@ -143,6 +143,7 @@ alerts:
     KubeVirtCCMDrainBlocked: { enabled: true, severity: warning, threshold: 0, for: 15m }
     KubeVirtCCMLauncherPodsUnplaced: { enabled: true, severity: warning, threshold: 0, for: 1m }
     KubeVirtCCMLoadBalancerPending: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMTenantDegraded: { enabled: true, severity: warning, threshold: 600, for: 0s }
     KubeVirtCCMWorkloadsStranded: { enabled: true, severity: warning, threshold: 0, for: 5m }
 
 # One dashboard shows every release, so turn it on in one of them. deploy/monitoring has it too.

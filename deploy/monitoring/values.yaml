@@ -3,6 +3,9 @@ alerts:
   enabled: true
   # prometheus: a PrometheusRule. victoriametrics: a VMRule.
   operator: prometheus
+  # One copy of the rules in each of these. Empty: one in the release's namespace. OpenShift lets a rule see only its own
+  # namespace, so there it must list those in which the controllers run.
+  namespaces: []
   # On that object, for the operator's selectors.
   labels: {}
   # On every alert, for routing.
@@ -24,6 +27,7 @@ alerts:
     KubeVirtCCMLauncherPodsUnplaced: { enabled: true, severity: warning, threshold: 0, for: 1m }
     KubeVirtCCMDrainsUnprotected: { enabled: true, severity: warning, for: 2m }
     KubeVirtCCMLoadBalancerPending: { enabled: true, severity: warning, threshold: 0, for: 15m }
+    KubeVirtCCMTenantDegraded: { enabled: true, severity: warning, threshold: 600, for: 0s }
     KubeVirtCCMWorkloadsStranded: { enabled: true, severity: warning, threshold: 0, for: 5m }
     # Ignore NoVMs if your Clusters may have no workers for long.
     KubeVirtCCMTenantUnserved: { enabled: true, severity: warning, for: 15m, ignoreReasons: [] }

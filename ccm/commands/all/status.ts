@@ -1,6 +1,6 @@
 import { HEALTHS } from '../../controllers/health/health.ts';
 import { listed } from '../../scheduling/wording.ts';
-import { healthFromInfra } from '../health.ts';
+import { checkStatus, healthFromInfra } from '../health.ts';
 import { counted, type CommandOutput } from '../output.ts';
 import { status, type Status } from '../status.ts';
 import type { Overview } from './overview.ts';
@@ -88,7 +88,7 @@ function summarise(whole: Status): Summary {
 }
 
 export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
-  const { targets, visitAll, warnings, infra, round } = overview;
+  const { targets, visitAll, warnings, infra, round, settings } = overview;
   const visits = await visitAll(targets, ({ withContext }) =>
     withContext(async (each) => summarise((await status(each)).json)),
   );
@@ -134,5 +134,6 @@ export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
     lines,
     json: { tenants, warnings },
     failed: tenants.some(({ error }) => error !== null),
+    status: settings.check ? checkStatus(tenants.map(({ health }) => health)) : undefined,
   };
 }

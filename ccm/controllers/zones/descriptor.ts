@@ -7,6 +7,7 @@ import { tenantWorkloads, WORKLOAD_PERMISSIONS } from '../../state/workload-cach
 import { sparseGauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { ZoneController } from './controller.ts';
+import { strandingHealth } from './health.ts';
 
 const STRANDED_PODS = sparseGauge(
   'kubevirt_ccm_stranded_pods',
@@ -46,5 +47,6 @@ export const ZONE_CONTROLLER: ControllerDescriptor = {
     if (state.has('pods')) set(STRANDED_PODS, pods.length);
     if (state.has('volumes')) set(STRANDED_VOLUMES, volumes.length);
   },
+  health: strandingHealth,
   create: (context) => new ZoneController(context),
 };

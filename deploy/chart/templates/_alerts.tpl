@@ -89,6 +89,13 @@ KubeVirtCCMLoadBalancerPending:
   expr: max{{ $by }}(kubevirt_ccm_load_balancers{ {{- $also }}state="pending"})
   summary: LoadBalancer Services have no address.
   description: {{ `The infra cluster has given no address to {{ $value }} Service(s) of the tenant.` }}
+{{- /* By each worker's own time, so that restarts one after another never add up. The reasons left out have alerts. */}}
+KubeVirtCCMTenantDegraded:
+  expr: >-
+    max by ({{ $keep }}reason) (kubevirt_ccm_longest_problem_seconds{
+    {{- $also }}reason!~"NodeUninitialized|WorkloadsStranded|LoadBalancerPending"})
+  summary: A tenant's worker is down, or its Service gets no traffic.
+  description: {{ `This has lasted for {{ $value | humanizeDuration }}. The reason is {{ $labels.reason }}.` }}
 {{- /* By name and not as a sum, which would be empty if one of the two were missing. */}}
 KubeVirtCCMWorkloadsStranded:
   expr: max{{ $by }}({ {{- $also }}__name__=~"kubevirt_ccm_stranded_(pods|volumes)"})

@@ -278,3 +278,39 @@ tests:
               summary: VMs are starting or moving without the placement webhook.
               description: In the last hour, 3 launcher Pod(s) got past it.
       - { alertname: KubeVirtCCMLauncherPodsUnplaced, eval_time: 6m }
+
+  - name: a host dies, and its worker stays down
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/blue-kubevirt-ccm",pod="a",reason="HostDown"}
+        values: 0+60x11 stale
+      # This replica was restarted meanwhile.
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/blue-kubevirt-ccm",pod="b",reason="HostDown"}
+        values: 0+60x5 0+60x5 stale
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/red-kubevirt-ccm",reason="VMDown"}
+        values: 900x12
+    alert_rule_test:
+      - { alertname: KubeVirtCCMTenantDegraded, eval_time: 10m }
+      - alertname: KubeVirtCCMTenantDegraded
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels:
+              { namespace: t, job: t/blue-kubevirt-ccm, tenant_cluster: blue, severity: warning, reason: HostDown }
+            exp_annotations:
+              summary: A tenant's worker is down, or its Service gets no traffic.
+              description: This has lasted for 11m 0s. The reason is HostDown.
+      - { alertname: KubeVirtCCMTenantDegraded, eval_time: 12m }
+
+  - name: workers restart one after another, beside problems that have alerts of their own
+    interval: 1m
+    input_series:
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/blue-kubevirt-ccm",reason="VMDown"}
+        values: 0+60x4 0+60x4 0+60x4 0+60x4
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/blue-kubevirt-ccm",reason="NodeUninitialized"}
+        values: 900x19
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/blue-kubevirt-ccm",reason="WorkloadsStranded"}
+        values: 900x19
+      - series: kubevirt_ccm_longest_problem_seconds{job="t/blue-kubevirt-ccm",reason="LoadBalancerPending"}
+        values: 900x19
+    alert_rule_test:
+      - { alertname: KubeVirtCCMTenantDegraded, eval_time: 19m }

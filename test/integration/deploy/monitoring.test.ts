@@ -37,6 +37,16 @@ describe('the monitoring chart', () => {
     );
   });
 
+  it('puts its rules where the controllers run, and on OpenShift insists on knowing where that is', async () => {
+    const onOpenShift = { ...release, args: ['--api-versions=security.openshift.io/v1'] };
+    const objects = await render(
+      { alerts: { namespaces: ['fleet', 'blue'] }, dashboards: { enabled: false } },
+      onOpenShift,
+    );
+    expect(objects.map(({ metadata }) => metadata.namespace)).to.eql(['fleet', 'blue']);
+    expect(await refusal({}, onOpenShift)).to.contain('alerts.namespaces');
+  });
+
   it('shows every metric of the controllers on a panel or in an alert', async () => {
     const shown = JSON.stringify(await render({}, release));
     const names = [ADMISSION_DURATION, FAILS_OPEN, ...TENANT_METRICS, ...Object.values(FLEET_METRICS)].map(

@@ -9,6 +9,18 @@ import { query, startVictoria } from './storages.ts';
 const own = casesIn('alerts');
 /** KubeVirtCCMDown is the one alert that the shared rules must find in another way. */
 const common = own.filter((test) => !JSON.stringify(test).includes('KubeVirtCCMDown'));
+/** As OpenShift's monitoring of user workloads rewrites the rules in a namespace. */
+function confined(rules: RuleGroups, namespace: string): RuleGroups {
+  const copy = structuredClone(rules);
+  const selector =
+    /\b(kubevirt_ccm_\w+|kube_deployment_created|leader_election_master_status|up)\b(?![(|])(\{)?|\{(?=__name__)/g;
+  for (const rule of copy.groups[0].rules)
+    rule.expr = rule.expr.replace(
+      selector,
+      (_, name = '', brace) => `${name}{namespace="${namespace}"${name && !brace ? '}' : ','}`,
+    );
+  return copy;
+}
 const minutes = (duration: string) => (duration === '0s' ? 0 : Number(/^(\d+)m$/.exec(duration)![1]));
 
 describe('the rules', () => {
@@ -19,14 +31,19 @@ describe('the rules', () => {
   before(async () => {
     sandbox = new Sandbox();
     const ignoring = { alerts: { rules: { KubeVirtCCMTenantUnserved: { ignoreReasons: ['NoVMs'] } } } };
-    const [release, cozystack, monitoring] = await Promise.all([
+    const [release, cozystack, monitoring, openShift] = await Promise.all([
       render({ alerts: { enabled: true } }, { namespace: 't' }),
       render({ alerts: { enabled: true } }, { namespace: 't', platform: 'cozystack' }),
       render(ignoring, { chart: MONITORING }),
+      render(
+        { alerts: { namespaces: ['t'] } },
+        { chart: MONITORING, args: ['--api-versions=security.openshift.io/v1'] },
+      ),
     ]);
     // The common cases expect blue's alerts alone.
     const blues = structuredClone(rulesOf(monitoring));
-    for (const rule of blues.groups[0].rules) {
+    const onOpenShift = confined(rulesOf(openShift), one(openShift, 'PrometheusRule').metadata.namespace!);
+    for (const rule of [blues, onOpenShift].flatMap(({ groups }) => groups[0].rules)) {
       rule.expr = `(${rule.expr}) unless on (tenant_cluster) label_replace(vector(1), "tenant_cluster", "red", "x", "")`;
     }
     suites = {
@@ -34,6 +51,7 @@ describe('the rules', () => {
       cozystack: [one<{ spec: RuleGroups }>(cozystack, 'VMRule').spec, casesIn('cozystack-alerts')],
       releases: [blues, common.map((test) => asShared(test, (cluster) => `t/${cluster}`))],
       fleet: [blues, common.map((test) => asShared(test, () => 't/fleet'))],
+      openShift: [onOpenShift, common.map((test) => asShared(test, () => 't/fleet'))],
       shared: [rulesOf(monitoring), casesIn('shared-alerts')],
     };
   });
@@ -60,7 +78,7 @@ describe('the rules', () => {
   describe('under promtool', () => {
     const programs = needs('promtool');
 
-    for (const [name, title] of TITLES) {
+    for (const [name, title] of [...TITLES, ['openShift', 'of a fleet, confined to its namespace as on OpenShift']]) {
       it(`pass the cases ${title}`, async () => {
         const [rules, tests] = suites[name];
         const file = sandbox.write(`${name}.json`, JSON.stringify(rules));

@@ -154,6 +154,17 @@ spec:
             namespace: tenant-blue
             severity: warning
             tenant_cluster: blue
+        - alert: KubeVirtCCMTenantDegraded
+          annotations:
+            description: This has lasted for {{ $value | humanizeDuration }}. The reason is {{ $labels.reason }}.
+            summary: A tenant's worker is down, or its Service gets no traffic.
+          expr: max by (reason) (kubevirt_ccm_longest_problem_seconds{job="tenant-blue/blue-kubevirt-ccm",reason!~"NodeUninitialized|WorkloadsStranded|LoadBalancerPending"}) > 600
+          for: 0s
+          labels:
+            job: tenant-blue/blue-kubevirt-ccm
+            namespace: tenant-blue
+            severity: warning
+            tenant_cluster: blue
         - alert: KubeVirtCCMTopologyDrift
           annotations:
             description: The labels of {{ $value }} Node(s) do not say where their VMs run.

@@ -99,6 +99,14 @@ spec:
           for: 0s
           labels:
             severity: warning
+        - alert: KubeVirtCCMTenantDegraded
+          annotations:
+            description: This has lasted for {{ $value | humanizeDuration }}. The reason is {{ $labels.reason }}.
+            summary: A tenant's worker is down, or its Service gets no traffic.
+          expr: max by (namespace, job, tenant_namespace, tenant_cluster, reason) (kubevirt_ccm_longest_problem_seconds{reason!~"NodeUninitialized|WorkloadsStranded|LoadBalancerPending"}) > 600
+          for: 0s
+          labels:
+            severity: warning
         - alert: KubeVirtCCMTenantUnserved
           annotations:
             description: New Nodes of {{ $labels.tenant_namespace }}/{{ $labels.tenant_cluster }} keep their taint. The reason is {{ $labels.reason }}.
