@@ -24,6 +24,7 @@ import { InfraShare } from './infra-share.ts';
 import { FleetLease } from './lease.ts';
 import { Member } from './member.ts';
 import { FLEET_METRICS, tenantLabels } from './metrics.ts';
+import { Orphans, orphansIn } from './orphans.ts';
 import { PageShare } from './pages.ts';
 import { planEnrolment, type Enrolment } from './plan.ts';
 import { Removals } from './removals.ts';
@@ -114,7 +115,11 @@ export class Fleet {
     });
     runController(new Removals(shared, clusters), { ...shared, name: 'removal', workers: 8, meter: metrics, signal });
     for (const cluster of signal.aborted ? [] : clusters.values()) this.place(keyOf(cluster), cluster);
-    await lease.run((term) => inBackground(term, keepReports(shared, { clusters, members, lease: lease.key }, term)));
+    await lease.run((term) => {
+      inBackground(term, keepReports(shared, { clusters, members, lease: lease.key }, term));
+      const orphans = new Orphans(shared, clusters, term);
+      runController(orphans, { ...shared, name: 'orphan', workers: 4, meter: metrics, signal: term });
+    });
     await Promise.all([this.leave(), ...this.leaving.values(), ...[...members.values()].map(({ ended }) => ended)]);
   }
 
@@ -175,6 +180,8 @@ export class Fleet {
   }
 
   private measure(set: SetGauge): void {
+    const orphans = orphansIn(this.infra, this.clusters.view());
+    if (orphans) set(FLEET_METRICS.orphans, orphans.length);
     for (const { cluster, state, monitor } of this.members.values()) {
       const tenant = tenantLabels(cluster);
       set(FLEET_METRICS.tenant, 1, { ...tenant, profile: cluster.profile ?? '', state });

@@ -16,6 +16,7 @@ import { TENANT_METRICS } from '../tenant/tenant.ts';
 
 export const FLEET_METRICS = {
   tenant: gauge('kubevirt_ccm_fleet_tenant', '1 for the state that a labelled Cluster is in.', 'profile', 'state'),
+  orphans: gauge('kubevirt_ccm_fleet_orphaned_load_balancers', 'Infra Services whose Cluster and VMs are gone.'),
   budget: gauge('kubevirt_ccm_fleet_budget_used_ratio', "The part of its memoryBudget that a tenant's caches take."),
 };
 

@@ -48,7 +48,7 @@ export class Removals implements Controller {
     if (this.pending.get(key) !== removal) return done();
     if (read.found) return this.finish(key, removal);
 
-    const removed = await infra.removeLoadBalancers(cluster, { client, because: read, signal });
+    const removed = await infra.leftovers.removeAll(cluster, { client, because: read, signal });
     if (removed === undefined) return waitingFor('the cache of Services is not fresh', SECOND_LOOK);
     if (settings.dryRun || (removed === 0 && removal.foundNone)) return this.finish(key, removal);
     removal.removed += removed;

@@ -6,7 +6,7 @@ import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import { infraCaches, type InfraCaches } from '../../providers/kubevirt/caches.ts';
 import { Cloud, type CloudOptions } from '../../providers/kubevirt/cloud.ts';
-import { removeLeftovers, type LeftoverRemoval } from '../../providers/kubevirt/leftovers.ts';
+import { Leftovers } from '../../providers/kubevirt/leftovers.ts';
 import { Machines } from '../../providers/kubevirt/machines.ts';
 import { clusterLabelOf } from '../../providers/kubevirt/services/infra-service.ts';
 import type { KubeVirtSettings } from '../../providers/kubevirt/settings.ts';
@@ -60,6 +60,7 @@ export class Infra {
   /** Those that readiness does not wait for. */
   readonly optionalCaches: readonly CacheStatus[];
   readonly shared: InfraCaches;
+  readonly leftovers: Leftovers;
 
   constructor(private readonly options: InfraOptions) {
     const { api, tenants, namespace, clock, log } = options;
@@ -72,6 +73,7 @@ export class Infra {
       clock,
       log,
     });
+    this.leftovers = new Leftovers(this.shared);
     this.caches = this.shared.needed.map(({ status }) => status);
     this.optionalCaches = this.shared.optional.map(({ status }) => status);
   }
@@ -119,11 +121,6 @@ export class Infra {
   hostsOf({ namespace, name }: TenantName): Set<string> {
     const vmis = this.shared.vmis.view({ namespace, only: ({ cluster }) => cluster === name });
     return new Set(vmis.values().flatMap(({ host, targetHost }) => [host ?? [], targetHost ?? []].flat()));
-  }
-
-  /** For a tenant that is gone. See `removeLeftovers`. */
-  removeLoadBalancers({ namespace, name }: TenantName, removal: LeftoverRemoval): Promise<number | undefined> {
-    return removeLeftovers(this.shared.services.view({ namespace }), name, removal);
   }
 
   cloudFor({ settings, ...share }: Share): Cloud {

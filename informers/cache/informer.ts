@@ -75,6 +75,11 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     return this.stores.get(namespace);
   }
 
+  /** With `byNamespace`: those that hold, or lately held, an object. */
+  namespaces(): string[] {
+    return [...this.stores.keys()];
+  }
+
   /** To a view with `only`, other objects do not exist. `namespace` matters only with `byNamespace`. */
   view({ namespace, only }: { namespace?: string; only?: (item: T) => boolean } = {}): Source<T, I> {
     const { reflector, stores, options } = this;

@@ -3,6 +3,7 @@ import { checkRunning } from '../checks/running.ts';
 import { findingsOf } from '../doctor.ts';
 import { usualLeases } from '../leases.ts';
 import { counted, type CommandOutput } from '../output.ts';
+import { orphansOf } from './orphans.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
 import type { Reached, Visit } from './visit.ts';
@@ -63,6 +64,7 @@ export async function doctorOfAll(overview: Overview): Promise<CommandOutput> {
   const having = (wanted: string): number => tenants.filter(({ status }) => status === wanted).length;
   // A gate must not open because nothing was looked at.
   const failed = having('fail') > 0 || (settings.requireRunning && tenants.length === 0);
+  const orphans = await orphansOf(overview);
   const lines = overviewLines(
     tenants,
     {
@@ -77,9 +79,10 @@ export async function doctorOfAll(overview: Overview): Promise<CommandOutput> {
     [
       ...[...fixes].slice(0, MOST_FIXES),
       ...unchecked.values(),
+      ...orphans.lines,
       ...warnings.map(asWarning),
       `${counted(tenants.length, 'tenant')}: ${having('fail')} with failures, ${having('warn')} with only warnings.`,
     ],
   );
-  return { lines, json: { ok: !failed, tenants, warnings }, failed };
+  return { lines, json: { ok: !failed, tenants, orphanedInfraServices: orphans.names, warnings }, failed };
 }

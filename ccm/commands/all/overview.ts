@@ -10,6 +10,7 @@ import { groupBy } from '../../scheduling/groups.ts';
 import { PROFILE_LABEL, type Cluster } from '../../fleet/cluster.ts';
 import { listClusters } from '../../fleet/clusters.ts';
 import { FairShare } from '../../fleet/fair-share.ts';
+import { ANY_TENANT } from '../../fleet/fleet.ts';
 import { independentLookup } from '../../fleet/resolver.ts';
 import { Metrics } from '../../telemetry/metrics.ts';
 import { connect, type Environment } from '../../tenant/connect.ts';
@@ -20,7 +21,7 @@ import { faultOf, settle } from '../context.ts';
 import type { Progress } from '../progress.ts';
 import { inPodOf, installedFleets, type KnownFleets } from './installed.ts';
 import { SharedReads } from './shared-reads.ts';
-import { planTargets, type TenantToAsk } from './targets.ts';
+import { DEFAULTS, planTargets, type TenantToAsk } from './targets.ts';
 import { visit, type Reached, type Round, type Visit } from './visit.ts';
 
 /** A tenant that is silent holds one of many connections, and none of the few turns to be read. */
@@ -35,6 +36,8 @@ export interface Overview {
   targets: readonly TenantToAsk[];
   /** Absent if no Cluster is selected. */
   infra?: Infra;
+  /** The same or, with no Cluster selected, one that is listed only now. */
+  anyInfra: () => Promise<Infra | undefined>;
   round: Omit<Round, 'infra'>;
   /** What is odd about the fleet config or the selection. Visits add to it. */
   warnings: string[];
@@ -68,7 +71,7 @@ function visitor(round: Round, reads: SharedReads, progress: Progress): Overview
 async function filledInfra(
   round: Overview['round'],
   api: Api,
-  targets: TenantToAsk[],
+  targets: Pick<TenantToAsk, 'settings'>[],
   namespace?: string,
 ): Promise<Infra | undefined> {
   const [first, ...others] = targets.map(({ settings }) => settings);
@@ -147,6 +150,7 @@ export async function withOverview<T>(
     const infra = await filledInfra(round, named ? api : reads.api, targets, named?.namespace);
     return await use({
       ...{ settings, clusters, targets, infra, round, warnings },
+      anyInfra: async () => infra ?? filledInfra(round, api, [{ settings: settings.forTenant(DEFAULTS, ANY_TENANT) }]),
       visitAll: infra ? visitor({ ...round, infra }, reads, progress) : () => Promise.resolve([]),
     });
   } finally {

@@ -3,6 +3,7 @@ import { listed } from '../../scheduling/wording.ts';
 import { checkStatus, healthFromInfra } from '../health.ts';
 import { counted, type CommandOutput } from '../output.ts';
 import { status, type Status } from '../status.ts';
+import { orphansOf } from './orphans.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
 
@@ -112,6 +113,7 @@ export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
     const { length } = tenants.filter((row) => row.health === health);
     return length > 0 ? `${length} ${health}` : [];
   });
+  const orphans = await orphansOf(overview);
   const lines = overviewLines(
     tenants,
     {
@@ -126,13 +128,14 @@ export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
       },
     },
     [
+      ...orphans.lines,
       ...warnings.map(asWarning),
       `${[counted(tenants.length, 'tenant'), counts.join(', ')].filter(Boolean).join(': ')}.`,
     ],
   );
   return {
     lines,
-    json: { tenants, warnings },
+    json: { tenants, orphanedInfraServices: orphans.names, warnings },
     failed: tenants.some(({ error }) => error !== null),
     status: settings.check ? checkStatus(tenants.map(({ health }) => health)) : undefined,
   };

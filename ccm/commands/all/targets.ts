@@ -22,7 +22,7 @@ export interface TenantToAsk {
 
 export type Selection = KnownFleets & Pick<FleetSettings, 'cluster' | 'selector' | 'forTenant'>;
 
-const DEFAULTS = profileSchema.parse({});
+export const DEFAULTS = profileSchema.parse({});
 
 function targetOf(cluster: Cluster, { fleets, doubts, forTenant }: Selection): TenantToAsk {
   const { profile: label, namespace, labels } = cluster;

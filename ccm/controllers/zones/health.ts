@@ -1,5 +1,5 @@
 import { keyOf } from '../../../informers/cache/store.ts';
-import type { Machine, Machines } from '../../../providers/machines.ts';
+import type { Machine, Machines } from '../../../providers/kubevirt/machines.ts';
 import { isLabelKey, isLabelValue } from '../../../providers/names.ts';
 import { groupBy } from '../../scheduling/groups.ts';
 import { holds, type Requirement } from '../../scheduling/selector.ts';

@@ -17,6 +17,8 @@ export interface Vmi extends Stored, Instance, VmRecords {
   /** KubeVirt says so, as when it is paused or its host is dead. */
   unready: boolean;
   failed?: true;
+  /** The host that its last migration took it from. */
+  cameFrom?: string;
   /** It must live-migrate, and cannot. */
   blocksDrains?: true;
   /** See `hostRulesIn`. */
@@ -134,7 +136,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
   // Not `migrationState`: it names the target while the guest is still on the source, and after a failure too.
   const host = someText(status.nodeName);
   const evicted = host !== undefined && status.evacuationNodeName === host;
-  const { targetNode, completed, failed, endTimestamp } = fields(status.migrationState);
+  const { sourceNode, targetNode, completed, failed, endTimestamp } = fields(status.migrationState);
   const conditions = list(status.conditions).map(fields);
   const has = (type: string, value: string): boolean =>
     conditions.some((each) => each.type === type && each.status === value);
@@ -164,6 +166,7 @@ export function trimVmi(raw: RawObject & { spec?: unknown; status?: unknown }): 
     migratable: has('LiveMigratable', 'True'),
     unready: has('Ready', 'False'),
     hostRules: hostRulesIn(spec),
+    ...(typeof sourceNode === 'string' && sourceNode !== host && { cameFrom: sourceNode }),
     ...(status.phase === 'Failed' && { failed: true }),
     ...(spec.evictionStrategy === 'LiveMigrate' && has('LiveMigratable', 'False') && { blocksDrains: true }),
     ...(evictedAt > 0 && { evictedAt }),

@@ -72,9 +72,11 @@ describe("a deleted Cluster's load balancers", () => {
     it(remade ? 'stay if it is made again while the 404 is on its way' : 'go after a 404', async () => {
       let removed = false;
       const { shared, api, clock, signal } = setUp({
-        async removeLoadBalancers() {
-          removed = true;
-          return 0;
+        leftovers: {
+          async removeAll() {
+            removed = true;
+            return 0;
+          },
         },
       });
       const resource = { group: 'cluster.x-k8s.io', version: 'v1', plural: 'clusters' };
