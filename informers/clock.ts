@@ -41,6 +41,9 @@ export function childOf(parent: AbortSignal): AbortController {
   return child;
 }
 
+/** A controller with no parent, to which any number may listen. */
+export const rootController = (): AbortController => childOf(new AbortController().signal);
+
 /** Resolves after `ms`, or early on abort. */
 export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return Promise.resolve();

@@ -5,6 +5,11 @@ import { createHash } from 'node:crypto';
 export const OWN_PREFIX = 'ccm.kubevirt.io/';
 /** Cluster API's label, which says whose a VM or an infra Service is. */
 export const CLUSTER_LABEL = 'cluster.x-k8s.io/cluster-name';
+export const HOSTNAME = 'kubernetes.io/hostname';
+
+/** The two fields of an affinity. */
+export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+export const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const LABEL_VALUE = /^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/;

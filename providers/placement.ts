@@ -4,9 +4,6 @@ import type { Fields } from './untrusted.ts';
 
 // Where machines are, and where they could go.
 
-/** The field of a node affinity that holds its preferences. */
-export const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
-
 /** With all of its labels and taints. */
 export interface WholeHost extends Host {
   name: string;

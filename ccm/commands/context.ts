@@ -1,7 +1,7 @@
 import { filter, firstValueFrom } from 'rxjs';
-import manifest from '../../package.json' with { type: 'json' };
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { childOf, sleep, type Clock } from '../../informers/clock.ts';
+import { rootController, sleep, type Clock } from '../../informers/clock.ts';
+import manifest from '../../package.json' with { type: 'json' };
 import { CLUSTER_LABEL } from '../../providers/names.ts';
 import type { Settings } from '../config/settings.ts';
 import { configWarningsOf } from '../controllers/all.ts';
@@ -11,7 +11,7 @@ import { singleTenant } from '../tenant/single.ts';
 import { TENANT_METRICS, type Tenant } from '../tenant/tenant.ts';
 import { timedOutAfter } from './deadline.ts';
 
-/** One look at a tenant and its infra side, through the controller's own caches. */
+/** A tenant and its infra side, read once through the controller's own caches. */
 export interface CommandContext {
   tenant: Tenant;
   /** What is odd about the config without being wrong. */
@@ -20,14 +20,14 @@ export interface CommandContext {
   clock: Clock;
 }
 
-/** Gives a command its look at the one tenant that the settings describe, and closes it afterwards. */
+/** Gives a command its context for the one tenant that the settings describe, and closes it afterwards. */
 export async function withContext<T>(
   settings: Settings,
   environment: Environment,
   use: (context: CommandContext) => Promise<T>,
 ): Promise<T> {
-  const looking = childOf(new AbortController().signal);
-  const { signal } = looking;
+  const open = rootController();
+  const { signal } = open;
   try {
     const meter = new Metrics({ version: manifest.version, metrics: TENANT_METRICS });
     const tenant = singleTenant(settings, { ...environment, meter, signal });
@@ -35,7 +35,7 @@ export async function withContext<T>(
     const warnings = [...settings.warnings, ...configWarningsOf(settings.tenant)];
     return await use({ tenant, warnings, timeout: settings.timeout, clock: environment.clock });
   } finally {
-    looking.abort();
+    open.abort();
   }
 }
 
@@ -47,7 +47,7 @@ export async function settle(
   caches: readonly CacheStatus[],
   more?: () => Promise<void>,
 ): Promise<void> {
-  const done = childOf(new AbortController().signal);
+  const done = rootController();
   const unreachable = async (api: CacheStatus['api']): Promise<void> => {
     while (api.fault === undefined && !done.signal.aborted) await sleep(clock, 50, done.signal);
   };

@@ -1,4 +1,4 @@
-import { childOf, onAbort, type Clock } from '../../informers/clock.ts';
+import { onAbort, rootController, type Clock } from '../../informers/clock.ts';
 
 export const timedOutAfter = (timeout: number): string => `timed out after ${timeout / 1000} s (--timeout)`;
 
@@ -8,7 +8,7 @@ export async function within<T>(
   work: (signal: AbortSignal) => Promise<T>,
   extra = 0,
 ): Promise<T> {
-  const deadline = childOf(new AbortController().signal);
+  const deadline = rootController();
   const timedOut = new Error(timedOutAfter(timeout));
   const late = new Promise<never>((_, reject) => {
     const cancel = clock.after(timeout + extra, () => reject(timedOut));

@@ -1,4 +1,4 @@
-import { childOf } from '../../informers/clock.ts';
+import { rootController } from '../../informers/clock.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
 import { configWarningsOf } from '../controllers/all.ts';
 import { ANY_TENANT, Fleet } from '../fleet/fleet.ts';
@@ -14,7 +14,7 @@ export function fleet(settings: FleetSettings, environment: ProcessEnvironment, 
     configWarningsOf(settings.forTenant(profile, ANY_TENANT)).map((warning) => `profile "${name}": ${warning}`),
   );
   // The fleet's Lease is released after the stop.
-  const connected = childOf(new AbortController().signal);
+  const connected = rootController();
   const program: Program = {
     about: { profiles: [...profiles.keys()].join(','), selector: selector?.text, dryRun: dryRun || undefined },
     config: { name: 'fleet config', warnings: [...warnings, ...ofProfiles] },

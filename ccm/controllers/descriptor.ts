@@ -49,7 +49,7 @@ export interface ControllerDescriptor {
   /** Settings that are valid, and probably not what was meant. */
   configWarnings?(settings: TenantSettings): string[];
   /** Reports what the caches show, so that a standby says the same as the leader. It is called even while off. */
-  measure?(built: <T>(part: SharedCache<T>) => T | undefined, set: SetGauge): void;
+  measure?(built: <T>(cache: SharedCache<T>) => T | undefined, set: SetGauge): void;
   /** Its part in the tenant's health, which `status`, `doctor`, the report and the metrics then show. */
   health?(context: TenantContext): HealthSource;
   create(context: ControllerContext): Controller;

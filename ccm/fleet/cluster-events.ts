@@ -9,14 +9,14 @@ const MENTION_EVERY = 300_000;
 export class ClusterEvents {
   readonly standing: StandingWarnings;
   private readonly subject: Subject;
-  private readonly recorder: Recorder;
-  private readonly clock: Clock;
   private readonly mentionedAt = new Map<string, number>();
 
-  constructor({ name, namespace, uid, apiVersion }: Cluster, recorder: Recorder, clock: Clock) {
+  constructor(
+    { name, namespace, uid, apiVersion }: Cluster,
+    private readonly recorder: Recorder,
+    private readonly clock: Clock,
+  ) {
     this.subject = { kind: 'Cluster', apiVersion, name, namespace, uid };
-    this.recorder = recorder;
-    this.clock = clock;
     this.standing = new StandingWarnings(recorder);
   }
 

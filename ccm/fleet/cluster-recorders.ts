@@ -18,13 +18,10 @@ export interface ClusterRecordersOptions {
 
 /** A queue of Events for each Cluster, so that none waits behind another's. It outlasts changes of the label. */
 export class ClusterRecorders {
-  private readonly options: ClusterRecordersOptions;
   private readonly identity = newIdentity();
   private readonly open = new Map<string, { recorder: Recorder; running: AbortController }>();
 
-  constructor(options: ClusterRecordersOptions) {
-    this.options = options;
-  }
+  constructor(private readonly options: ClusterRecordersOptions) {}
 
   for(cluster: string): Recorder {
     const known = this.open.get(cluster);

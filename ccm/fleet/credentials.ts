@@ -30,7 +30,6 @@ export class SecretCredentials implements EndpointSource {
   fault?: SecretFault;
   /** Of either of those. */
   readonly changes: Observable<void>;
-  private readonly options: SecretCredentialsOptions;
   private readonly changed = new Subject<void>();
   private nap?: AbortController;
   private readAt = -Infinity;
@@ -38,8 +37,7 @@ export class SecretCredentials implements EndpointSource {
   /** Reads in a row that a connection in trouble asked for, and that brought nothing new. */
   private fruitless = 0;
 
-  constructor(options: SecretCredentialsOptions) {
-    this.options = options;
+  constructor(private readonly options: SecretCredentialsOptions) {
     this.changes = this.changed.asObservable();
   }
 

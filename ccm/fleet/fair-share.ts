@@ -18,7 +18,6 @@ interface Account {
 
 /** A cap that owners share by taking turns, so that one with a long queue holds up no other for more than a turn. */
 export class FairShare {
-  private readonly options: FairShareOptions;
   private readonly accounts = new Map<string, Account>();
   /** Those with a job waiting, in the order of their turns. */
   private readonly line = new Set<Account>();
@@ -26,8 +25,7 @@ export class FairShare {
   private readonly bucket?: Bucket;
   private cancelTimer?: () => void;
 
-  constructor(options: FairShareOptions) {
-    this.options = options;
+  constructor(private readonly options: FairShareOptions) {
     this.bucket = options.rate && new Bucket(options.rate, options.clock);
   }
 

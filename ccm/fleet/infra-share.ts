@@ -12,13 +12,14 @@ const EVENTS = { slots: 16, each: 1, rate: { qps: 100, burst: 1000 } };
  * and Events may have an etcd of their own.
  */
 export class InfraShare {
-  private readonly api: Api;
   private readonly reads: FairShare;
   private readonly writes: FairShare;
   private readonly events: FairShare;
 
-  constructor(api: Api, clock: Clock) {
-    this.api = api;
+  constructor(
+    private readonly api: Api,
+    clock: Clock,
+  ) {
     this.reads = new FairShare({ ...READS, clock });
     this.writes = new FairShare({ ...WRITES, clock });
     this.events = new FairShare({ ...EVENTS, clock });

@@ -30,13 +30,11 @@ const SUCCESSION = { looks: 10, apart: 200 };
 export class FleetLease {
   /** Whether this replica was let to stand for it. */
   stood = false;
-  private readonly options: FleetLeaseOptions;
   private readonly name: string;
   private election?: Election;
 
-  constructor(options: FleetLeaseOptions) {
+  constructor(private readonly options: FleetLeaseOptions) {
     const { selector } = options;
-    this.options = options;
     // A Deployment is told from the other shards by its selector.
     this.name = selector ? `kubevirt-ccm-fleet-${shortHash(selector.text)}` : 'kubevirt-ccm-fleet';
   }

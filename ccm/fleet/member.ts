@@ -57,12 +57,13 @@ export class Member {
   since: number;
   /** While it is being served. */
   tenant?: Tenant;
-  private readonly shared: Shared;
   private readonly running: AbortController;
   private judging?: AbortController;
 
-  constructor(shared: Shared, { cluster, enrolment, after, signal }: MemberOptions) {
-    this.shared = shared;
+  constructor(
+    private readonly shared: Shared,
+    { cluster, enrolment, after, signal }: MemberOptions,
+  ) {
     this.cluster = cluster;
     this.enrolment = enrolment;
     this.events = new ClusterEvents(cluster, shared.recorders.for(keyOf(cluster)), shared.clock);

@@ -10,7 +10,7 @@ import type { Outcome } from './outcome.ts';
 import { StandingWarnings, type Subject } from './recorder.ts';
 import { WorkQueue } from './work-queue.ts';
 
-/** One look at one key, and the ways to tell of it. */
+/** One reconcile of one key, and the ways to tell of it. */
 export interface ReconcileContext {
   /** Ends the controller, and its requests in flight. */
   signal: AbortSignal;

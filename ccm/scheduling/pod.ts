@@ -1,5 +1,5 @@
 import { identify, type RawObject, type Stored } from '../../informers/cache/store.ts';
-import { valueOf } from '../../providers/names.ts';
+import { REQUIRED, valueOf } from '../../providers/names.ts';
 import type { Labels } from '../../providers/terms.ts';
 import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../providers/untrusted.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
@@ -77,7 +77,6 @@ export interface Pod extends Stored {
   rules: Rules;
 }
 
-const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const MIRROR = 'kubernetes.io/config.mirror';
 /** Their requests add up in quadratic time. */
 const MOST_INIT_CONTAINERS = 64;

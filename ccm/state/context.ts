@@ -31,7 +31,7 @@ export interface TenantContext {
   ) => Source<T, I>;
   /** In a process that serves many tenants. */
   budget?: MemoryBudget;
-  use: <T>(part: SharedCache<T>) => T;
+  use: <T>(cache: SharedCache<T>) => T;
   clock: Clock;
   log: Log;
   /** Ends the tenant; for a controller that needs the Lease, the term. */

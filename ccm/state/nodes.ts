@@ -5,6 +5,8 @@ import { wakeUps, type Changed, type Source } from '../../informers/cache/view.t
 import { mergeLasting } from '../../informers/merge.ts';
 import type { Instance } from '../../providers/instances.ts';
 import type { Instances } from '../../providers/kubevirt/instances/instances.ts';
+import { aliasesOfVmi } from '../../providers/kubevirt/instances/match.ts';
+import type { Vmi } from '../../providers/kubevirt/instances/vmi.ts';
 import { needed, type SharedCache, type TenantContext } from './context.ts';
 import { Matches } from './matches.ts';
 import { labelsInUse, nodePolicy, type NodePolicy } from './node-policy.ts';
@@ -77,6 +79,16 @@ export class Nodes {
 
   all(): TenantNode[] {
     return this.cache.values().filter((node) => this.isManaged(node));
+  }
+
+  /** The Nodes of ours that a VM is behind, also while it is down. */
+  behind(name: string, vmi?: Vmi): TenantNode[] {
+    return (vmi ? aliasesOfVmi(vmi) : [name])
+      .flatMap((alias) => this.cache.by('alias', alias))
+      .filter((node) => {
+        const lookup = this.instances.lookup(node);
+        return this.isManaged(node) && (lookup.state !== 'found' || lookup.instance.name === name);
+      });
   }
 
   /** Every Node, ours or not, that matches this instance. */

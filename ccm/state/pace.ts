@@ -7,11 +7,9 @@ const SHARE = { qps: 200, burst: 5000 };
 
 /** Cuts long work for one tenant into slices, so that it holds up neither other tenants nor the Lease. */
 export class Pace {
-  private readonly clock: Clock;
   private readonly time: Bucket;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
+  constructor(private readonly clock: Clock) {
     this.time = new Bucket(SHARE, clock);
   }
 

@@ -52,14 +52,12 @@ export class Stranding {
   private readonly due = new Set<string>();
   private allDue = true;
   private judging = false;
-  private readonly context: TenantContext;
   private readonly nodes: Nodes;
   private readonly state: WorkloadCaches;
 
-  constructor(context: TenantContext) {
+  constructor(private readonly context: TenantContext) {
     const { signal, use } = context;
     const state = use(tenantWorkloads);
-    this.context = context;
     this.nodes = use(tenantNodes);
     this.state = state;
     subscribeUntil(signal, state.trustChanges, () => this.name([], true));

@@ -1,8 +1,7 @@
-import { valueOf } from '../../providers/names.ts';
 import { isFilled } from '../../informers/cache/view.ts';
 import type { ClusterVm } from '../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../providers/kubevirt/instances/hosts.ts';
-import { aliasesOfVmi } from '../../providers/kubevirt/instances/match.ts';
+import { HOSTNAME, valueOf } from '../../providers/names.ts';
 import { CannotTell, Effort, MOST_FOR_ONE } from '../scheduling/effort.ts';
 import type { Place } from '../scheduling/layout.ts';
 import { tieOf, type Tie } from '../scheduling/ties.ts';
@@ -17,7 +16,7 @@ import { tenantWorkloads, type WorkloadCaches } from './workload-caches.ts';
 export const hostKeysFor = (nodeKeys: readonly string[]): string[] => [
   ...new Set(
     nodeKeys.flatMap((key) => {
-      if (key === HOST_NAME_LABEL) return 'kubernetes.io/hostname';
+      if (key === HOST_NAME_LABEL) return HOSTNAME;
       if (!TOPOLOGY_LABELS.includes(key)) return key;
       return ZONE.some((each) => each === key) ? ZONE[0] : [REGION[0], ZONE[0]];
     }),
@@ -36,12 +35,7 @@ export class Ties {
 
   /** The Node of ours that a VM is behind, also while the VM is down. */
   nodeOf({ name, vmi }: ClusterVm): TenantNode | undefined {
-    const { cache, instances } = this.nodes;
-    const candidates = (vmi ? aliasesOfVmi(vmi) : [name]).flatMap((alias) => cache.by('alias', alias));
-    const own = candidates.filter((node) => {
-      const lookup = instances.lookup(node);
-      return this.nodes.isManaged(node) && (lookup.state !== 'found' || lookup.instance.name === name);
-    });
+    const own = this.nodes.behind(name, vmi);
     // A Node that is left over may name the same VM as the real one.
     return own.find(({ ready }) => ready) ?? own[0];
   }

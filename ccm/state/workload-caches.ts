@@ -7,6 +7,7 @@ import { childOf, sleep } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
 import { mergeLasting } from '../../informers/merge.ts';
 import { subscribeUntil } from '../../informers/until.ts';
+import { PODS } from '../../providers/service-api.ts';
 import { labelsIn } from '../../providers/untrusted.ts';
 import { readBudget, type DisruptionBudget } from '../scheduling/disruption-budget.ts';
 import type { Effort } from '../scheduling/effort.ts';
@@ -32,7 +33,6 @@ import { tenantNodes, type Nodes } from './nodes.ts';
 import { Pace } from './pace.ts';
 import { isUninitialized } from './tenant-node.ts';
 
-export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const VOLUMES = { group: '', version: 'v1', plural: 'persistentvolumes' };
 export const BUDGETS = { group: 'policy', version: 'v1', plural: 'poddisruptionbudgets' };
 export const NAMESPACES = { group: '', version: 'v1', plural: 'namespaces' };
@@ -75,12 +75,10 @@ export class WorkloadCaches {
   readonly trustChanges = new Subject<unknown>();
   readonly pace: Pace;
   caches?: Caches;
-  private readonly context: TenantContext;
   private readonly nodes: Nodes;
   private overflow?: string;
 
-  constructor(context: TenantContext) {
-    this.context = context;
+  constructor(private readonly context: TenantContext) {
     this.nodes = context.use(tenantNodes);
     this.pace = new Pace(context.clock);
     // Waiting Nodes come first.

@@ -5,7 +5,7 @@ import type { SharedCache, TenantContext } from '../state/context.ts';
 /** The caches that one tenant's controllers share. */
 export class SharedCaches {
   readonly context: TenantContext;
-  private readonly sharedCaches = new Map<SharedCache<unknown>, unknown>();
+  private readonly made = new Map<SharedCache<unknown>, unknown>();
   private readonly informers: Startable[] = [];
   private once = false;
 
@@ -23,9 +23,9 @@ export class SharedCaches {
         informer.start(signal, this.once);
         return informer.view();
       },
-      use: (part) => this.use(part),
+      use: (cache) => this.use(cache),
     };
-    for (const part of wanted) this.use(part);
+    for (const cache of wanted) this.use(cache);
   }
 
   get caches(): CacheStatus[] {
@@ -33,8 +33,8 @@ export class SharedCaches {
   }
 
   /** A shared cache, if a controller that is on needs it. */
-  built<T>(part: SharedCache<T>): T | undefined {
-    return this.sharedCaches.get(part) as T | undefined;
+  built<T>(cache: SharedCache<T>): T | undefined {
+    return this.made.get(cache) as T | undefined;
   }
 
   /** With `once`, the caches list and do not watch. */
@@ -43,8 +43,8 @@ export class SharedCaches {
     for (const informer of this.informers) informer.start(this.context.signal, once);
   }
 
-  private use<T>(part: SharedCache<T>): T {
-    if (!this.sharedCaches.has(part)) this.sharedCaches.set(part, part(this.context));
-    return this.sharedCaches.get(part) as T;
+  private use<T>(cache: SharedCache<T>): T {
+    if (!this.made.has(cache)) this.made.set(cache, cache(this.context));
+    return this.made.get(cache) as T;
   }
 }

@@ -4,7 +4,7 @@ import type { Rate } from '../../informers/api/bucket.ts';
 import { Client } from '../../informers/api/client.ts';
 import type { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { childOf, onAbort, sleep, type Clock } from '../../informers/clock.ts';
+import { onAbort, rootController, sleep, type Clock } from '../../informers/clock.ts';
 import { inheritOwner } from '../../informers/crashes.ts';
 import type { Log } from '../../informers/log.ts';
 import { subscribeUntil } from '../../informers/until.ts';
@@ -73,7 +73,7 @@ export class Tenant {
   private readonly election?: Election;
   private readonly effects: Effects;
   /** The connection outlives the tenant's signal for as long as it takes to release the Lease. */
-  private readonly connected = childOf(new AbortController().signal);
+  private readonly connected = rootController();
   private serving = false;
 
   constructor(private readonly options: TenantOptions) {
@@ -212,6 +212,6 @@ export class Tenant {
   private measure(set: SetGauge): void {
     set(LEADER, Number(this.terms.value !== undefined), { name: this.settings.election.name });
     measureApi(set, this.api, this.sharedCaches.caches, this.options.clock.wall());
-    for (const controller of CONTROLLERS) controller.measure?.((part) => this.sharedCaches.built(part), set);
+    for (const controller of CONTROLLERS) controller.measure?.((cache) => this.sharedCaches.built(cache), set);
   }
 }

@@ -10,7 +10,7 @@ export class ReflectorStatus<R extends RawObject> implements CacheStatus {
   readonly api: CacheStatus['api'];
   readonly freshnesses: Observable<Freshness>;
 
-  /** `namespace` is empty for all that the follower follows. */
+  /** `namespace` is empty for all that the reflector watches. */
   constructor(
     private readonly reflector: Reflector<R>,
     private readonly options: ReflectorOptions,

@@ -9,7 +9,7 @@ import type { Log } from '../../informers/log.ts';
 import { discovering, MACHINES, trimMachine, type CapiMachine } from '../cluster-api.ts';
 import { CLUSTER_LABEL } from '../names.ts';
 import type { CloudNeeds } from '../needs.ts';
-import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
+import { ENDPOINT_SLICES, PODS, SERVICES } from '../service-api.ts';
 import { AddressBook } from './instances/address-book.ts';
 import { HOSTS, trimHost, type StoredHost } from './instances/hosts.ts';
 import { VMI_INDEXES, type VmiIndex } from './instances/match.ts';
@@ -17,7 +17,6 @@ import { trimVm, trimVmi, VM_INDEXES, VMIS, VMS, type Vm, type Vmi } from './ins
 import {
   LAUNCHER_INDEXES,
   LAUNCHER_LABELS,
-  PODS,
   trimLauncherPod,
   type LauncherIndex,
   type LauncherPod,

@@ -1,9 +1,8 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { usableAddresses } from '../address.ts';
-import { OWN_PREFIX } from '../names.ts';
+import { OWN_PREFIX, REQUIRED } from '../names.ts';
 import { fields, list, someText, texts, type Fields } from '../untrusted.ts';
 
-export const PODS = { group: '', version: 'v1', plural: 'pods' };
 export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
 export const VMI_UID_LABEL = 'kubevirt.io/created-by';
 export const MIGRATION_UID_LABEL = 'kubevirt.io/migrationJobUID';
@@ -50,14 +49,13 @@ function attachments(networkStatus = '[]'): Fields[] {
 const ipsIn = (one: unknown, all: unknown): string[] => texts([one, ...list(all).map((each) => fields(each).ip)]);
 
 function withoutOurTerms(spec: Fields): Fields {
-  const field = 'requiredDuringSchedulingIgnoredDuringExecution';
-  const terms = list(fields(fields(fields(spec.affinity).nodeAffinity)[field]).nodeSelectorTerms).map(fields);
+  const terms = list(fields(fields(fields(spec.affinity).nodeAffinity)[REQUIRED]).nodeSelectorTerms).map(fields);
   const own = terms.map((term) => {
     const expressions = list(term.matchExpressions);
     const mark = expressions.findIndex((each) => fields(each).key === PLACED);
     return { ...term, matchExpressions: mark < 0 ? expressions : expressions.slice(0, mark + 1) };
   });
-  return terms.length > 0 ? { ...spec, affinity: { nodeAffinity: { [field]: { nodeSelectorTerms: own } } } } : spec;
+  return terms.length > 0 ? { ...spec, affinity: { nodeAffinity: { [REQUIRED]: { nodeSelectorTerms: own } } } } : spec;
 }
 
 export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unknown }): LauncherPod {
@@ -90,8 +88,11 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
 /** The selector, required node affinity and tolerations of a Pod or a VMI. As JSON they are small, and easy to compare. */
 export function hostRulesIn(spec: unknown): string | undefined {
   const { nodeSelector, affinity, tolerations } = fields(spec);
-  const { requiredDuringSchedulingIgnoredDuringExecution: required } = fields(fields(affinity).nodeAffinity);
+  const required = fields(fields(affinity).nodeAffinity)[REQUIRED];
   if (!nodeSelector && !required && !tolerations) return undefined;
-  const nodeAffinity = { requiredDuringSchedulingIgnoredDuringExecution: required };
-  return JSON.stringify({ nodeSelector, affinity: required && { nodeAffinity }, tolerations });
+  return JSON.stringify({
+    nodeSelector,
+    affinity: required && { nodeAffinity: { [REQUIRED]: required } },
+    tolerations,
+  });
 }

@@ -1,10 +1,9 @@
 import type { Permission } from '../../informers/api/access.ts';
 import { MACHINES } from '../cluster-api.ts';
 import type { CloudNeeds } from '../needs.ts';
-import { ENDPOINT_SLICES, SERVICES } from '../service-api.ts';
+import { ENDPOINT_SLICES, PODS, SERVICES } from '../service-api.ts';
 import { HOSTS } from './instances/hosts.ts';
 import { VMIS, VMS } from './instances/vmi.ts';
-import { PODS } from './launcher-pod.ts';
 import { MIGRATIONS } from './migration.ts';
 
 const READ = ['get', 'list', 'watch'];

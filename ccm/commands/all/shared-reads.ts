@@ -2,7 +2,7 @@ import type { Api, ApiRequest } from '../../../informers/api/api.ts';
 import { onAbort } from '../../../informers/clock.ts';
 import { overriding } from '../../../informers/api/overriding.ts';
 
-/** What every tenant's look asks of the infra cluster as a whole. */
+/** What every tenant's visit asks of the infra cluster as a whole. */
 const COMMON = /^\/(version|apis\/[^/]+\/[^/]+|api\/v1\/(nodes(\/[^/]+)?|pods|persistentvolumes))(\?|$)/;
 const REVIEW = /^\/apis\/authorization\.k8s\.io\//;
 
@@ -12,7 +12,7 @@ function scopeOf({ method, path }: ApiRequest): string | undefined {
   return COMMON.test(path) ? '' : /\/namespaces\/([^/]+)\//.exec(path)?.[1];
 }
 
-/** Lets hundreds of looks at tenants read each thing on the infra cluster once. They must not change what they get. */
+/** Lets hundreds of visits to tenants read each thing on the infra cluster once. They must not change what they get. */
 export class SharedReads {
   readonly api: Api;
   private readonly scopes = new Map<string, Map<string, Promise<unknown>>>();

@@ -1,23 +1,23 @@
 import type { Api, ApiRequest } from '../../../informers/api/api.ts';
 import type { Client } from '../../../informers/api/client.ts';
 import { hasCode, messageOf } from '../../../informers/api/errors.ts';
-import { MemoryBudget } from '../../../informers/cache/memory-budget.ts';
+import { overriding } from '../../../informers/api/overriding.ts';
 import { Lister } from '../../../informers/cache/lister.ts';
+import { MemoryBudget } from '../../../informers/cache/memory-budget.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { childOf } from '../../../informers/clock.ts';
 import { onCrash } from '../../../informers/crashes.ts';
 import { largestObjectOf } from '../../config/profile.ts';
-import { NODES } from '../../state/nodes.ts';
 import { configWarningsOf } from '../../controllers/all.ts';
 import type { FairShare } from '../../fleet/fair-share.ts';
-import { overriding } from '../../../informers/api/overriding.ts';
 import { secretReader } from '../../fleet/secret.ts';
+import { NODES } from '../../state/nodes.ts';
 import type { Meter } from '../../telemetry/meter.ts';
 import { connectWith, type Environment } from '../../tenant/connect.ts';
 import type { Infra } from '../../tenant/infra.ts';
 import { Tenant } from '../../tenant/tenant.ts';
-import { within } from '../deadline.ts';
 import type { CommandContext } from '../context.ts';
+import { within } from '../deadline.ts';
 import type { TenantToAsk } from './targets.ts';
 
 /** What all visits have in common. */
@@ -38,7 +38,7 @@ export interface Round extends Environment {
 export interface Reached {
   target: TenantToAsk;
   api: Api;
-  /** Waits for its turn, and then lends a look at the tenant. Call it once. */
+  /** Waits for its turn, and then lends a context for the tenant. Call it once. */
   withContext: <T>(use: (context: CommandContext) => Promise<T>) => Promise<T>;
 }
 
@@ -69,7 +69,7 @@ async function reach(round: Round, target: TenantToAsk, signal: AbortSignal): Pr
       connection.request<T>({ ...request, longestAnswer: request.longestAnswer ?? LONGEST_ANSWER }),
   });
   await within(round, (until) => new Lister(api, { resource: NODES }).version(until)).catch((error: unknown) => {
-    // The look says more about missing rights.
+    // The command says more about missing rights.
     if (hasCode(error, 403)) return;
     const { server, host = new URL(server).hostname } = endpoint.target;
     const needsPod = SERVICE_NAME.test(host) && !round.env.KUBERNETES_SERVICE_HOST;
@@ -109,16 +109,16 @@ export async function visit<T>(
     const api = await reach(round, target, signal);
     const withContext: Reached['withContext'] = (use) =>
       round.looks.run(keyOf(cluster), signal, async () => {
-        const looking = childOf(signal);
+        const open = childOf(signal);
         // A tenant that is asked alone has the process to itself, and may be asked because it outgrew its budget.
         const alone = round.infra.namespace !== undefined;
         const share = alone ? {} : { namespace: cluster.namespace, budget };
         const warnings = alone ? configWarningsOf(settings) : [];
-        const options = { ...round, ...share, settings, connect: () => api, signal: looking.signal };
+        const options = { ...round, ...share, settings, connect: () => api, signal: open.signal };
         try {
           return await Promise.race([use({ tenant: new Tenant(options), warnings, timeout, clock }), broken]);
         } finally {
-          looking.abort();
+          open.abort();
         }
       });
     return ask({ target, api, withContext });

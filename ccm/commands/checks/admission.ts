@@ -1,8 +1,9 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { hasCode, messageOf } from '../../../informers/api/errors.ts';
 import { pathOf } from '../../../informers/api/resource.ts';
-import { LAUNCHER_LABELS, PLACED, PODS } from '../../../providers/kubevirt/launcher-pod.ts';
+import { LAUNCHER_LABELS, PLACED } from '../../../providers/kubevirt/launcher-pod.ts';
 import { CLUSTER_LABEL } from '../../../providers/names.ts';
+import { PODS } from '../../../providers/service-api.ts';
 import { PLACEMENT_CONTROLLER } from '../../controllers/placement/descriptor.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
 import { fail, ok, skip, warn, type Finding } from './finding.ts';

@@ -1,5 +1,6 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import { pathOf } from '../../../informers/api/resource.ts';
+import { PODS } from '../../../providers/service-api.ts';
 import { parseArguments } from '../../config/arguments.ts';
 import type { Config } from '../../config/schema.ts';
 import { tenantSettingsFrom, type TenantSettings } from '../../config/settings.ts';
@@ -8,7 +9,6 @@ import { LIFECYCLE_CONTROLLER } from '../../controllers/lifecycle/descriptor.ts'
 import { NODE_CONTROLLER } from '../../controllers/node/descriptor.ts';
 import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
 import { UPSTREAM_LEASE } from '../../runtime/lease.ts';
-import { PODS } from '../../state/workload-caches.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
 import { apparentHolder, holderOf, isOurs, leaseName, readLease, type LeaseName } from '../leases.ts';
 import { fail, ok, warn, type Finding } from './finding.ts';

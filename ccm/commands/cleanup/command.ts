@@ -1,6 +1,6 @@
 import { messageOf } from '../../../informers/api/errors.ts';
 import type { Evidence } from '../../../informers/cache/freshness.ts';
-import { childOf } from '../../../informers/clock.ts';
+import { rootController } from '../../../informers/clock.ts';
 import type { CommonSettings, TenantSettings } from '../../config/settings.ts';
 import { UsageError } from '../../config/usage-error.ts';
 import { findOnVms } from '../../controllers/keep-zone/cleanup.ts';
@@ -51,7 +51,7 @@ const itemOf = ({ kind, name, remove }: Chore, state: Item['state'], error: stri
 
 /** One that fails holds up no other. */
 async function doAll({ clock }: CommandContext, chores: Chore[], idle: Evidence, progress: Progress): Promise<Item[]> {
-  const { signal } = childOf(new AbortController().signal);
+  const { signal } = rootController();
   const workers = new FairShare({ slots: AT_ONCE, each: 1, clock });
   let done = 0;
   return Promise.all(
@@ -67,7 +67,7 @@ async function doAll({ clock }: CommandContext, chores: Chore[], idle: Evidence,
   );
 }
 
-/** Does the work, through a look with the settings of `forCleanup`. */
+/** Does the work, through a context with the settings of `forCleanup`. */
 export async function cleanUpThrough(
   context: CommandContext,
   { yes }: CommonSettings['cleanup'],

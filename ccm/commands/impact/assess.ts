@@ -16,7 +16,6 @@ import { Shapes } from '../../scheduling/shapes.ts';
 import { zoneOf } from '../../scheduling/topology.ts';
 import { readVolume } from '../../scheduling/volume.ts';
 import { listed } from '../../scheduling/wording.ts';
-import { needed } from '../../state/context.ts';
 import { placeOn } from '../../state/moving.ts';
 import type { NodePolicy } from '../../state/node-policy.ts';
 import { NODES, tenantNodes, type Nodes } from '../../state/nodes.ts';
@@ -100,7 +99,7 @@ async function readAllocatable({ api }: Tenant, signal: AbortSignal): Promise<Ma
 
 async function readScene(context: CommandContext, nodes: Nodes, question: Question, faults: string[]): Promise<Scene> {
   const { tenant } = context;
-  const placements = needed(tenant.cloud.placements, 'instances');
+  const { placements } = tenant.cloud;
   const drains = question.zone === undefined;
   const list = <T>(what: string, read: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> =>
     within(context, read).catch((error: unknown) => {

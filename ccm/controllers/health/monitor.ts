@@ -27,15 +27,12 @@ const RECHECK = 30_000;
 export class HealthMonitor {
   /** Emits only when it differs. Nothing until the first look. */
   readonly health = new BehaviorSubject<TenantHealth | undefined>(undefined);
-  private readonly clock: Clock;
   private following?: AbortController;
   /** By subject. */
   private degradedSince = new Map<string, number>();
   private tallies: (Pick<Problem, 'health' | 'reason'> & { count: number; since: number })[] = [];
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** From now on these sources decide, in place of any before them. */
   follow(sources: readonly HealthSource[], until: AbortSignal): void {

@@ -1,7 +1,7 @@
 import { FOLLOW } from '../../../informers/api/access.ts';
+import { PODS } from '../../../providers/service-api.ts';
 import { groupBy } from '../../scheduling/groups.ts';
 import { tenantNodes } from '../../state/nodes.ts';
-import { PODS } from '../../state/workload-caches.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { MAINTENANCE_CONTROLLER } from '../maintenance/descriptor.ts';

@@ -9,7 +9,6 @@ import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../run
 import { ZONE } from '../../scheduling/topology.ts';
 import { tenantNodes, type Nodes } from '../../state/nodes.ts';
 import { tenantStranding, type Stranding } from '../../state/stranding.ts';
-import type { TenantNode } from '../../state/tenant-node.ts';
 import { gauge, type SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { isAsWanted, keptZoneOf, wantedPreference, zoneOfHost } from './plan.ts';
@@ -94,20 +93,10 @@ export class KeepZoneController implements Controller {
     return this.make(machine, wanted, ctx);
   }
 
-  private nodesOf({ name, placed }: KeptMachine): TenantNode[] {
-    const { cache, instances } = this.nodes;
-    return (placed?.aliases ?? [name])
-      .flatMap((alias) => cache.by('alias', alias))
-      .filter((node) => {
-        const lookup = instances.lookup(node);
-        return this.nodes.isManaged(node) && (lookup.state !== 'found' || lookup.instance.name === name);
-      });
-  }
-
   /** Only a clear no lets go of a zone. While a Node still has it as its label, nothing there shows as stranded. */
   private isMissed(machine: KeptMachine, zone: string): boolean {
     if (!isFresh(this.nodes.cache)) return true;
-    const nodes = this.nodesOf(machine);
+    const nodes = this.nodes.behind(machine.name, machine.placed);
     const isNeeded = (node: string): boolean => this.stranding.needsZone(node, zone) !== 'no';
     // Until its Node registers again, a volume that fits no Node still asks for the zone.
     if (nodes.length === 0) return isNeeded(machine.name);
@@ -127,7 +116,7 @@ export class KeepZoneController implements Controller {
       if (!this.contested.has(name))
         this.context.log.warn("Something keeps undoing a VM's zone affinity", { vm: name });
       this.contested.set(name, uid);
-      const [node] = this.nodesOf(machine);
+      const [node] = this.nodes.behind(machine.name, machine.placed);
       if (node) ctx.warn(node, [UNDONE]);
       return done();
     }

@@ -51,7 +51,7 @@ function stateOf(machine: KeptMachine, asked: string | undefined, hostZone: stri
   if (!ours) return 'unlabelled';
   if (asked === undefined && machine.applied) return 'applied by owner';
   if (asked === undefined) return hostZone === undefined ? 'no zone' : 'not set';
-  if (placed && placed.prefers !== asked) return awaitsRestart ? 'restart required' : 'not applied';
+  if (placed && placed.preferredZone !== asked) return awaitsRestart ? 'restart required' : 'not applied';
   return hostZone === undefined || hostZone === asked ? 'kept' : 'away';
 }
 

@@ -1,7 +1,7 @@
 import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
+import { PODS } from '../../../providers/service-api.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
 import { NODES, tenantNodes } from '../../state/nodes.ts';
-import { PODS } from '../../state/workload-caches.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
 import { MaintenanceController } from './controller.ts';

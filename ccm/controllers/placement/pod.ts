@@ -7,6 +7,7 @@ import type {
   V1PodSpec,
 } from '@kubernetes/client-node';
 import { PLACED, PLACED_MARK } from '../../../providers/kubevirt/launcher-pod.ts';
+import { PREFERRED, REQUIRED } from '../../../providers/names.ts';
 import { ZONE } from '../../scheduling/topology.ts';
 
 // The changes to a launcher Pod. Each adds to the VM's own rules, and takes nothing away.
@@ -49,6 +50,3 @@ export function placedPod(pod: V1Pod, { kind, required, preferredZone, spread }:
   }
   return { ...pod, metadata: { ...metadata, annotations: { ...metadata.annotations, [PLACED]: kind } }, spec };
 }
-
-const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
-const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';

@@ -5,7 +5,7 @@ import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import { DOMAIN, LAUNCHER_LABELS, MIGRATION_UID_LABEL, PLACED } from '../../../providers/kubevirt/launcher-pod.ts';
 import { ROLE_LABEL } from '../../../providers/kubevirt/settings.ts';
-import { CLUSTER_LABEL, isLabelValue, pickKeys } from '../../../providers/names.ts';
+import { CLUSTER_LABEL, HOSTNAME, isLabelValue, pickKeys } from '../../../providers/names.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { fields } from '../../../providers/untrusted.ts';
 import { allows, nodeRule } from '../../scheduling/node-rule.ts';
@@ -16,7 +16,6 @@ import type { ServedCluster } from '../../state/served-cluster.ts';
 import { confinementsOf, failureDomainOf, termsOf } from './confinement.ts';
 import { inZone, placedPod, type PodPlacement } from './pod.ts';
 
-const HOSTNAME = 'kubernetes.io/hostname';
 const MACHINE_NAME = 'capk.cluster.x-k8s.io/kubevirt-machine-name';
 /** Cozystack's and HyperShift's. */
 const POOL_LABELS = [DEPLOYMENT_LABEL, 'hypershift.openshift.io/nodepool-name'];

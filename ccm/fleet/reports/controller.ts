@@ -31,12 +31,10 @@ const TIME_FOR_OTHER_SHARDS = 10_000;
 /** Keeps a TenantReport for each labelled Cluster, for one term of the fleet's Lease. */
 export class Reports implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly options: ReportsOptions;
   private readonly buckets = new WeakMap<Member, Bucket>();
 
-  constructor(options: ReportsOptions) {
+  constructor(private readonly options: ReportsOptions) {
     const { shared, clusters, reports, lease } = options;
-    this.options = options;
     // Two shards whose selectors overlap would otherwise undo each other's writes without end.
     const changes = reports.changes.pipe(filter(({ after }) => (after?.status.lease ?? lease) === lease));
     this.wakeUps = merge(

@@ -1,3 +1,4 @@
+import { HOSTNAME } from '../../../providers/names.ts';
 import { nodeRulesOf, nodesFor, offTheirNodes, withRules } from '../fit.ts';
 import { remembered } from '../groups.ts';
 import type { Layout, Place } from '../layout.ts';
@@ -9,20 +10,16 @@ import type { Workloads } from '../workloads.ts';
 
 // Pods that need a new place at the same time may take each other's, in an order that nobody can foresee.
 
-const HOSTNAME = 'kubernetes.io/hostname';
-
 /** Some Pods that leave their Nodes together: a tenant's replicas, or launcher Pods. */
 export class Contest {
-  private readonly leaving: readonly Pod[];
-  private readonly workloads: Workloads;
   private readonly used = new Map<string, Resources>();
   private readonly demands = new Map<string, number[]>();
   private readonly rivals = new Map<Pod, Pod[]>();
 
-  constructor(leaving: readonly Pod[], workloads: Workloads) {
-    this.leaving = leaving;
-    this.workloads = workloads;
-  }
+  constructor(
+    private readonly leaving: readonly Pod[],
+    private readonly workloads: Workloads,
+  ) {}
 
   /** Those of the others whose place bears on where this one may go. */
   rivalsOf(pod: Pod): Pod[] {

@@ -44,12 +44,14 @@ function stayingDown(nodes: ReadonlySet<string>, scene: Scene): Trouble[] {
 }
 
 export class Course {
-  readonly fates: readonly Fate[];
   private readonly start: Start;
   private readonly gone: ReadonlySet<string>;
   private readonly stages: readonly { stage: Stage; rehearsal: Rehearsal }[];
 
-  constructor(fates: readonly Fate[], scene: Scene) {
+  constructor(
+    readonly fates: readonly Fate[],
+    scene: Scene,
+  ) {
     const nodesOf = (test: (fate: Fate) => boolean): Set<string> =>
       new Set(fates.filter(test).map(({ guest }) => guest.node));
     const drained = nodesOf(({ onDrain }) => onDrain === 'waits');
@@ -60,7 +62,6 @@ export class Course {
     // One that does not come back stays out through the turns after it.
     const out = [...atOnce, ...[...inTurns].filter((node) => gone.has(node))];
     const turns = inTurns.size > 0 ? [...inTurns].map((node) => [...out, node]) : [out];
-    this.fates = fates;
     this.gone = gone;
     this.stages = turns.map((nodes) => {
       const stage = { drained: new Set(nodes), stopped, gone };

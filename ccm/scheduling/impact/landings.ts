@@ -1,5 +1,6 @@
 import { keyOf } from '../../../informers/cache/store.ts';
-import { PREFERRED, type NextPod, type PlacedMachine, type WholeHost } from '../../../providers/placement.ts';
+import { PREFERRED } from '../../../providers/names.ts';
+import type { NextPod, PlacedMachine, WholeHost } from '../../../providers/placement.ts';
 import { fields, list, whole, type Fields } from '../../../providers/untrusted.ts';
 import { CannotTell } from '../effort.ts';
 import { nodesFor, withRules } from '../fit.ts';
@@ -42,15 +43,13 @@ function scoring(next: NextPod): (host: Place) => number {
 
 /** The infra cluster, as the scheduler sees it. */
 export class HostFilter {
-  private readonly scene: Scene;
   private readonly shapes = new Shapes();
   private readonly hosts: ReadonlyMap<string, WholeHost>;
   private readonly launchers: Map<PlacedMachine, Pod>;
   private readonly workloads: Workloads;
 
-  constructor(scene: Scene) {
+  constructor(private readonly scene: Scene) {
     const { machines, hosts, neighbours, layout } = scene;
-    this.scene = scene;
     this.hosts = new Map(hosts.map((host) => [host.name, host]));
     this.launchers = new Map(machines.map((machine) => [machine, this.podFor(machine, 'migration')]));
     const own = new Set(machines.map(({ namespace, launcher = '' }) => keyOf({ namespace, name: launcher })));

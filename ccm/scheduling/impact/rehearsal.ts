@@ -35,8 +35,6 @@ interface Ending {
 const ordinalOf = ({ name }: Pod): number => Number(/\d+$/.exec(name)?.[0]);
 
 export class Rehearsal {
-  private readonly stage: Stage;
-  private readonly scene: Scene;
   private readonly down: ReadonlySet<string>;
   private readonly contest: Contest;
   private readonly last: LastReplicas[];
@@ -45,11 +43,12 @@ export class Rehearsal {
   /** Those whose successors matter, in the worst order: a Pod that has none, or is not Ready, gives nothing back. */
   private readonly pods: Pod[];
 
-  constructor(stage: Stage, scene: Scene) {
+  constructor(
+    private readonly stage: Stage,
+    private readonly scene: Scene,
+  ) {
     const { workloads, layout } = scene;
     const evicted = replicasOn(stage.drained, workloads);
-    this.stage = stage;
-    this.scene = scene;
     this.down = new Set([...stage.drained, ...stage.stopped]);
     this.contest = new Contest(evicted, workloads);
     this.last = whollyOn(this.down, workloads).filter(({ pods }) => pods.some(({ ready }) => ready));

@@ -143,7 +143,7 @@ export class Downtimes {
     ]);
     const [vm, vmi] = [vmRead.found && trimVm(vmRead.found), vmiRead.found && trimVmi(vmiRead.found)];
     const isDown = isLabelled(vm, clusterName) && !vm?.deleting && !mayRun(vmi);
-    // The trail comes from the caches, so it holds only if they have missed nothing.
+    // The last hosts come from the caches, so they hold only if those have missed nothing.
     const isAsCached =
       vm?.resourceVersion === cachedVm?.resourceVersion && vmi?.resourceVersion === cachedVmi?.resourceVersion;
     return isDown && isAsCached

@@ -32,7 +32,7 @@ function hostsAfter(earlier: LastHosts['hosts'] | undefined, vmi: Vmi | undefine
   return all.length > MOST_HOSTS ? undefined : all;
 }
 
-/** The trail after a change that the watch has brought. A running VMI needs none: it says itself where it is. */
+/** The last hosts after a change that the watch has brought. A running VMI needs none: it says itself where it is. */
 export function follow(
   lastHosts: LastHosts | undefined,
   { before, last, after }: Pick<Change<Vmi>, 'before' | 'last' | 'after'>,

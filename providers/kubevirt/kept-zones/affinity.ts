@@ -2,8 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import type { Patch } from '../../../informers/cache/writer.ts';
-import { OWN_PREFIX } from '../../names.ts';
-import { PREFERRED } from '../../placement.ts';
+import { OWN_PREFIX, PREFERRED } from '../../names.ts';
 import { fields, list, someText, type Fields } from '../../untrusted.ts';
 import { ownersOfTerms } from './ownership.ts';
 

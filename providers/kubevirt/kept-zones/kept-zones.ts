@@ -6,8 +6,7 @@ import { Lister } from '../../../informers/cache/lister.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import { isFresh, wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
 import { Writer, type Patch } from '../../../informers/cache/writer.ts';
-import type { Instance } from '../../instances.ts';
-import { aliasesOfVmi, isForeign, isLabelled } from '../instances/match.ts';
+import { isForeign, isLabelled } from '../instances/match.ts';
 import { trimVm, type Vm, type Vmi } from '../instances/vmi.ts';
 import { planPreference, type ZonePreference } from './affinity.ts';
 import { planDisowning } from './ownership.ts';
@@ -28,14 +27,7 @@ export interface KeptMachine {
   /** No change reaches its running instance until it restarts. */
   awaitsRestart: boolean;
   /** Its instance, if that is on a host and has not ended. */
-  placed?: {
-    instance: Instance;
-    host: string;
-    /** The names by which a Node could match it. */
-    aliases: string[];
-    /** The zone that our preference names there, which is the one that a migration heeds. */
-    prefers?: string;
-  };
+  placed?: Vmi & { host: string };
 }
 
 /** What we have left on a machine. Without a `zone`, that is just our ownership of its terms. */
@@ -91,10 +83,7 @@ export class KeptZones {
       applied: vm.keptZone?.applied === true,
       holdsTerms: vm.keptZone?.holdsTerms === true,
       awaitsRestart: vm.keptZone?.awaitsRestart === true,
-      placed:
-        vmi?.host && vmi.power !== 'stopped'
-          ? { instance: vmi, host: vmi.host, aliases: aliasesOfVmi(vmi), prefers: vmi.preferredZone }
-          : undefined,
+      placed: vmi?.host && vmi.power !== 'stopped' ? { ...vmi, host: vmi.host } : undefined,
     };
   }
 

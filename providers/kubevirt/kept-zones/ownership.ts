@@ -4,7 +4,7 @@ import type { V1ManagedFieldsEntry } from '@kubernetes/client-node';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import type { Patch } from '../../../informers/cache/writer.ts';
 import manifest from '../../../package.json' with { type: 'json' };
-import { PREFERRED } from '../../placement.ts';
+import { PREFERRED } from '../../names.ts';
 import { fields } from '../../untrusted.ts';
 import type { KeptMachine } from './kept-zones.ts';
 

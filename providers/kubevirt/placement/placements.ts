@@ -7,9 +7,10 @@ import type { Query } from '../../../informers/cache/query.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
 import { SCHEDULABLE, vmHosts } from '../../instances.ts';
 import type { PlacedMachine, WholeHost } from '../../placement.ts';
+import { PODS } from '../../service-api.ts';
 import { HOSTS } from '../instances/hosts.ts';
 import { VMIS, VMS } from '../instances/vmi.ts';
-import { hasEnded, LAUNCHER_LABELS, PODS, trimLauncherPod } from '../launcher-pod.ts';
+import { hasEnded, LAUNCHER_LABELS, trimLauncherPod } from '../launcher-pod.ts';
 import { placedMachine } from './machine.ts';
 
 export function wholeHost({ metadata, spec, status }: V1Node): WholeHost {

@@ -24,7 +24,7 @@ export interface EndpointsOptions {
 }
 
 /** One load balancer, as fresh caches show it. */
-type Look = Current<{ service?: InfraService; slices: Current<InfraSlice>[]; vmis: Reader<Vmi, VmiIndex> }>;
+type Observed = Current<{ service?: InfraService; slices: Current<InfraSlice>[]; vmis: Reader<Vmi, VmiIndex> }>;
 
 const UNTOUCHED: EndpointsState = { leadsNowhere: false };
 
@@ -55,8 +55,10 @@ export class Endpoints {
 
   /** What `sync` would lead to. Like `sync` and `follow`, it gives nothing unless the provider's own caches are fresh. */
   inspect(name: string, backends: readonly Backend[]): EndpointsState | undefined {
-    const look = this.lookAt(name);
-    return look && (this.plan(look, destinationsOf(backends, look.vmis, this.options.settings)) ?? UNTOUCHED);
+    const observed = this.observe(name);
+    return (
+      observed && (this.plan(observed, destinationsOf(backends, observed.vmis, this.options.settings)) ?? UNTOUCHED)
+    );
   }
 
   /** `backends` is absent when no tenant Service claims the load balancer. */
@@ -65,44 +67,45 @@ export class Endpoints {
     wanted: Current<{ backends?: readonly Backend[] }>,
     signal: AbortSignal,
   ): Promise<EndpointsState | undefined> {
-    const look = this.lookAt(name);
-    if (!look) return undefined;
-    const grounds = basedOn([wanted, look], {});
+    const observed = this.observe(name);
+    if (!observed) return undefined;
+    const grounds = basedOn([wanted, observed], {});
     const { backends } = wanted;
-    if (backends) return this.write(look, destinationsOf(backends, look.vmis, this.options.settings), grounds, signal);
+    if (backends)
+      return this.write(observed, destinationsOf(backends, observed.vmis, this.options.settings), grounds, signal);
     // An infra Service that no tenant Service claims keeps its slices until it is closed as an orphan.
-    const kept = look.service && look.service.orphanedAt === undefined;
-    for (const slice of kept ? [] : look.slices) await this.writer.remove(slice, grounds, signal);
+    const kept = observed.service && observed.service.orphanedAt === undefined;
+    for (const slice of kept ? [] : observed.slices) await this.writer.remove(slice, grounds, signal);
     return UNTOUCHED;
   }
 
   /** For when the backends are not known: the endpoints that exist stay, and follow their instances. */
   async follow(name: string, signal: AbortSignal): Promise<EndpointsState | undefined> {
-    const look = this.lookAt(name);
-    if (!look) return undefined;
-    const destinations = look.slices.length > 0 && destinationsIn(look.slices, look.vmis);
-    return destinations ? this.write(look, destinations, look, signal) : UNTOUCHED;
+    const observed = this.observe(name);
+    if (!observed) return undefined;
+    const destinations = observed.slices.length > 0 && destinationsIn(observed.slices, observed.vmis);
+    return destinations ? this.write(observed, destinations, observed, signal) : UNTOUCHED;
   }
 
-  private lookAt(name: string): Look | undefined {
+  private observe(name: string): Observed | undefined {
     const { options } = this;
     const [services, slices, vmis] = [options.services.fresh(), options.slices.fresh(), options.vmis.fresh()];
     if (!services || !slices || !vmis) return undefined;
     return basedOn([services, slices, vmis], { service: services.get(name), slices: slices.by('service', name), vmis });
   }
 
-  private plan({ service, slices }: Look, destinations: Destinations): SlicePlan<Current<InfraSlice>> | undefined {
+  private plan({ service, slices }: Observed, destinations: Destinations): SlicePlan<Current<InfraSlice>> | undefined {
     const now = this.options.client.clock.wall();
     return service && !service.deleting ? planSlices(service, destinations, slices, now) : undefined;
   }
 
   private async write(
-    look: Look,
+    observed: Observed,
     destinations: Destinations,
     grounds: Evidence,
     signal: AbortSignal,
   ): Promise<EndpointsState> {
-    const plan = this.plan(look, destinations);
+    const plan = this.plan(observed, destinations);
     if (!plan) return UNTOUCHED;
     for (const body of plan.create) await this.writer.create(body, signal);
     for (const { slice, patch } of plan.update) await this.writer.patch(slice, patch, signal);
