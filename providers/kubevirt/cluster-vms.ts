@@ -12,7 +12,7 @@ import { isLabelled, type VmiIndex } from './instances/match.ts';
 import type { Vm, Vmi } from './instances/vmi.ts';
 import type { LauncherIndex, LauncherPod } from './launcher-pod.ts';
 import { newMigration, TARGET_TIMEOUT, type Migration, type Purpose } from './migration.ts';
-import { RECORD_KEYS, type VmRecords } from './vm-records.ts';
+import { LEAVE_ANNOTATION, RECORD_KEYS, type VmRecords } from './vm-records.ts';
 
 /** One of a cluster's VMs with its VMI. Either may be missing. */
 export interface ClusterVm extends VmRecords {
@@ -109,6 +109,11 @@ export class ClusterVms {
     const patch = { metadata: { annotations: Object.fromEntries(changes) } };
     if (vm) await new Writer(this.vms, this.options.client).patch(vm, patch, signal);
     else if (vmi) await new Writer(this.vmis, this.options.client).patch(vmi, patch, signal);
+  }
+
+  async removeLeave(vmi: Vmi, signal: AbortSignal): Promise<void> {
+    const patch = { metadata: { annotations: { [LEAVE_ANNOTATION]: null } } };
+    await new Writer(this.vmis, this.options.client).patch(vmi, patch, signal);
   }
 
   migrate(vmi: Vmi, purpose: Purpose, selector: Labels | undefined, signal: AbortSignal): Promise<void> {

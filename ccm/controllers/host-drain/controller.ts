@@ -14,7 +14,7 @@ import type { ControllerContext } from '../descriptor.ts';
 import { Tries } from '../placement/tries.ts';
 import { isStillThere, protects, waitingHold, type Held } from './hold.ts';
 import { endFor, tenantHolds, type Holds } from './holds.ts';
-import { planHold } from './plan.ts';
+import { planHold, READY } from './plan.ts';
 
 /** One key for all of a tenant's holds, so that turns are given one after another. */
 const HOLDS = 'holds';
@@ -39,7 +39,7 @@ export class HostDrainController implements Controller {
     this.vms = cloud.vms;
     this.holds = use(tenantHolds);
     this.ties = protects(settings) ? use(tenantTies) : undefined;
-    this.tries = new Tries(clock);
+    this.tries = new Tries(clock, this.vms);
     const changes = mergeLasting(
       this.holds.changes,
       this.vms.migrations.changes,
@@ -111,8 +111,8 @@ export class HostDrainController implements Controller {
     const held = holds.find((each) => each.name === name);
     if (!held?.vmi || !isStillThere(held) || held.hold.releasedAt !== undefined) return;
     const { hold, vmi } = held;
-    const plan = planHold(held, vmi, { cluster: { settings, vms }, ties, holds });
-    if (!plan) return this.end(held, ctx);
+    // With nothing to wait for it keeps its record, or a tenant could get a new deadline between two requests.
+    const plan = planHold(held, vmi, { cluster: { settings, vms }, ties, holds }) ?? READY;
     const node = ties?.nodeOf(held);
     const next = waitingHold({ ...hold, node: node?.name, bootID: node?.bootID }, plan, cloud.time());
     const matters = ({ turn, futileSince, reason }: Hold): unknown => [

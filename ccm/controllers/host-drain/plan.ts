@@ -32,7 +32,7 @@ export interface HoldPlan extends Wait {
   migrate?: { open: StoredHost[]; selector: Labels };
 }
 
-const READY = { reason: 'Ready', detail: 'the next request, which will be admitted' };
+export const READY: HoldPlan = { reason: 'Ready', detail: 'the next request, which will be admitted' };
 
 const unreadable = (cause: string): Wait => ({
   reason: 'TenantUnreadable',
@@ -73,7 +73,8 @@ function controlPlaneDown(vm: ClusterVm, { cluster, holds }: Situation, ties: Ti
     other.vmi?.power === 'running' &&
     !other.vmi.deleting &&
     !other.vmi.unready &&
-    ties.nodeOf(other)?.ready !== false &&
+    // One that has no Node has not joined yet. One whose Node has opted out still counts.
+    (ties.nodeOf(other) ?? ties.nodes.cache.get(other.name))?.ready === true &&
     !holds.some((held) => held.name === other.name && isDown(held, cluster.settings.config.hostDrain));
   const peers = cluster.vms.all().filter((other) => other.name !== vm.name && (other.vmi ?? other.vm)?.controlPlane);
   return peers.find((other) => !isUp(other))?.name;

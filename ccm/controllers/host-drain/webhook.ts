@@ -54,6 +54,10 @@ function followed(hold: Hold, plan: Wait, cluster: ServedCluster): Hold {
   return waitingHold(hold, { ...(plan.reason === 'TenantUnreadable' ? plan : NO_LEADER), turn: hold.turn }, now);
 }
 
+/** The leader found it ready, and it is so no longer. A Node that was drained stays so while its tenant is away. */
+const isOutdated = ({ reason, turn }: Hold, plan: Wait): boolean =>
+  reason === 'Ready' && plan.reason !== 'Ready' && !(turn && plan.reason === 'TenantUnreadable');
+
 /** What the eviction of a VM's running launcher Pod gets. */
 export function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
   const { settings, vms, tenant } = cluster;
@@ -67,9 +71,11 @@ export function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPla
   const plan = planHold({ ...vm, hold: known }, vmi, { cluster, ties: tenant?.ties, holds });
   if (!plan) return {};
 
-  // It has no turn, and counts as futile, until the leader has taken it up.
-  const first = { ...plan, futile: true, turn: false };
-  const hold = followed(known ? asked(known) : waitingHold(newHold(vm, host, vmi, cluster), first, now), plan, cluster);
+  // It gets no turn, and counts as futile, until the leader has taken it up.
+  const first = { ...plan, futile: true, turn: known?.turn };
+  const current =
+    known && !isOutdated(known, plan) ? known : waitingHold(known ?? newHold(vm, host, vmi, cluster), first, now);
+  const hold = followed(asked(current), plan, cluster);
   const released = { ...hold, releasedAt: now };
   const stops = fateOf(vmi, config.external) === 'stops';
   if (vmi.leave === host) return { hold: { ...released, forced: true }, forced: `${LEAVE_ANNOTATION} lets it go` };

@@ -44,7 +44,7 @@ export class PlacementController implements Controller {
     const { vms } = cloud;
     this.context = context;
     this.vms = vms;
-    this.tries = new Tries(clock);
+    this.tries = new Tries(clock, vms);
     const onHost = ({ name }: StoredHost): string[] => [
       ...this.away,
       ...vms.vmis.by('host', name).map((vmi) => vmi.name),
@@ -74,6 +74,11 @@ export class PlacementController implements Controller {
     this.away.delete(name);
     if (!vm || vm.vm?.deleting) {
       this.tries.forget(name);
+      return done();
+    }
+    // Or it would count again once the VM is back on that host.
+    if (vm.vmi?.host && vm.vmi.leave !== undefined && vm.vmi.leave !== vm.vmi.host) {
+      await vms.removeLeave(vm.vmi, ctx.signal);
       return done();
     }
     const active = vms.migrationsOf(name).find((each) => !isOver(each));

@@ -1,5 +1,7 @@
 import type { Clock } from '../../../informers/clock.ts';
+import type { ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
+import { isOpen } from './hosts.ts';
 
 const FIRST_PAUSE = 15_000;
 const LONGEST_PAUSE = 300_000;
@@ -8,26 +10,32 @@ const SHORTEST_PAUSE = 2000;
 
 /** When a VM's next migration may be tried. A target that finds no room holds one of KubeVirt's few slots meanwhile. */
 export class Tries {
-  private readonly clock: Clock;
-  private readonly last = new Map<string, { count: number; at: number; open: string[] }>();
+  /** `tried` has the hosts that have been open since a try that could have used them. */
+  private readonly last = new Map<string, { count: number; at: number; tried: string[] }>();
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly vms: Pick<ClusterVms, 'hosts'>,
+  ) {}
 
   /** The milliseconds to wait, which are few if a host has opened since the last try. */
   waitFor(vm: string, open: readonly StoredHost[]): number {
     const last = this.last.get(vm);
     if (!last) return 0;
-    last.open = last.open.filter((name) => open.some((host) => host.name === name));
-    const pause =
-      open.length > last.open.length ? SHORTEST_PAUSE : Math.min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** last.count);
+    // Not by `open`, which a tenant can narrow and widen at will.
+    last.tried = last.tried.filter((name) => {
+      const host = this.vms.hosts?.get(name);
+      return host !== undefined && isOpen(host);
+    });
+    const hasOpened = open.some(({ name }) => !last.tried.includes(name));
+    const pause = hasOpened ? SHORTEST_PAUSE : Math.min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** last.count);
     return Math.max(0, last.at + pause - this.clock.now());
   }
 
   tried(vm: string, open: readonly StoredHost[]): void {
-    const count = (this.last.get(vm)?.count ?? 0) + 1;
-    this.last.set(vm, { count, at: this.clock.now(), open: open.map(({ name }) => name) });
+    const { count = 0, tried = [] } = this.last.get(vm) ?? {};
+    const names = new Set([...tried, ...open.map(({ name }) => name)]);
+    this.last.set(vm, { count: count + 1, at: this.clock.now(), tried: [...names] });
   }
 
   forget(vm: string): void {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { refuse } from '../../../support/builders.ts';
+import { aNode, refuse } from '../../../support/builders.ts';
 import { requires, uses } from '../zones/builders.ts';
 import { MINUTE, steeredTenant } from './builders.ts';
 
@@ -150,6 +150,51 @@ describe('the hold of an eviction', () => {
     expect(await t.drain(['cp1', 'cp2'], MINUTE, t.stop)).to.have.keys('cp1');
   });
 
+  it("waits for a control-plane VM's replacement to join, but not for one that has opted out", async () => {
+    t.vm('cp1', 'a1', { role: 'control-plane' });
+    t.vm('out', 'c1', { role: 'control-plane' });
+    t.vm('new', 'b1', { role: 'control-plane', node: false });
+    t.tenant.edit('nodes', 'out', { metadata: { labels: { 'ccm.kubevirt.io/managed': 'false' } } });
+    await start('a1');
+    expect(await t.drain(['cp1'], MINUTE)).to.eql({});
+    expect(await t.evict('cp1')).to.include('control-plane VM new, which is down');
+    t.tenant.put('nodes', aNode({ name: 'new', providerID: 'kubevirt://new' }));
+    expect(await t.drain(['cp1'], MINUTE)).to.have.keys('cp1');
+  });
+
+  it("does not go by the leader's last word once another control-plane VM has gone down", async () => {
+    t.vm('cp1', 'a1', { role: 'control-plane' });
+    t.vm('cp2', 'b1', { role: 'control-plane' });
+    await start('a1');
+    await t.evict('cp1');
+    await t.clock.tick(5000);
+    expect(t.record('cp1', 'hold').reason).to.equal('Ready');
+    t.infra.intercept = refuse(500, /PATCH/);
+    t.ready('cp2', 'Unknown');
+    await t.clock.tick(100);
+    expect(await t.evict('cp1', true)).to.include('control-plane VM cp2, which is down');
+  });
+
+  it('leaves nothing, and passes the turn on, when a MachineHealthCheck replaces the drained worker', async () => {
+    for (const name of ['w1', 'w2']) t.vm(name, 'a1');
+    await start('a1');
+    await t.drain(['w1', 'w2'], MINUTE, t.stop);
+    t.ready('w1', 'Unknown');
+    expect(await t.drain(['w2'], 5 * MINUTE)).to.eql({});
+    t.infra.edit('virtualmachines', 'w1', { metadata: { deletionTimestamp: new Date(t.clock.wall()).toISOString() } });
+    await t.clock.tick(2000);
+    expect(t.record('w1', 'hold')).to.equal(null);
+    t.infra.delete('virtualmachines', 'w1');
+    t.tenant.delete('nodes', 'w1');
+    t.vm('w3', 'a2');
+    expect(await t.drain(['w2'], MINUTE, t.stop)).to.have.keys('w2');
+    await t.comeBack('w2', 'a2');
+    expect(['w2', 'w3'].map((name) => [t.record(name, 'hold'), t.isCordoned(name)])).to.eql([
+      [null, false],
+      [null, false],
+    ]);
+  });
+
   it('keeps a tied VM that stops until its zone has another open host, and takes no turn meanwhile', async () => {
     for (const name of ['db', 'web']) t.vm(name, 'a1');
     tie('db');
@@ -196,6 +241,33 @@ describe('the hold of an eviction', () => {
     }
     expect(at[0]).to.be.within(10, 10.5);
   });
+
+  for (const [how, evictionStrategy, set] of [
+    [
+      'unties its Node',
+      'LiveMigrate',
+      (on) => (on ? t.pod('db-0', 'db', requires('a')) : t.tenant.delete('pods', 'db-0')),
+    ],
+    [
+      'opts its Node out',
+      'None',
+      (on) => t.tenant.edit('nodes', 'db', { metadata: { labels: { 'ccm.kubevirt.io/managed': String(on) } } }),
+    ],
+  ] as const) {
+    it(`cannot be begun anew by a tenant that ${how} between two requests`, async () => {
+      setUp({ hostDrain: { maxWait: '2m' } });
+      t.vm('db', 'a1', { evictionStrategy });
+      t.pod('db-0', 'db', requires('a'));
+      await start('a1', 'a2');
+      while (t.clock.now() < 5 * MINUTE && (await t.evict('db'))) {
+        for (const on of [false, true]) {
+          set(on);
+          await t.clock.tick(2500);
+        }
+      }
+      expect(t.clock.now() / MINUTE).to.be.within(2, 2.2);
+    });
+  }
 
   for (const [why, said, cause] of [
     ['no other host could ever qualify', /no other host could ever qualify/, () => t.infra.delete('nodes', 'a2')],

@@ -151,6 +151,32 @@ describe('placement', () => {
       expect(t.migrations()).to.have.length(1);
     });
 
+    it('backs off from a zone that is full, though its tenant ties and unties it elsewhere', async () => {
+      tie();
+      await start();
+      await t.move('db', 'b1');
+      let tries = 0;
+      while (t.clock.now() < 10 * MINUTE) {
+        t.pod('web-0', 'db', requires('b'));
+        for (const made of t.migrations()) await t.end(made, 'Failed').then(() => tries++);
+        await t.clock.tick(5000);
+        t.tenant.delete('pods', 'web-0');
+        await t.clock.tick(31_000);
+      }
+      expect(tries).to.be.within(4, 5);
+    });
+
+    it('is confined again on the host that the annotation once let it leave', async () => {
+      tie();
+      await start();
+      t.infra.edit('virtualmachineinstances', 'db', { metadata: { annotations: { 'ccm.kubevirt.io/leave': 'a1' } } });
+      await t.clock.tick(100);
+      expect(hostsFor(target())).to.equal('a1,a2,b1,c1');
+      await t.move('db', 'b1');
+      await arrive(t.migrations()[0], 'a1');
+      expect(hostsFor(target())).to.equal('a1,a2');
+    });
+
     for (const [why, prepare] of Object.entries({
       'that would strand something else': () => t.pod('web-0', 'db', requires('b')),
       'no host there is open': () => ['a1', 'a2'].forEach((host) => t.host(host, {}, { unschedulable: true })),
