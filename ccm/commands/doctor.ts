@@ -1,24 +1,23 @@
 import type { VersionInfo } from '@kubernetes/client-node';
 import type { Api } from '../../informers/api/api.ts';
 import { messageOf } from '../../informers/api/errors.ts';
-import { childOf } from '../../informers/clock.ts';
+import { rootController } from '../../informers/clock.ts';
 import { needsOf } from '../controllers/all.ts';
 import { checkKeptZones } from '../controllers/keep-zone/status.ts';
 import { checkOutOfService } from '../controllers/lifecycle/out-of-service/doctor.ts';
+import { checkHosts, checkNodes } from '../controllers/node/doctor.ts';
+import { checkServices } from '../controllers/service/doctor.ts';
 import { checkAdmission } from './checks/admission.ts';
 import { fail, ok, type Finding } from './checks/finding.ts';
-import { checkHosts } from './checks/hosts.ts';
 import { checkLease, checkRivals } from './checks/leadership.ts';
-import { checkNodes } from './checks/nodes.ts';
 import { checkPermissions } from './checks/permissions.ts';
 import { checkPools } from './checks/pools.ts';
 import { checkRunning } from './checks/running.ts';
-import { checkServices } from './checks/services.ts';
 import { checkSettings } from './checks/settings.ts';
 import { faultOf, fillCaches, type CommandContext } from './context.ts';
 import { timedOutAfter } from './deadline.ts';
-import type { CommandOutput } from './output.ts';
 import { checkHealth, healthOfTenant } from './health.ts';
+import type { CommandOutput } from './output.ts';
 import { explainedRows } from './refusals.ts';
 
 const REACH = {
@@ -29,7 +28,7 @@ const REACH = {
 async function examine(context: CommandContext, requireRunning: boolean): Promise<Finding[]> {
   const { tenant, timeout, clock } = context;
   const { api, infra, cloud, settings } = tenant;
-  const deadline = childOf(new AbortController().signal);
+  const deadline = rootController();
   const { signal } = deadline;
   const timedOut = new Error(timedOutAfter(timeout));
   const cancel = clock.after(timeout, () => deadline.abort(timedOut));

@@ -4,7 +4,7 @@ import { messageOf } from '../../informers/api/errors.ts';
 import type { Informer } from '../../informers/cache/informer.ts';
 import { keyOf } from '../../informers/cache/store.ts';
 import type { CacheStatus } from '../../informers/cache/view.ts';
-import { childOf, every } from '../../informers/clock.ts';
+import { every, rootController } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
 import { subscribeUntil } from '../../informers/until.ts';
 import type { FleetSettings } from '../config/fleet-settings.ts';
@@ -135,7 +135,7 @@ export class Fleet {
     const { shared, lease } = this;
     const { settings, clock, log } = shared;
     if (settings.dryRun || !lease.stood) return;
-    const leaving = childOf(new AbortController().signal);
+    const leaving = rootController();
     const cancel = clock.after(TIME_TO_LEAVE, () => leaving.abort(new Error('the time is up')));
     try {
       await lease.release(leaving.signal);

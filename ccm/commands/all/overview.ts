@@ -1,23 +1,23 @@
-import manifest from '../../../package.json' with { type: 'json' };
 import type { Api } from '../../../informers/api/api.ts';
 import { Client } from '../../../informers/api/client.ts';
 import { messageOf } from '../../../informers/api/errors.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
-import { childOf } from '../../../informers/clock.ts';
+import { rootController } from '../../../informers/clock.ts';
+import manifest from '../../../package.json' with { type: 'json' };
 import type { FleetSettings } from '../../config/fleet-settings.ts';
 import { UsageError } from '../../config/usage-error.ts';
-import { groupBy } from '../../scheduling/groups.ts';
 import { PROFILE_LABEL, type Cluster } from '../../fleet/cluster.ts';
 import { listClusters } from '../../fleet/clusters.ts';
 import { FairShare } from '../../fleet/fair-share.ts';
 import { ANY_TENANT } from '../../fleet/fleet.ts';
 import { independentLookup } from '../../fleet/resolver.ts';
+import { groupBy } from '../../scheduling/groups.ts';
 import { Metrics } from '../../telemetry/metrics.ts';
 import { connect, type Environment } from '../../tenant/connect.ts';
 import { Infra } from '../../tenant/infra.ts';
 import { TENANT_METRICS } from '../../tenant/tenant.ts';
-import { within } from '../deadline.ts';
 import { faultOf, settle } from '../context.ts';
+import { within } from '../deadline.ts';
 import type { Progress } from '../progress.ts';
 import { inPodOf, installedFleets, type KnownFleets } from './installed.ts';
 import { SharedReads } from './shared-reads.ts';
@@ -120,12 +120,12 @@ export async function withOverview<T>(
 ): Promise<T> {
   const { clock } = environment;
   const { timeout, cluster: named } = settings;
-  const looking = childOf(new AbortController().signal);
-  const { signal } = looking;
+  const open = rootController();
+  const { signal } = open;
   try {
     const meter = new Metrics({ version: manifest.version, metrics: TENANT_METRICS });
     const api = connect('infra', settings.infra, { ...environment, meter, signal });
-    const looks = new FairShare({ slots: MOST_READ, each: 1, clock });
+    const turns = new FairShare({ slots: MOST_READ, each: 1, clock });
     const lookup = environment.lookup ?? independentLookup();
     const warnings: string[] = [];
     const needsPod = ({ fleet }: TenantToAsk): void => {
@@ -135,7 +135,7 @@ export async function withOverview<T>(
       if (!warnings.includes(advice)) warnings.push(advice);
     };
     const infraClient = new Client({ api, clock });
-    const round = { ...environment, lookup, infraClient, looks, needsPod, meter, timeout, signal };
+    const round = { ...environment, lookup, infraClient, turns, needsPod, meter, timeout, signal };
     progress('Reading the infra cluster');
     const clusters = await within(round, (until) => listClusters(api, until, named)).catch((error: unknown) => {
       const where = `the infra API server${api.server && ` ${api.server}`}`;
@@ -154,6 +154,6 @@ export async function withOverview<T>(
       visitAll: infra ? visitor({ ...round, infra }, reads, progress) : () => Promise.resolve([]),
     });
   } finally {
-    looking.abort();
+    open.abort();
   }
 }

@@ -26,7 +26,7 @@ export interface Round extends Environment {
   /** Its reads are not shared, and so not kept. */
   infraClient: Client;
   /** The few tenants whose objects may be in memory at once. */
-  looks: FairShare;
+  turns: FairShare;
   /** Told of a tenant that cannot be reached at an address that only Pods can reach. */
   needsPod: (target: TenantToAsk) => void;
   meter: Meter;
@@ -108,7 +108,7 @@ export async function visit<T>(
   async function reachAndAsk(): Promise<T> {
     const api = await reach(round, target, signal);
     const withContext: Reached['withContext'] = (use) =>
-      round.looks.run(keyOf(cluster), signal, async () => {
+      round.turns.run(keyOf(cluster), signal, async () => {
         const open = childOf(signal);
         // A tenant that is asked alone has the process to itself, and may be asked because it outgrew its budget.
         const alone = round.infra.namespace !== undefined;

@@ -20,7 +20,7 @@ import { found, type Chore } from './chore.ts';
 import { checkIdle } from './idle.ts';
 import { findOnNodes } from './nodes.ts';
 import { cleanupLines, type Cleanup, type Item } from './print.ts';
-import { findServices } from './services.ts';
+import { findServices } from '../../controllers/service/cleanup.ts';
 
 const AT_ONCE = 16;
 const UNELECTED =

@@ -37,7 +37,7 @@ export interface Vmi extends Stored, Instance, VmRecords {
   networks: Networks;
   /** Its chosen interface is on the pod network, where addresses are reused. */
   onPodNetwork: boolean;
-  /** The zone that our term in its affinity names. */
+  /** The zone that our term in its affinity names, which is the one that a migration heeds. */
   preferredZone?: string;
   /** No network of its guest is the one that its launcher Pod has its address on. */
   multusOnly?: true;

@@ -6,18 +6,12 @@ import { Writer } from '../../../informers/cache/writer.ts';
 import { sleep } from '../../../informers/clock.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
 import type { Nodes } from '../../state/nodes.ts';
-import type { Services } from '../../controllers/service/services.ts';
-import {
-  FINALIZER,
-  hasFinalizer,
-  isDisowned,
-  NO_ADDRESS,
-  type TenantService,
-} from '../../controllers/service/tenant-service.ts';
-import { within } from '../deadline.ts';
-import { faultOf, type CommandContext } from '../context.ts';
-import { found, type Chore, type Found } from './chore.ts';
-import { untilWritten } from './retry.ts';
+import type { Services } from './services.ts';
+import { FINALIZER, hasFinalizer, isDisowned, NO_ADDRESS, type TenantService } from './tenant-service.ts';
+import { within } from '../../commands/deadline.ts';
+import { faultOf, type CommandContext } from '../../commands/context.ts';
+import { found, type Chore, type Found } from '../../commands/cleanup/chore.ts';
+import { untilWritten } from '../../commands/cleanup/retry.ts';
 
 const POLL_INTERVAL = 500;
 

@@ -1,11 +1,11 @@
 import { keyOf } from '../../../informers/cache/store.ts';
 import { tenantNodes } from '../../state/nodes.ts';
-import { SERVICE_CONTROLLER } from '../../controllers/service/descriptors.ts';
-import { DOUBTS } from '../../controllers/service/orphans.ts';
-import { tenantServices, type Services } from '../../controllers/service/services.ts';
+import { SERVICE_CONTROLLER } from './descriptors.ts';
+import { DOUBTS } from './orphans.ts';
+import { tenantServices, type Services } from './services.ts';
 import type { Tenant } from '../../tenant/tenant.ts';
-import { serviceRows, type ServiceRow } from '../survey.ts';
-import { about, fail, ok, warn, type Finding } from './finding.ts';
+import { serviceRows, type ServiceRow } from '../../commands/survey.ts';
+import { about, fail, ok, warn, type Finding } from '../../commands/checks/finding.ts';
 
 // What doctor finds out about LoadBalancer Services.
 
