@@ -18,7 +18,9 @@ interface Size {
 const HOSTS = 100;
 const ZONES = 5;
 const MOVES = 3;
-const IDLE = 15_000;
+const SETTLE = 2000;
+const CHURN = 15_000;
+const CHANGES_A_SECOND = 50;
 /** As much as a Pod with a sidecar, probes and a status weighs. */
 const ENV = Array.from({ length: 40 }, (_, i) => ({ name: `SETTING_${i}`, value: `value-${i}-${'x'.repeat(30)}` }));
 
@@ -48,59 +50,63 @@ function podAt(index: number, { nodes, volumes }: Size): V1Pod {
   );
 }
 
-async function fill(stage: Stage, size: Size): Promise<void> {
+async function fill(stage: Stage, size: Size, wanted: (index: number) => boolean): Promise<void> {
   const tenant = stage.lab.tenant.api;
-  await inParallel(workerNames(size.nodes), (name) => stage.sim.guests.join(name));
-  await inParallel(Array(size.volumes).keys(), (i) =>
+  const indexes = (count: number): number[] => [...Array(count).keys()].filter(wanted);
+  await inParallel(indexes(size.volumes), (i) =>
     addZonalVolume(tenant, `data-${i}`, stage.placement(`worker-${i % size.nodes}`).zone),
   );
-  await inParallel(Array(size.pods).keys(), (i) => tenant.pods('default').create(podAt(i, size)));
+  await inParallel(indexes(size.pods), (i) => tenant.pods('default').create(podAt(i, size)));
 }
 
-/** Resolves once zone-controller has nothing to do. */
-async function looked(controller: Controller): Promise<void> {
-  const quiet = async (): Promise<boolean> => {
-    const [metrics, labels] = [await controller.metrics(), { name: 'zones' }];
-    const busy = ['workqueue_depth', 'workqueue_unfinished_work_seconds'].some((name) => metrics.value(name, labels));
-    return !busy && Number(metrics.value('workqueue_adds_total', labels)) > 0;
-  };
+/** Starts a controller, and leaves it running once it has judged every Pod. */
+async function measureStart(stage: Stage, { deployment }: Contender, load: string, report: Report): Promise<Controller> {
+  const started = performance.now();
+  const controller = new Controller(stage.lab.sandbox, deployment.args);
+  await controller.waitForLog('Caches synced', { timeout: 120_000 });
+  await until(async () => (await controller.metric('kubevirt_ccm_stranded_pods')) !== undefined, { interval: 100 });
+  report(`from process start until all is judged, ${load}`, 'ms', performance.now() - started);
   await controller.leading();
-  await controller.waitForLog('Caches synced');
-  // The queue is also quiet for a moment before a look begins.
-  let inARow = 0;
-  await until(async () => (inARow = (await quiet()) ? inARow + 1 : 0) >= 3, { timeout: 120_000, interval: 500 });
+  await sleep(SETTLE);
+  report(`resident memory, ${load}`, 'MiB', controller.process.memory().resident);
+  return controller;
 }
 
-async function measure(stage: Stage, { deployment }: Contender, size: Size, report: Report): Promise<void> {
-  const { lab, sim } = stage;
-  const load = `${size.nodes} Nodes, ${size.pods.toLocaleString('en')} Pods`;
-  const start = (...args: string[]): Controller => new Controller(lab.sandbox, [...deployment.args, ...args]);
-  const OFF = '--controllers=*,-zone-controller';
-  const initialiser = start(OFF);
+/** Pods turn Ready and back, as they do in a roll-out. */
+async function churn(stage: Stage, size: Size): Promise<void> {
+  const pods = stage.lab.tenant.api.pods('default');
+  const started = performance.now();
+  const changes = Array.from({ length: (CHANGES_A_SECOND * CHURN) / 1000 }, async (_, i) => {
+    await sleep(started + (i * 1000) / CHANGES_A_SECOND - performance.now());
+    const name = podAt((Math.floor(i / 2) * 37) % size.pods, size).metadata?.name ?? '';
+    await pods.patchStatus(name, { phase: 'Running', conditions: [{ type: 'Ready', status: i % 2 ? 'True' : 'False' }] });
+  });
+  await Promise.all(changes);
+}
+
+async function measure(stage: Stage, contender: Contender, size: Size, report: Report): Promise<void> {
+  const [{ lab, sim }, { deployment }] = [stage, contender];
+  const loadOf = (pods: number): string => `${size.nodes} Nodes, ${pods.toLocaleString('en')} Pods`;
+  const load = loadOf(size.pods);
+  await inParallel(workerNames(size.nodes), (name) => sim.guests.join(name));
+  const first = await measureStart(stage, contender, loadOf(0), report);
   await whenAll(stage.nodes, size.nodes, isInitialized);
-  await initialiser.stop();
+  await first.stop();
+  await fill(stage, size, (index) => index % 10 === 0);
+  await (await measureStart(stage, contender, loadOf(size.pods / 10), report)).stop();
+  await fill(stage, size, (index) => index % 10 !== 0);
+  const controller = await measureStart(stage, contender, load, report);
 
-  const without = start(OFF);
-  await without.leading();
-  await sleep(IDLE);
-  const baseline = without.process.memory().resident;
-  await without.stop();
-
-  const controller = start();
-  await looked(controller);
   const requests = (): number =>
     Object.values(deployment.users)
       .flatMap((user) => user.requests())
-      .filter(({ resource }) => resource !== 'leases').length;
-  await sleep(500);
-  const before = requests();
-  await sleep(IDLE);
-  report(`requests while idle, ${load}`, 'requests', requests() - before);
-  report(
-    'memory that zone-controller adds while nothing has moved',
-    'MiB',
-    controller.process.memory().resident - baseline,
-  );
+      .filter(({ resource, verb }) => resource !== 'leases' && verb !== 'watch').length;
+  const cpu = async (): Promise<number> => Number(await controller.metric('process_cpu_seconds_total'));
+  const [before, used, since] = [requests(), await cpu(), performance.now()];
+  await churn(stage, size);
+  const busy = `${CHANGES_A_SECOND} Pod changes a second, ${load}`;
+  report(`CPU with ${busy}`, 'cores', (((await cpu()) - used) * 1000) / (performance.now() - since));
+  report(`requests with ${busy}`, 'requests', requests() - before);
 
   const asked = performance.now();
   const impact = await lab.sandbox
@@ -113,8 +119,7 @@ async function measure(stage: Stage, { deployment }: Contender, size: Size, repo
   // Neighbours share their Deployments, whose spread only the first move would break.
   for (const name of workerNames(MOVES * ZONES).filter((_, index) => index % ZONES === 0)) {
     const { host } = await stage.beginMigration(name);
-    await sleep(500);
-    await looked(controller);
+    await sleep(SETTLE);
     const told = (reason: string): Promise<number> => {
       const concerns = (event: CoreV1Event): boolean =>
         event.reason === reason && !!event.message?.includes(`Node ${name} `);
@@ -124,22 +129,20 @@ async function measure(stage: Stage, { deployment }: Contender, size: Size, repo
     await sim.migration.switchHost(name, host);
     report(`ZoneMismatch after a move, ${load}`, 'ms', (await mismatch) - moved);
     report(`SpreadLost after a move, ${load}`, 'ms', (await spread) - moved);
-    await sleep(3000);
-    await looked(controller);
+    await sleep(SETTLE);
   }
   events.stop();
   report(`peak memory after ${MOVES} moves, ${load}`, 'MiB', controller.process.memory().peak);
   await controller.stop();
 }
 
-/** What it costs to look for stranded work in a large tenant, and how soon that is told. */
+/** What it costs to follow a large tenant's Pods and volumes, and how soon stranded work is told. */
 export const zones = (size: Size): Scenario => ({
   vms: size.nodes,
   hosts: HOSTS,
   rounds: 1,
   onlyOurs: true,
   async run(stage, contender, report) {
-    await fill(stage, size);
     await measure(stage, contender, size, report);
     const tenant = stage.lab.tenant.api;
     await Promise.all([tenant.pods().wipe(), tenant.volumes.wipe()]);

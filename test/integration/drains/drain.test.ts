@@ -21,7 +21,7 @@ describe('kubectl drain, with the webhooks on', () => {
     expect((await virt.vms.get('db')).metadata.annotations, 'after a dry run').not.to.have.property(HOLD);
     const ask = (deployment) => world.run(['impact', '--host=a1', '--timeout=60s'], { deployment });
     const [guarded, bare] = await Promise.all([ask(ccm.deployment), ask(await world.deploy())]);
-    expect([guarded.code, bare.code], guarded.stdout).to.eql([3, 2]);
+    expect([guarded.code, bare.code], guarded.stdout).to.eql([0, 2]);
     await world.hosts.cordon('a2');
 
     const drain = await world.drain('a1');

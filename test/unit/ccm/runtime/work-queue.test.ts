@@ -103,3 +103,28 @@ describe('the work queue', () => {
     expect(runs('a')).to.equal(3);
   });
 });
+
+describe('a work queue whose reconciles make no request', () => {
+  it('lets other work run after 10 ms of them', async () => {
+    const context = testContext();
+    const order: string[] = [];
+    let spent = 0;
+    const queue = new WorkQueue({
+      ...context,
+      clock: { ...context.clock, now: () => context.clock.now() + spent },
+      name: 'test',
+      workers: 32,
+      metrics: new Metrics({ version: 'test', metrics: [] }).queue('test'),
+      async reconcile(key) {
+        spent += 4;
+        order.push(key);
+        return done();
+      },
+    });
+    context.clock.after(0, () => order.push('other'));
+    for (const key of 'abcde') queue.add(key);
+    await Promise.resolve();
+    await context.clock.tick(10);
+    expect(order).to.eql(['a', 'b', 'c', 'other', 'd', 'e']);
+  });
+});
