@@ -5,6 +5,7 @@ import { Lab } from '../lab/lab.ts';
 import { Programs } from '../lab/programs.ts';
 import { Contender, type ContenderName } from './contender.ts';
 import { measureFailover } from './fleet/failover.ts';
+import { measureHostile } from './fleet/hostile.ts';
 import { measureFleet } from './fleet/measure.ts';
 import { measurePlacement } from './hosts/placement.ts';
 import { measureRoll } from './hosts/roll.ts';
@@ -68,6 +69,7 @@ await runCommand(async () => {
           results.add(name, who, measure, unit, samples);
       if (scenario) await runRounds(await Stage.create(lab, `bench-${name}`, scenario), scenario, options, reportFor);
       else if (name === 'failover') await measureFailover(lab, reportFor('kubevirt-ccm'));
+      else if (name === 'hostile') await measureHostile(lab, reportFor('kubevirt-ccm'));
       else if (name === 'placement') await measurePlacement(lab, options.rounds ?? 3, reportFor);
       else if (name === 'roll') await measureRoll(lab, options.rollTenants, reportFor);
       else await measureFleet(lab, options.tenants, reportFor);

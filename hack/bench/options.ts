@@ -14,9 +14,9 @@ export interface Options {
   json: boolean;
 }
 
-const ALL = [...Object.keys(SCENARIOS), 'placement', 'failover', 'fleet', 'roll'];
+const ALL = [...Object.keys(SCENARIOS), 'placement', 'failover', 'hostile', 'fleet', 'roll'];
 /** Each takes minutes, or needs more than the lab's two API servers. */
-const ON_REQUEST = ['zones', 'scale', 'placement', 'failover', 'roll'];
+const ON_REQUEST = ['zones', 'scale', 'placement', 'failover', 'hostile', 'roll'];
 /** The Go controller at its fastest: its defaults are one worker each, and 20 requests a second. */
 const PEER_FLAGS = '--kube-api-qps=1000 --kube-api-burst=2000 --concurrent-node-syncs=32 --concurrent-service-syncs=32';
 
