@@ -15,6 +15,7 @@ const FORBIDDEN = [
 /** Imports run down this list, and never up. */
 const LAYERS = [
   'ccm/commands',
+  'ccm/admission',
   'ccm/fleet',
   'ccm/tenant',
   'ccm/controllers',
