@@ -39,7 +39,7 @@ export interface HealthSource {
   /** Fires when `problems` may have changed. What it misses is noticed within half a minute. */
   changes: Observable<unknown>;
   problems(): readonly Problem[];
-  census?(): Census;
+  census?: () => Census;
 }
 
 const MOST_OF_A_REASON = 5;
