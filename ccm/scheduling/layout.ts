@@ -5,7 +5,7 @@ import { remembered } from './groups.ts';
 import { LabelIndex } from './label-index.ts';
 import { allows, type NodeRule } from './node-rule.ts';
 import type { Spread, Toleration } from './pod.ts';
-import type { Resources } from './resources.ts';
+import type { Resources } from '../../providers/resources.ts';
 import { valueAt, type Labelled } from './selector.ts';
 
 /** A Node as the scheduler sees it; or a host, when VMs are placed. */

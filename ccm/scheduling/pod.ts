@@ -3,7 +3,7 @@ import { REQUIRED, valueOf } from '../../providers/names.ts';
 import type { Labels } from '../../providers/terms.ts';
 import { fields, isFields, labelsIn, list, text, texts, whole, type Fields } from '../../providers/untrusted.ts';
 import { nodeRule, type NodeRule } from './node-rule.ts';
-import { requestsIn, totalOf, type Resources } from './resources.ts';
+import { requestsIn, totalOf, type Resources } from '../../providers/resources.ts';
 import { allEqual, equals, readLabelSelector, readNodeTerms, type Term } from './selector.ts';
 import { LONGEST_SHAPE, type Shapes } from './shapes.ts';
 

@@ -80,6 +80,11 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
     return [...this.stores.keys()];
   }
 
+  /** What was last known under one value of an index, in every namespace. */
+  everywhere(index: I, value: string): T[] {
+    return [...this.stores.values()].flatMap((store) => store.by(index, value));
+  }
+
   /** To a view with `only`, other objects do not exist. `namespace` matters only with `byNamespace`. */
   view({ namespace, only }: { namespace?: string; only?: (item: T) => boolean } = {}): Source<T, I> {
     const { reflector, stores, options } = this;

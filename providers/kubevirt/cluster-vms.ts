@@ -5,12 +5,13 @@ import { isFresh, wakeUps, type Changed, type Source, type View } from '../../in
 import { Writer } from '../../informers/cache/writer.ts';
 import { mergeLasting } from '../../informers/merge.ts';
 import type { CapiMachine } from '../cluster-api.ts';
+import { amountOf, sumOf } from '../resources.ts';
 import type { Labels } from '../terms.ts';
 import type { InfraCaches } from './caches.ts';
 import type { StoredHost } from './instances/hosts.ts';
 import { isLabelled, type VmiIndex } from './instances/match.ts';
 import type { Vm, Vmi } from './instances/vmi.ts';
-import type { LauncherIndex, LauncherPod } from './launcher-pod.ts';
+import { hasEnded, type LauncherIndex, type LauncherPod } from './launcher-pod.ts';
 import { newMigration, TARGET_TIMEOUT, type Migration, type Purpose } from './migration.ts';
 import { LEAVE_ANNOTATION, RECORD_KEYS, type VmRecords } from './vm-records.ts';
 
@@ -82,6 +83,16 @@ export class ClusterVms {
 
   hostOf({ vmi }: ClusterVm): StoredHost | undefined {
     return vmi?.host === undefined ? undefined : this.hosts?.get(vmi.host);
+  }
+
+  /** Whether the launcher Pods that we see, of any tenant, leave a host too little for a VMI. Other Pods may fill it too. */
+  isFull({ name, allocatable = {} }: StoredHost, vmi: Vmi): boolean {
+    const needs = this.launchers.by('vmiUID', vmi.uid).find((pod) => !hasEnded(pod))?.requests ?? {};
+    const there = this.options.caches.launchers.everywhere('host', name).filter((pod) => !hasEnded(pod));
+    const taken = sumOf(there.map(({ requests }) => requests));
+    return Object.entries(allocatable).some(
+      ([resource, all]) => amountOf(needs, resource) > Math.max(0, all - amountOf(taken, resource)),
+    );
   }
 
   /** The Cluster API Machine that a VM was made for. CAPK gives a VM the name of its KubevirtMachine. */

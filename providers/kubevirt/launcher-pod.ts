@@ -1,6 +1,7 @@
 import { identify, type Indexes, type RawObject, type Stored } from '../../informers/cache/store.ts';
 import { usableAddresses } from '../address.ts';
 import { OWN_PREFIX, REQUIRED } from '../names.ts';
+import { requestsIn, totalOf, type Resources } from '../resources.ts';
 import { fields, list, someText, texts, type Fields } from '../untrusted.ts';
 
 export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
@@ -30,10 +31,14 @@ export interface LauncherPod extends Stored {
   hostRules?: string;
   createdAt: number;
   placed?: string;
+  requests: Resources;
 }
 
-export type LauncherIndex = 'vmiUID';
-export const LAUNCHER_INDEXES: Indexes<LauncherPod, LauncherIndex> = { vmiUID: ({ vmiUID }) => [vmiUID] };
+export type LauncherIndex = 'vmiUID' | 'host';
+export const LAUNCHER_INDEXES: Indexes<LauncherPod, LauncherIndex> = {
+  vmiUID: ({ vmiUID }) => [vmiUID],
+  host: ({ host }) => (host === undefined ? [] : [host]),
+};
 
 /** Only its kubelet, or an operator's out-of-service taint, ends a Pod. One that is being deleted still runs. */
 export const hasEnded = ({ phase }: LauncherPod): boolean => phase === 'Succeeded' || phase === 'Failed';
@@ -79,6 +84,7 @@ export function trimLauncherPod(raw: RawObject & { spec?: unknown; status?: unkn
     addresses: usableAddresses([...primary, ...ipsIn(podIP, podIPs), ...networks.flatMap(({ ips }) => texts(ips))]),
     hostAddresses: usableAddresses(ipsIn(hostIP, hostIPs)),
     createdAt: Date.parse(String(raw.metadata?.creationTimestamp)),
+    requests: totalOf(requestsIn(fields(raw.spec))),
     ...(placed && { placed }),
     ...(hostRules && { hostRules }),
     ...(migrationUID && { migrationUID }),

@@ -11,7 +11,7 @@ import { impactOn, type Impact, type Question } from '../../scheduling/impact/im
 import type { Guest, Protection, Scene } from '../../scheduling/impact/scene.ts';
 import { cordoned, Layout, type Place } from '../../scheduling/layout.ts';
 import { readPod } from '../../scheduling/pod.ts';
-import { readResources, type Resources } from '../../scheduling/resources.ts';
+import { readResources, type Resources } from '../../../providers/resources.ts';
 import { Shapes } from '../../scheduling/shapes.ts';
 import { zoneOf } from '../../scheduling/topology.ts';
 import { readVolume } from '../../scheduling/volume.ts';

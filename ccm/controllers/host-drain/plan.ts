@@ -47,8 +47,8 @@ function inItsZone(vm: ClusterVm, vms: ClusterVms): Confinement {
   return { keys: [ZONE[0]], hosts, why: 'it may be tied' };
 }
 
-/** The open hosts that it could go to, or the wait for one. */
-function roomFor(vmi: Vmi, confinement: Confinement): { open: StoredHost[]; wait: Wait } {
+/** The open hosts that it could go to and that are not known to be full, or the wait for one. */
+function roomFor(vmi: Vmi, confinement: Confinement, vms: ClusterVms): { open: StoredHost[]; wait: Wait } {
   const candidates = candidatesFor(vmi, confinement.hosts);
   const zone = selectorOf(confinement)[ZONE[0]];
   const where = `${zone === undefined ? 'on a host that fits' : `in zone ${zone}`}, since ${confinement.why}`;
@@ -56,14 +56,14 @@ function roomFor(vmi: Vmi, confinement: Confinement): { open: StoredHost[]; wait
     candidates.length > 0
       ? { reason: 'NoRoom', detail: `room ${where}` }
       : { reason: 'Impossible', detail: `room ${where}, but no other host could ever qualify`, futile: true };
-  return { open: candidates.filter(isOpen), wait };
+  return { open: candidates.filter((host) => isOpen(host) && !vms.isFull(host, vmi)), wait };
 }
 
 function toMigrate(vm: ClusterVm, vmi: Vmi, confinement: Confinement, vms: ClusterVms): HoldPlan {
   const active = vms.migrationsOf(vm.name).find((each) => !isOver(each));
   const target = active && vms.targetOf(active)?.host;
   if (target) return { reason: 'Migrating', detail: `its migration to ${target}, since ${confinement.why}` };
-  const { open, wait } = roomFor(vmi, confinement);
+  const { open, wait } = roomFor(vmi, confinement, vms);
   return { ...wait, migrate: active ? undefined : { open, selector: selectorOf(confinement) } };
 }
 
@@ -131,7 +131,7 @@ export function planHold(vm: ClusterVm, vmi: Vmi, situation: Situation): HoldPla
     return unreadable((nodes?.freshness.state !== 'fresh' && nodes?.freshness.cause) || 'it is not connected');
   }
   const confinement = tie ?? (unknown === undefined ? undefined : inItsZone(vm, cluster.vms));
-  const room = confinement && roomFor(vmi, confinement);
+  const room = confinement && roomFor(vmi, confinement, cluster.vms);
   if (room?.open.length !== 0) return toStop(vm, node, situation, ties);
   // It must be let go in the end, so its Node is drained meanwhile.
   const stop = room.wait.futile || unknown !== undefined ? toStop(vm, node, situation, ties) : undefined;

@@ -8,7 +8,7 @@ import { allows } from '../../scheduling/node-rule.ts';
 import { readRules } from '../../scheduling/pod.ts';
 import { Shapes } from '../../scheduling/shapes.ts';
 
-// Which hosts a VM could go to. Their room is for kube-scheduler to know.
+// Which hosts a VM could go to, whatever their room.
 
 /** What tools that empty a host put on it in place of a cordon. */
 const DRAIN_TAINTS = ['ToBeDeletedByClusterAutoscaler', 'karpenter.sh/disrupted', 'kubevirt.io/drain'];

@@ -3,7 +3,7 @@ import { nodeRulesOf, nodesFor, offTheirNodes, withRules } from '../fit.ts';
 import { remembered } from '../groups.ts';
 import type { Layout, Place } from '../layout.ts';
 import type { Pod } from '../pod.ts';
-import { amountOf, sumOf, type Resources } from '../resources.ts';
+import { amountOf, sumOf, type Resources } from '../../../providers/resources.ts';
 import { valueAt } from '../selector.ts';
 import { listed } from '../wording.ts';
 import type { Workloads } from '../workloads.ts';

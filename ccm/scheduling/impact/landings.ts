@@ -7,7 +7,7 @@ import { nodesFor, withRules } from '../fit.ts';
 import { cordoned, Layout, type Place } from '../layout.ts';
 import { nodeRule } from '../node-rule.ts';
 import { readNodeRule, readPod, type Pod } from '../pod.ts';
-import { readResources } from '../resources.ts';
+import { readResources } from '../../../providers/resources.ts';
 import { matches, readLabelSelector, readNodeTerms } from '../selector.ts';
 import { Shapes, TOO_LONG } from '../shapes.ts';
 import { zoneOf } from '../topology.ts';

@@ -6,11 +6,13 @@ import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import { isCIDR, usableAddresses } from '../../address.ts';
 import type { Host, HostLookup } from '../../instances.ts';
+import { readResources, type Resources } from '../../resources.ts';
 import type { HostPoller } from './host-poller.ts';
 
 export const HOSTS = { group: '', version: 'v1', plural: 'nodes' };
 
-export type StoredHost = Stored & Host & { addresses: readonly string[]; podCIDRs: readonly string[] };
+export type StoredHost = Stored &
+  Host & { addresses: readonly string[]; podCIDRs: readonly string[]; allocatable?: Resources };
 
 export function trimHost(raw: V1Node): StoredHost {
   const unready = raw.status?.conditions?.find(({ type, status }) => type === 'Ready' && status !== 'True');
@@ -23,6 +25,7 @@ export function trimHost(raw: V1Node): StoredHost {
     cordoned: raw.spec?.unschedulable === true,
     addresses: usableAddresses(raw.status?.addresses?.map(({ address }) => address) ?? []),
     podCIDRs: raw.spec?.podCIDRs?.filter(isCIDR) ?? [],
+    ...(raw.status?.allocatable && { allocatable: readResources(raw.status.allocatable) }),
     ...(unready && { notReadySince: String(unready.lastTransitionTime ?? '') }),
   };
 }

@@ -5,7 +5,7 @@ import { endlessDrain } from '../../../ccm/scheduling/endless-drain.ts';
 import { impactOn } from '../../../ccm/scheduling/impact/impact.ts';
 import { Layout } from '../../../ccm/scheduling/layout.ts';
 import { readPod } from '../../../ccm/scheduling/pod.ts';
-import { readResources } from '../../../ccm/scheduling/resources.ts';
+import { readResources } from '../../../providers/resources.ts';
 import { Shapes } from '../../../ccm/scheduling/shapes.ts';
 import { readVolume } from '../../../ccm/scheduling/volume.ts';
 import { BUDGET_INDEXES, indexed, POD_INDEXES, VOLUME_INDEXES, Workloads } from '../../../ccm/scheduling/workloads.ts';

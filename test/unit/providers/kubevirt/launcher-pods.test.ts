@@ -8,10 +8,11 @@ describe('launcher Pods', () => {
   const pod = (networkStatus: string) => ({
     metadata: {
       name: 'virt-launcher-w1-x',
+      creationTimestamp: '1970-01-01T00:00:01Z',
       labels: { 'kubevirt.io/created-by': 'u1', 'kubevirt.io/migrationJobUID': 'm1' },
       annotations: { 'kubevirt.io/domain': 'w1', 'k8s.v1.cni.cncf.io/network-status': networkStatus },
     },
-    spec: { nodeName: 'h1', containers: [{ name: 'compute' }] },
+    spec: { nodeName: 'h1', containers: [{ name: 'compute', resources: { requests: { cpu: '500m' } } }] },
     status: {
       phase: 'Running',
       hostIP: '192.0.2.1',
@@ -20,11 +21,13 @@ describe('launcher Pods', () => {
     },
   });
 
-  it('are kept as their VMI, host, phase, migration and addresses', () => {
+  it('are kept as their VMI, host, phase, migration, addresses and requests', () => {
     expect(trimLauncherPod(pod('[{"ips":["10.1.0.1"]},{"ips":["10.9.0.1/24"]}]'))).to.eql({
       ...{ name: 'virt-launcher-w1-x', uid: '', resourceVersion: '', vmiName: 'w1', vmiUID: 'u1', host: 'h1' },
       ...{ phase: 'Running', deleting: false, migrationUID: 'm1', addresses: ['10.1.0.1', 'fd00::1', '10.9.0.1'] },
       hostAddresses: ['192.0.2.1'],
+      createdAt: 1000,
+      requests: { cpu: 500, pods: 1000 },
     });
   });
 

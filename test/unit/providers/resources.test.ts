@@ -1,7 +1,7 @@
 import { expect } from 'chai';
-import { readRules } from '../../../../ccm/scheduling/pod.ts';
-import { readResources } from '../../../../ccm/scheduling/resources.ts';
-import { Shapes } from '../../../../ccm/scheduling/shapes.ts';
+import { readRules } from '../../../ccm/scheduling/pod.ts';
+import { readResources } from '../../../providers/resources.ts';
+import { Shapes } from '../../../ccm/scheduling/shapes.ts';
 
 describe("a Pod's requests", () => {
   const asks = (cpu: string, more = {}) => ({ resources: { requests: { cpu } }, ...more });

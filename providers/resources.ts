@@ -1,4 +1,4 @@
-import { fields, list, type Fields } from '../../providers/untrusted.ts';
+import { fields, list, type Fields } from './untrusted.ts';
 
 /** Amounts by resource name, in thousandths, so that sums are exact. */
 export type Resources = Readonly<Record<string, number>>;
