@@ -39,15 +39,15 @@ const isSpared = (metric: Metric, value: number, labels: MetricLabels): boolean 
 
 /** One tenant's part in the process's metrics. Its series go when the signal aborts. */
 export class TenantMeter implements Meter {
-  private readonly metrics: Metrics;
   private readonly labels: MetricLabels;
-  private readonly signal: AbortSignal;
   private readonly queues = new Set<QueueState>();
 
-  constructor(metrics: Metrics, tenant: TenantName, signal: AbortSignal) {
-    this.metrics = metrics;
+  constructor(
+    private readonly metrics: Metrics,
+    tenant: TenantName,
+    private readonly signal: AbortSignal,
+  ) {
     this.labels = tenantLabels(tenant);
-    this.signal = signal;
     for (const metric of TENANT_METRICS.filter(isCounter).filter(isPerTenant))
       metrics.keep(metric, this.labels, signal);
   }

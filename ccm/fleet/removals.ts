@@ -22,13 +22,12 @@ interface Removal {
 /** Removes the load balancers of Clusters that were seen to be deleted. Every replica does; the deletes are guarded. */
 export class Removals implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly shared: Shared;
-  private readonly clusters: View<Cluster>;
   private readonly pending = new Map<string, Removal>();
 
-  constructor(shared: Shared, clusters: View<Cluster>) {
-    this.shared = shared;
-    this.clusters = clusters;
+  constructor(
+    private readonly shared: Shared,
+    private readonly clusters: View<Cluster>,
+  ) {
     this.wakeUps = clusters.changes.pipe(map((change) => this.observe(change)));
   }
 

@@ -26,16 +26,14 @@ const REWORD_EVERY = 2000;
 /** Ends holds and undoes what they began, on any replica. The leader gives turns, and migrates tied VMs. */
 export class HostDrainController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly vms: ClusterVms;
   private readonly holds: Holds;
   private readonly ties?: Ties;
   private readonly tries: Tries;
   private readonly wordedAt = new Map<string, number>();
 
-  constructor(context: ControllerContext) {
+  constructor(private readonly context: ControllerContext) {
     const { cloud, clock, settings, terms, use } = context;
-    this.context = context;
     this.vms = cloud.vms;
     this.holds = use(tenantHolds);
     this.ties = protects(settings) ? use(tenantTies) : undefined;

@@ -31,7 +31,6 @@ const RETURN_EVERY = 3_600_000;
 /** Gives up on confined targets that find no room, on any replica. The leader records zones, and brings VMs home. */
 export class PlacementController implements Controller {
   readonly wakeUps: Observable<Changed>;
-  private readonly context: ControllerContext;
   private readonly vms: ClusterVms;
   private readonly tries: Tries;
   /** VMs that are outside the zone recorded for them. */
@@ -39,10 +38,9 @@ export class PlacementController implements Controller {
   /** The VM whose migration home is being made, which the cache does not show yet. */
   private starting?: string;
 
-  constructor(context: ControllerContext) {
+  constructor(private readonly context: ControllerContext) {
     const { cloud, clock, terms, use } = context;
     const { vms } = cloud;
-    this.context = context;
     this.vms = vms;
     this.tries = new Tries(clock, vms);
     const onHost = ({ name }: StoredHost): string[] => [
