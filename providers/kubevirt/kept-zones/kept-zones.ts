@@ -9,9 +9,9 @@ import { Writer, type Patch } from '../../../informers/cache/writer.ts';
 import { isForeign, isLabelled } from '../instances/match.ts';
 import { trimVm, type Vm, type Vmi } from '../instances/vmi.ts';
 import { planPreference, type ZonePreference } from './affinity.ts';
-import { planDisowning } from './ownership.ts';
+import { planDisowning, type Owners } from './ownership.ts';
 
-export interface KeptMachine {
+export interface KeptMachine extends Owners {
   name: string;
   uid: string;
   /** Whether it is labelled with our `--cluster-name`. No other is ever written. */
@@ -20,10 +20,6 @@ export interface KeptMachine {
   recorded?: string;
   /** What we have added to it. */
   preference?: ZonePreference;
-  /** Its owner sets its preferred terms by server-side apply, so we add none. */
-  applied: boolean;
-  /** The server takes us for the owner of those terms, which would make an apply of them fail. */
-  holdsTerms: boolean;
   /** No change reaches its running instance until it restarts. */
   awaitsRestart: boolean;
   /** Its instance, if that is on a host and has not ended. */

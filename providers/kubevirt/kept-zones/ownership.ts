@@ -6,9 +6,14 @@ import type { Patch } from '../../../informers/cache/writer.ts';
 import manifest from '../../../package.json' with { type: 'json' };
 import { PREFERRED } from '../../names.ts';
 import { fields } from '../../untrusted.ts';
-import type { KeptMachine } from './kept-zones.ts';
 
-export type Owners = Pick<KeptMachine, 'applied' | 'holdsTerms'>;
+/** Who has a say in a VM's preferred terms. */
+export interface Owners {
+  /** Its owner sets its preferred terms by server-side apply, so we add none. */
+  applied: boolean;
+  /** The server takes us for the owner of those terms, which would make an apply of them fail. */
+  holdsTerms: boolean;
+}
 
 const PATH = ['spec', 'template', 'spec', 'affinity', 'nodeAffinity', PREFERRED];
 
