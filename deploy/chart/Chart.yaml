@@ -2,5 +2,5 @@ apiVersion: v2
 name: kubevirt-ccm
 description: The cloud-controller-manager of one tenant cluster whose workers are KubeVirt VMs
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0

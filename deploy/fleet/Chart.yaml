@@ -2,7 +2,7 @@ apiVersion: v2
 name: kubevirt-ccm-fleet
 description: One cloud-controller-manager for every labelled Cluster whose workers are KubeVirt VMs
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 annotations:
   ccm.kubevirt.io/app: kubevirt-ccm-fleet

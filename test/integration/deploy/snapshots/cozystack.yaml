@@ -109,7 +109,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: kubevirt-ccm:0.2.0
+          image: kubevirt-ccm:0.3.0
           imagePullPolicy: IfNotPresent
           command:
             - /bin/kubevirt-cloud-controller-manager
