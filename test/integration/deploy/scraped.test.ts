@@ -57,6 +57,7 @@ describe('a real controller, scraped by Prometheus and by VictoriaMetrics', () =
       await eventually(() => active(url, 'KubeVirtCCMTaintClearingSlow'), { timeout: 60_000 });
     }
 
+    await world.hosts.setReady('host-a', false);
     // A misspelt metric is no error, only an empty answer.
     const queries = [
       ...dashboardQueries({ job: JOB, namespace: 'tenant-blue', cluster: 'blue' }),
