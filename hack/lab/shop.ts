@@ -1,10 +1,11 @@
+import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import type { Api } from './api.ts';
 import type { Cluster } from './cluster.ts';
 import { enrol } from './fleet.ts';
 import { conditionOf, hasTaint, UNINITIALIZED } from './guests.ts';
 import { ZONE } from './hosts.ts';
 import type { Definition } from './kubevirt/definition.ts';
-import type { V1Node, V1Pod } from './objects.ts';
+import type { V1Node, V1Pod, V1PodSpec } from './objects.ts';
 import { zoneOfHost, type Platform } from './platform.ts';
 import { isReady, pod } from './pods.ts';
 import type { Pool } from './virt/pool.ts';
@@ -48,7 +49,11 @@ async function addApps(tenant: Api, zones: string[]): Promise<void> {
       },
     });
   }
-  const app = (name: string, replicas: number, rules: V1Pod['spec'] | object) => ({
+  const app = (
+    name: string,
+    replicas: number,
+    rules: Partial<V1PodSpec>,
+  ): Pick<V1DeploymentSpec, 'replicas' | 'selector' | 'template'> => ({
     replicas,
     selector: { matchLabels: { app: name } },
     template: { metadata: { labels: { app: name } }, spec: pod(name, rules).spec },

@@ -44,7 +44,8 @@ export class Webhook {
     private readonly cluster: Cluster,
     private readonly spec: WebhookSpec,
   ) {
-    this.server = createServer(cluster.serving, (request, response) => {
+    // Node.js would close an idle connection after five seconds, just as kubectl drain asks again.
+    this.server = createServer({ ...cluster.serving, keepAliveTimeout: 0 }, (request, response) => {
       this.review(request).then(
         (review) => response.setHeader('content-type', 'application/json').end(JSON.stringify(review)),
         () => response.destroy(),
