@@ -128,7 +128,7 @@ const { ca, cert, key, nodes, tenants: count } = JSON.parse(readFileSync(process
 const byPort = new Map<number | undefined, StandIn>();
 const server = createSecureServer({ ca, cert, key, requestCert: true }, (request, response) => {
   const tenant = byPort.get(request.socket.localPort);
-  if (!/watch=|\/leases/.test(request.url)) console.log('asked');
+  if (!/watch=|limit=1\b|\/leases/.test(request.url)) console.log('asked');
   tenant?.handle(request, response).catch(() => response.stream.destroy());
 });
 while (byPort.size < count) {

@@ -37,7 +37,7 @@ export class StandIns {
     return this.process.stdout.match(/^served$/gm)?.length ?? 0;
   }
 
-  /** How many requests they have had, other than watches and those for Leases. */
+  /** How many requests they have had, other than watches, the checks on those, and Leases. */
   get asked(): number {
     return this.process.stdout.match(/^asked$/gm)?.length ?? 0;
   }

@@ -10,8 +10,8 @@ import type { StandIns } from './stand-ins.ts';
 
 const REVIEWS = 1500;
 const BUCKETS = 'kubevirt_ccm_admission_duration_seconds_bucket';
-/** What an idle fleet asks for too, besides its watches. */
-const ROUTINE = ['leases', 'secrets'];
+/** What an idle fleet asks for too: watches, the lists of one item that check on them, Leases and Secrets. */
+const ROUTINE = /watch=|limit=1\b|\/leases|\/secrets/;
 
 /** In milliseconds, the bound of the first bucket that holds this share of the reviews between two scrapes. */
 function percentile(before: Metrics, after: Metrics, share: number): number {
@@ -39,8 +39,7 @@ export async function measureWebhook(
 ): Promise<void> {
   const vmis = (await infra.api.vmis().list()).filter(({ metadata }) => metadata?.namespace?.startsWith('tenant-'));
   const requests = (): number =>
-    user.requests().filter(({ verb, resource }) => verb !== 'watch' && !ROUTINE.includes(resource)).length +
-    groups.reduce((sum, { asked }) => sum + asked, 0);
+    user.requests().filter(({ uri }) => !ROUTINE.test(uri)).length + groups.reduce((sum, { asked }) => sum + asked, 0);
   const [before, asked] = [await fleet.metrics(), requests()];
   let confined = 0;
   for (let i = 0; i < REVIEWS; i++) {
@@ -58,5 +57,5 @@ export async function measureWebhook(
   report(`of ${load}, targets of tied Nodes`, 'count', confined);
   report("the Pod webhook's own time, at most, at the median", 'ms', percentile(before, after, 0.5));
   report("the Pod webhook's own time, at most, at the 99th percentile", 'ms', percentile(before, after, 0.99));
-  report(`requests to any API server during ${load}, but for Leases and Secrets`, 'requests', requests() - asked);
+  report(`requests to any API server during ${load}, beyond the routine`, 'requests', requests() - asked);
 }

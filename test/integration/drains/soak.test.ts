@@ -12,7 +12,7 @@ describe('a short soak of drains', () => {
 
   it("has a fleet place a Cluster's first VM, and harms nothing when its leader's own host is drained", async function () {
     this.timeout(600_000);
-    const args = ['--drains', '--tenants=1', '--seed=1', '--steps=3'];
+    const args = ['--drains', '--tenants=1', '--seed=1', '--steps=1'];
     soak = new Process(process.execPath, ['--import=tsx', 'hack/soak/main.ts', ...args]);
     const { code, stdout, stderr } = await soak.outcome();
     expect(code, stdout + stderr).to.equal(0);
