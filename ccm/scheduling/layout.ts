@@ -13,6 +13,8 @@ export interface Place extends Labelled {
   taints: readonly V1Taint[];
   /** Some of its labels are not known. */
   labelsCut?: true;
+  /** Nor are those copied from its host, beyond zone and region. */
+  tooLarge?: true;
   /** Absent where room is not judged. */
   allocatable?: Resources;
 }
@@ -99,6 +101,10 @@ export class Layout {
       rules.every((rule) => this.allows(rule, node)) && this.tolerates(tolerations, node);
     const terms = rules.findLast(({ clauses }) => clauses.length > 0)?.clauses[0] ?? [[]];
     return terms.some((term) => this.index.candidates(term).some(fits));
+  }
+
+  forget({ among }: Spread): void {
+    this.counted.delete(among);
   }
 
   domains({ among, key }: Spread): Domains {

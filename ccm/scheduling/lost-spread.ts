@@ -84,6 +84,9 @@ export function* lostSpread(
     const lost = move.after.effort.judge(() =>
       'maxSkew' in rule ? skewed(rule, pods, move, workloads) : together(rule, pods, move, workloads),
     );
+    // Every Pod may have a rule of its own that selects all the others.
+    workloads.forget(rule);
+    if ('maxSkew' in rule) for (const layout of [move.before, move.after]) layout.forget(rule);
     yield lost instanceof CannotTell ? lost : lost.filter(({ pod }) => !found.has(pod) && found.add(pod));
   }
 }

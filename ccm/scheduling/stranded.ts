@@ -6,6 +6,7 @@ import { mentions, unmetByMove, type IsHostLabel, type NodeRule } from './node-r
 import { belongsToNode, type Pod } from './pod.ts';
 import type { Requirement } from './selector.ts';
 import { TOO_LONG } from './shapes.ts';
+import { TOPOLOGY_LABELS } from './topology.ts';
 import type { Volume } from './volume.ts';
 import type { Workloads } from './workloads.ts';
 
@@ -51,6 +52,9 @@ function unmetOn(rule: NodeRule, node: Place, { layout, isHostLabel }: Snapshot)
   layout.effort.spend(rule.steps * 4);
   if (node.labelsCut && mentions(rule, (key) => !isHostLabel(key))) {
     throw new CannotTell(`Node ${node.name} has too many labels`);
+  }
+  if (node.tooLarge && mentions(rule, (key) => !TOPOLOGY_LABELS.includes(key))) {
+    throw new CannotTell(`Node ${node.name} is too large`);
   }
   return unmetByMove(rule, node, isHostLabel);
 }

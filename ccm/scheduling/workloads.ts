@@ -130,6 +130,10 @@ export class Workloads {
     });
   }
 
+  forget(rule: Spread | AntiAffinity): void {
+    this.selected.delete(rule);
+  }
+
   selects(term: AntiAffinity, pod: Pod): boolean {
     this.effort.spend(stepsOf(term.selector));
     return matches(term.selector, pod) && this.reaches(term, pod.namespace);

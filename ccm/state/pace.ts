@@ -13,6 +13,13 @@ export class Pace {
     this.time = new Bucket(SHARE, clock);
   }
 
+  async each<T>(items: Iterable<T>, signal: AbortSignal, step: (item: T) => unknown): Promise<void> {
+    function* steps(): Generator {
+      for (const item of items) yield step(item);
+    }
+    await this.run(steps(), signal);
+  }
+
   /** Takes steps until there are none left. `beginSlice` is called before the first, and after each break. */
   async run(steps: Iterator<unknown>, signal: AbortSignal, beginSlice?: () => void): Promise<void> {
     const { clock, time } = this;

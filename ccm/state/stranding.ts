@@ -42,11 +42,11 @@ const placeOf = (node: TenantNode | undefined): unknown =>
 
 /** What is stranded now, on every replica. A change names the Pods and claims to judge again, and each is judged alone. */
 export class Stranding {
-  /** The keys of findings that have changed. It also fires, perhaps with none, whenever judging has caught up. */
+  /** The keys of findings that have changed. It also fires, perhaps with none, whenever a round of judging ends. */
   readonly changes = new Subject<Changed>();
   readonly findings = new Map<string, StrandedPod | StrandedVolume>();
-  /** Whether everything has been judged since the caches were filled. */
-  surveyed = false;
+  /** Which caches had been filled when everything was last judged. */
+  private surveyedWith?: string;
   private readonly unjudged = new Map<string, string>();
   private readonly departed = new Map<string, Pod>();
   private readonly due = new Set<string>();
@@ -78,6 +78,16 @@ export class Stranding {
   /** Whether something has changed that is yet to be judged. */
   get pending(): boolean {
     return this.state.loading || this.judging;
+  }
+
+  /** Whether everything has been judged since the caches were filled. */
+  get surveyed(): boolean {
+    return this.surveyedWith === this.filled;
+  }
+
+  private get filled(): string {
+    const { state } = this;
+    return [state.loading, state.has('pods'), state.has('volumes')].join();
   }
 
   /** Resolves once all that could be read has been judged. */
@@ -146,10 +156,7 @@ export class Stranding {
 
   private name(keys: readonly string[], all = false): void {
     const { signal } = this.context;
-    if (this.state.loading) {
-      this.surveyed = false;
-      return;
-    }
+    if (this.state.loading) return;
     for (const key of keys) this.due.add(key);
     this.allDue ||= all;
     if (this.judging || (this.due.size === 0 && !this.allDue)) return;
@@ -162,17 +169,20 @@ export class Stranding {
     );
   }
 
+  /** In rounds, each of which ends however much changes meanwhile. */
   private *steps(snapshot: () => Snapshot): Generator<void> {
     while (this.due.size > 0 || this.allDue) {
-      for (const key of this.due) {
+      const surveying = this.allDue && !this.state.loading ? this.filled : undefined;
+      if (this.allDue) this.nameAll();
+      for (const key of [...this.due]) {
         this.due.delete(key);
         this.judge(key, snapshot());
         yield;
       }
-      if (this.allDue) this.nameAll();
+      this.surveyedWith = surveying ?? this.surveyedWith;
+      if (this.due.size > 0 || this.allDue) this.changes.next([]);
     }
     this.judging = false;
-    this.surveyed = true;
     this.changes.next([]);
   }
 

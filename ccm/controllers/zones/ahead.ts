@@ -10,11 +10,15 @@ import { tenantWorkloads } from '../../state/workload-caches.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { changeAhead } from './notices.ts';
 
-/** A Node whose VM is migrating. One that still waits has no zone to leave. */
-export function migrationOf(
-  nodes: Nodes,
-  name: string,
-): { node: TenantNode; instance: Instance; target: string } | undefined {
+/** A Node whose VM is migrating. */
+interface Moving {
+  node: TenantNode;
+  instance: Instance;
+  target: string;
+}
+
+/** A Node that still waits has no zone to leave. */
+export function migrationOf(nodes: Nodes, name: string): Moving | undefined {
   const node = nodes.get(name);
   if (!node || isUninitialized(node)) return undefined;
   const lookup = withoutStale(nodes.instances.lookup(node));
@@ -31,15 +35,22 @@ export async function foresee(
   const [nodes, state] = [use(tenantNodes), use(tenantWorkloads)];
   const { policy, instances } = nodes;
   const hosts = new Map<string, Host | undefined>();
-  const changes = new Map<string, Place>();
+  const migrations: Moving[] = [];
   // A drain moves several VMs at once, and they may be the last of their zone.
-  for (const { node, instance, target } of nodes.cache.keys().flatMap((each) => migrationOf(nodes, each) ?? [])) {
+  await state.pace.each(nodes.cache.keys(), signal, (each) => {
+    const migration = migrationOf(nodes, each);
+    if (migration) migrations.push(migration);
+  });
+  for (const target of new Set(migrations.map(({ target }) => target))) {
     const lookup = instances.host(target);
     if (lookup.state === 'known') hosts.set(target, lookup.host);
     // Where hosts may not be watched, only those that already have a VM are known.
-    else if (policy.needsHost && !hosts.has(target)) hosts.set(target, await cloud.placements.host(target, signal));
-    changes.set(node.name, placeOn(node, { instance: { ...instance, host: target }, host: hosts.get(target) }, policy));
+    else if (policy.needsHost) hosts.set(target, await cloud.placements.host(target, signal));
   }
+  const changes = new Map<string, Place>();
+  await state.pace.each(migrations, signal, ({ node, instance, target }) =>
+    changes.set(node.name, placeOn(node, { instance: { ...instance, host: target }, host: hosts.get(target) }, policy)),
+  );
   const place = changes.get(name);
   const { layout: before, workloads, isHostLabel } = state.snapshot(new Effort(2 * MOST_FOR_ONE));
   try {

@@ -1,5 +1,10 @@
 import { expect } from 'chai';
 import { surveyStranded } from '../../../../../ccm/commands/stranded.ts';
+import { foresee } from '../../../../../ccm/controllers/zones/ahead.ts';
+import { Effort } from '../../../../../ccm/scheduling/effort.ts';
+import { lostSpread } from '../../../../../ccm/scheduling/lost-spread.ts';
+import { tenantNodes } from '../../../../../ccm/state/nodes.ts';
+import { tenantWorkloads } from '../../../../../ccm/state/workload-caches.ts';
 import { tenantStranding } from '../../../../../ccm/state/stranding.ts';
 import { ApiError } from '../../../../../informers/api/errors.ts';
 import { MemoryBudget } from '../../../../../informers/cache/memory-budget.ts';
@@ -262,6 +267,58 @@ describe('zone-controller', () => {
     expect(await t.metric('kubevirt_ccm_stranded_unknown')).to.equal(1);
   });
 
+  it('does not take a Node that is too large to keep for one that lacks a copied label', async () => {
+    setUp({ host: { labels: [RACK] } });
+    t.host('a1', { [RACK]: '1' });
+    t.worker('w3', 'a1', { labels: { [RACK]: '1' } });
+    t.tenant.edit('nodes', 'w3', { metadata: { annotations: { 'ccm.kubevirt.io/x': 'x'.repeat(70_000) } } });
+    t.pod('web-0', 'w3', { nodeSelector: { [RACK]: '1' } });
+    t.pod('db-0', 'w3', requires('b'));
+    await t.start();
+    expect([await counts(), await t.metric('kubevirt_ccm_stranded_unknown')]).to.eql([[1, 0], 1]);
+  });
+
+  describe('when judging is slow', () => {
+    /** Each finding takes 20 ms from now on, so that it ends its slice. */
+    function slowDown() {
+      const [stranding, now] = [t.served.sharedCaches.built(tenantStranding), t.clock.now];
+      let spent = 0;
+      stranding.changes.subscribe(() => (spent += 20));
+      t.clock.now = () => now() + spent;
+      return stranding;
+    }
+
+    beforeEach(async () => {
+      for (let i = 0; i < 40; i++) t.pod(`web-${i}`, 'w2', requires('a'));
+      t.tenant.intercept = refuse(500, /pods/);
+      await t.start();
+    });
+
+    async function untilListed() {
+      const stranding = slowDown();
+      t.tenant.intercept = () => undefined;
+      for (let i = 0; i < MINUTE && stranding.findings.size === 0; i++) await t.clock.tick(1);
+      return stranding;
+    }
+
+    it('gives way, and shows no count until all of a late list has been judged', async () => {
+      const stranding = await untilListed();
+      expect(stranding.findings.size).to.be.within(1, 5);
+      expect((await counts())[0]).to.equal(undefined);
+      await t.clock.tick(1000);
+      expect(await counts()).to.eql([40, 0]);
+    });
+
+    it('comes to a count though a Node never stops changing', async () => {
+      const stranding = await untilListed();
+      for (let i = 0; i < 15; i++) {
+        t.taint('w1', `key${i}`);
+        await t.clock.tick(10);
+      }
+      expect([stranding.pending, await counts()]).to.eql([true, [40, 0]]);
+    });
+  });
+
   it('warns again when the same thing happens again', async () => {
     t.pod('web-0', 'w1', requires('a'));
     await t.start();
@@ -357,6 +414,44 @@ describe('zone-controller', () => {
     expect(messages['shop/cache-0']).to.include('shares zone b with shop/db-0');
     await t.move('w1', 'a1');
     expect(told('SpreadLost')).to.have.length(2);
+  });
+
+  it('keeps nothing for each rule while it judges spread, since rules times Pods is outside any budget', async () => {
+    for (let i = 0; i < 20; i++) {
+      const [spread] = spreads('web').topologySpreadConstraints;
+      const own = { ...spread, maxSkew: i + 1, nodeTaintsPolicy: 'Honor' };
+      const rules = { ...shuns('web', ZONE, { namespaces: ['shop', `n${i}`] }), topologySpreadConstraints: [own] };
+      t.pod(`web-${i}`, i % 2 ? 'w1' : 'w2', { ...rules, tolerations: [{ key: `key${i}` }] });
+    }
+    await t.start();
+    const {
+      layout: before,
+      workloads,
+      isHostLabel,
+    } = t.served.sharedCaches.built(tenantWorkloads).snapshot(new Effort());
+    const after = before.with(new Map([['w1', { ...before.get('w1'), labels: { [ZONE]: 'b' } }]]));
+    expect([...lostSpread({ before, after, nodes: ['w1'] }, workloads, isHostLabel)].flat()).to.have.length(10);
+    expect([workloads.selected.size, before.counted.size, after.counted.size]).to.eql([0, 0, 0]);
+  });
+
+  it('gives way while it foresees the move of very many Nodes that claim one VM', async () => {
+    for (let i = 0; i < 30; i++) t.tenant.put('nodes', aNode({ name: `n${i}`, providerID: 'kubevirt://w1' }));
+    t.pod('web-0', 'w1', requires('a'));
+    await t.start();
+    await beginMigration('w1', 'b1');
+    await t.clock.tick(1000);
+    // Each Node takes 5 ms.
+    const nodes = t.served.sharedCaches.built(tenantNodes);
+    const [get, now] = [nodes.get.bind(nodes), t.clock.now];
+    let read = 0;
+    nodes.get = (name) => (read++, get(name));
+    t.clock.now = () => now() + 5 * read;
+    const use = (cache) => t.served.sharedCaches.built(cache);
+    const notice = foresee('w1', { use }, t.signal);
+    await t.clock.tick();
+    expect(read).to.be.within(1, 10);
+    await t.clock.tick(1000);
+    expect((await notice).message).to.include('will strand Pod shop/web-0');
   });
 
   it('warns ahead of a migration only if it will strand something', async () => {
