@@ -34,7 +34,7 @@ import { Pace } from './pace.ts';
 import { isUninitialized } from './tenant-node.ts';
 
 export const VOLUMES = { group: '', version: 'v1', plural: 'persistentvolumes' };
-export const BUDGETS = { group: 'policy', version: 'v1', plural: 'poddisruptionbudgets' };
+const BUDGETS = { group: 'policy', version: 'v1', plural: 'poddisruptionbudgets' };
 export const NAMESPACES = { group: '', version: 'v1', plural: 'namespaces' };
 
 export const WORKLOAD_PERMISSIONS: readonly Permission[] = [

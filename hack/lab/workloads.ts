@@ -22,7 +22,7 @@ export interface WorkloadOptions {
  * Stands in for a tenant's kubelets. A Pod is Ready only while its Node is, and starts afresh after a boot. A deleted
  * Pod goes once its Node is Ready, gone or out of service.
  */
-export class Kubelets {
+class Kubelets {
   /** The boot of its Node in which each Pod was started, and when. */
   private readonly starts = new Map<string | undefined, { boot: string | undefined; at: number }>();
   private readonly busy = new Set<string | undefined>();

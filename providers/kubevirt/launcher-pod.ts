@@ -5,7 +5,7 @@ import { requestsIn, totalOf, type Resources } from '../resources.ts';
 import { fields, list, someText, texts, type Fields } from '../untrusted.ts';
 
 export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
-export const VMI_UID_LABEL = 'kubevirt.io/created-by';
+const VMI_UID_LABEL = 'kubevirt.io/created-by';
 export const MIGRATION_UID_LABEL = 'kubevirt.io/migrationJobUID';
 export const DOMAIN = 'kubevirt.io/domain';
 /** On a Pod that our webhook has seen: how it placed it. */

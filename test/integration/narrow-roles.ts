@@ -11,7 +11,7 @@ const rule = (group: string, resources: string[], verbs: string[]) => ({ apiGrou
  * Pods and `get` on hosts, and Cozystack slices too. On the tenant it is Kubernetes' example for a cloud controller, with
  * the Lease and the Services' status that every provider adds: it has no `get` on Services.
  */
-export function narrowRights(namespace: string, slices = false): Rights {
+function narrowRights(namespace: string, slices = false): Rights {
   const onSlices = (verbs: string[]) => (slices ? [rule('discovery.k8s.io', ['endpointslices'], verbs)] : []);
   const infra = [
     rule('kubevirt.io', ['virtualmachines'], READ),

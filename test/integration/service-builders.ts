@@ -7,7 +7,7 @@ import type { World } from '../support/world.ts';
 
 export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 export const SERVICE_NAME = 'kubernetes.io/service-name';
-export const MANAGED_BY = 'endpointslice.kubernetes.io/managed-by';
+const MANAGED_BY = 'endpointslice.kubernetes.io/managed-by';
 export const WITH_SLICES = { loadBalancer: { selectorless: true, enableEPSController: true } };
 export const WORKERS = { [CLUSTER_NAME]: 'lab', 'cluster.x-k8s.io/role': 'worker' };
 

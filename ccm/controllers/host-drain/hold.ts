@@ -28,9 +28,9 @@ export interface Wait {
 }
 
 /** The longest wait that cannot succeed, and the longest between two overdue VMs. */
-export const FIVE_MINUTES = 300_000;
+const FIVE_MINUTES = 300_000;
 /** The longest silence of whoever evicts, and the longest absence of a guest that has the turn. */
-export const TEN_MINUTES = 600_000;
+const TEN_MINUTES = 600_000;
 
 export type Held = ClusterVm & { hold: Hold };
 export const isHeld = (vm: ClusterVm): vm is Held => vm.hold !== undefined;

@@ -59,7 +59,7 @@ const isOutdated = ({ reason, turn }: Hold, plan: Wait): boolean =>
   reason === 'Ready' && plan.reason !== 'Ready' && !(turn && plan.reason === 'TenantUnreadable');
 
 /** What the eviction of a VM's running launcher Pod gets. */
-export function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
+function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
   const { settings, vms, tenant } = cluster;
   const [config, now, { vmi }] = [settings.config.hostDrain, cluster.time(), vm];
   if (!vmi?.host || vmi.power !== 'running' || vmi.deleting || vm.vm?.deleting || tenant?.leader === 'other') return {};

@@ -19,7 +19,7 @@ export interface Episode {
 }
 
 /** KubeVirt gives up on a target that finds no room after five minutes, and the VMI shows nothing of that. */
-export const STALLS_AFTER = 360_000;
+const STALLS_AFTER = 360_000;
 
 /** An eviction that began this shortly before our term may have had no leader to see it. */
 const HANDOVER = 30_000;

@@ -170,5 +170,5 @@ export class PlacementController implements Controller {
 }
 
 /** Whether one of the cluster's VMs has such a migration under way. */
-export const hasMigrationFor = (purpose: Purpose, vms: ClusterVms): boolean =>
+const hasMigrationFor = (purpose: Purpose, vms: ClusterVms): boolean =>
   vms.migrations.by('purpose', purpose).some((each) => !isOver(each) && vms.vmis.get(each.vmiName));

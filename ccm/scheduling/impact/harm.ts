@@ -5,7 +5,7 @@ import { inOrder } from '../wording.ts';
 import type { Workloads } from '../workloads.ts';
 
 /** Worst first. */
-export const HARM_KINDS = [
+const HARM_KINDS = [
   'volume lost',
   'volume stranded',
   'Pod stranded',

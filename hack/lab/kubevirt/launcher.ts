@@ -8,7 +8,7 @@ export const CREATED_BY = 'kubevirt.io/created-by';
 export const DOMAIN = 'kubevirt.io/domain';
 export const EPHEMERAL = 'kubevirt.io/ephemeral-provisioning';
 export const MIGRATION_UID = 'kubevirt.io/migrationJobUID';
-export const MIGRATION_NAME = 'kubevirt.io/migrationJobName';
+const MIGRATION_NAME = 'kubevirt.io/migrationJobName';
 /** On every Pod that has held a guest, and on a migration's target, where it names the source until the guest is there. */
 export const NODE_NAME = 'kubevirt.io/nodeName';
 

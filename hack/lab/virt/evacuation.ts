@@ -5,7 +5,7 @@ import type { EvictionStrategy, VMI, VMIMigration } from '../kubevirt/types.ts';
 import { hasFinished, type Machine } from './machine.ts';
 import type { Settings } from './settings.ts';
 
-export const EVACUATION = 'kubevirt.io/evacuationMigration';
+const EVACUATION = 'kubevirt.io/evacuationMigration';
 const WORKLOAD_UPDATE = 'kubevirt.io/workloadUpdateMigration';
 const DRAIN_TAINT = 'kubevirt.io/drain';
 

@@ -6,8 +6,8 @@ import { Infra } from '../../../../ccm/tenant/infra.ts';
 import { Tenant, TENANT_METRICS } from '../../../../ccm/tenant/tenant.ts';
 import { virtualTenant } from '../../support/tenant.ts';
 
-/** A look as `-A` takes it, at a tenant whose only Node has no VMI. */
-function lookAmongMany() {
+/** A command's context as `-A` makes it, for a tenant whose only Node has no VMI. */
+function amongMany() {
   const { served, infra: api, tenant: own, clock, log, signal } = virtualTenant();
   own.server = 'https://blue';
   own.put('nodes', { metadata: { name: 'w1' }, spec: { providerID: 'kubevirt://w1' } });
@@ -19,9 +19,9 @@ function lookAmongMany() {
   return { tenant, warnings: [], timeout: 1000, clock };
 }
 
-describe('a look at one of many tenants', () => {
+describe('a command on one of many tenants', () => {
   it('names the label that VMIs need, and no flag that -A refuses', async () => {
-    const [first, second] = [lookAmongMany(), lookAmongMany()];
+    const [first, second] = [amongMany(), amongMany()];
     const answers = Promise.all([status(first), assess(second, {})]);
     await Promise.all([first.clock.tick(1000), second.clock.tick(1000)]);
     const [{ json }, { unknown }] = await answers;
