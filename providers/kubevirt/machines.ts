@@ -2,11 +2,16 @@ import { EMPTY, filter, type Observable } from 'rxjs';
 import { isFresh, wakeUps, type CacheStatus, type Source, type View } from '../../informers/cache/view.ts';
 import { mergeLasting } from '../../informers/merge.ts';
 import { vmHosts, type Host } from '../instances.ts';
+import { pickKeys } from '../names.ts';
+import { fields, labelsIn } from '../untrusted.ts';
 import type { InfraCaches } from './caches.ts';
 import type { Hosts, StoredHost } from './instances/hosts.ts';
 import { isForeign, type VmiIndex } from './instances/match.ts';
 import type { Vm, Vmi } from './instances/vmi.ts';
 import { hasEnded, type LauncherIndex, type LauncherPod } from './launcher-pod.ts';
+
+/** The keys that KubeVirt itself puts in a launcher Pod's selector. */
+const BY_KUBEVIRT = /kubevirt\.io\/|^kubernetes\.io\/arch$/;
 
 export interface Machine {
   name: string;
@@ -89,6 +94,10 @@ export class Machines {
   /** What decides which hosts it can go to: its launcher Pod's rules or, with no Pod to read, its own. */
   hostRulesOf({ uid, host, hostRules }: Vmi): string | undefined {
     const pod = this.launchers.by('vmiUID', uid).find((each) => each.host === host && !hasEnded(each));
-    return pod ? pod.hostRules : hostRules;
+    if (!pod?.migrationUID) return pod ? pod.hostRules : hostRules;
+    // A migration's own selector stays on its target, and does not bind the next one.
+    const [rules, own] = [pod.hostRules, hostRules].map((json = '{}') => fields(JSON.parse(json)));
+    const isLasting = (key: string): boolean => BY_KUBEVIRT.test(key) || key in fields(own?.nodeSelector);
+    return JSON.stringify({ ...rules, nodeSelector: pickKeys(labelsIn(rules?.nodeSelector), isLasting) });
   }
 }

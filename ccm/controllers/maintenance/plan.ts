@@ -90,7 +90,10 @@ export function planMaintenance(
   }
   if (trigger === 'migrates' && episode.stalled) return { patch, condition: STALLED };
   const mayLinger =
-    (trigger === 'stops' || trigger === 'unknown') && known.state === 'found' && isUncordoned(known.host);
+    (trigger === 'stops' || trigger === 'unknown') &&
+    known.state === 'found' &&
+    known.instance.eviction !== undefined &&
+    isUncordoned(known.host);
   const condition = trigger === 'stops' && chosen === 'drain' ? 'drain' : CONDITIONS[trigger];
   return { patch, condition, advice: mayLinger ? HOW_TO_CANCEL : undefined };
 }

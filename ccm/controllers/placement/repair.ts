@@ -36,6 +36,9 @@ const homeOf = ({ placement, vm }: ClusterVm): string | undefined => placement?.
 function obstacleTo(vm: ClusterVm, zone: string, vms: ClusterVms, ties: Ties): string | null {
   if (!vm.vmi?.migratable) return 'it cannot live-migrate; restart it while only hosts there are open';
   if (vms.migrationsOf(vm.name).some((each) => !isOver(each))) return 'it is migrating already';
+  const domain = failureDomainOf(vm.name, vms);
+  // It would only be brought back.
+  if (domain !== undefined && domain !== zone) return `its Machine's failure domain is ${domain}`;
   const hosts = hostsAtHome(vm, zone, vms, ties);
   if (hosts.some(isOpen)) return null;
   return hosts.length > 0 ? 'no host there is open' : 'no host there fits it without stranding something else';

@@ -143,6 +143,22 @@ describe("a tenant's health", () => {
     expect(await after(31_000)).to.equal('AtRisk VMPinned');
   });
 
+  for (const [whose, spec, wanted] of [
+    ["its last migration's", {}, 'Healthy'],
+    ['its own', onlyOn('name', 'a1'), 'AtRisk VMPinned'],
+  ] as const) {
+    it(`is ${wanted} with a VM that was migrated by a selector of one host, which is ${whose}`, async () => {
+      const { infra, after } = await setUp(['a1'], { spec });
+      const own = {
+        'kubevirt.io': 'virt-launcher',
+        'kubevirt.io/created-by': infra.get(VMIS, 'w1').metadata.uid,
+        'kubevirt.io/migrationJobUID': 'm',
+      };
+      infra.put('pods', { metadata: { name: 'p', labels: own }, spec: { nodeName: 'a1', ...onlyOn('name', 'a1') } });
+      expect(await after(31_000)).to.equal(wanted);
+    });
+  }
+
   it('is AtRisk with a VM that must migrate and cannot', async () => {
     const { infra, after } = await setUp(['a1'], { spec: { evictionStrategy: 'LiveMigrate' } });
     infra.edit(VMIS, 'w1', { status: { conditions: [{ type: 'LiveMigratable', status: 'False' }] } });

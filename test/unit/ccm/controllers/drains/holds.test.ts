@@ -322,6 +322,18 @@ describe('the hold of an eviction', () => {
     });
   }
 
+  it('does not tell the tenant to cancel an evacuation that never began', async () => {
+    t.vm('w1', 'a1');
+    block('w1');
+    await start('a1');
+    await t.drain(['w1'], 10_000);
+    t.infra.intercept = refuse(500, /PATCH/);
+    await t.cordon('a1', false);
+    await t.clock.tick(10_000);
+    const { message } = t.tenant.get('nodes', 'w1').status.conditions.find(({ type }) => type === 'HostMaintenance');
+    expect(message).to.include('web-w1').and.not.include('evacuate-cancel');
+  });
+
   it('never forces a VM off a host that is not cordoned, as for a descheduler', async () => {
     setUp({ hostDrain: { maxWait: '1m' } });
     t.vm('db', 'b1', { evictionStrategy: 'LiveMigrate' });
