@@ -1,6 +1,9 @@
 import { expect } from 'chai';
+import { planRepairs } from '../../../../../ccm/controllers/placement/repair.ts';
 import { allows } from '../../../../../ccm/scheduling/node-rule.ts';
 import { readNodeRule } from '../../../../../ccm/scheduling/pod.ts';
+import { tenantStranding } from '../../../../../ccm/state/stranding.ts';
+import { tenantTies } from '../../../../../ccm/state/ties.ts';
 import { refuse, ZONE } from '../../../support/builders.ts';
 import { RACK, requires, uses } from '../zones/builders.ts';
 import { MINUTE, steeredTenant } from './builders.ts';
@@ -124,6 +127,17 @@ describe('placement', () => {
       await t.clock.tick(4 * MINUTE);
     }
     expect(kinds).to.eql(['confined', 'confined', 'confined', 'preferred']);
+  });
+
+  it('has repair take no VM out of its failure domain', async () => {
+    t.volume('idle', 'b');
+    await start();
+    const { cloud, sharedCaches } = t.served;
+    const planned = () => planRepairs(cloud.vms, sharedCaches.built(tenantTies), sharedCaches.built(tenantStranding));
+    await t.clock.tick(MINUTE);
+    expect(planned().map(({ vm, to }) => [vm, to])).to.eql([['db', 'b']]);
+    cloud.vms.machineOf = () => ({ failureDomain: 'a' });
+    expect(planned()).to.eql([]);
   });
 
   describe('of a VM that has left a zone that is needed', () => {
