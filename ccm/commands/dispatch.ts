@@ -10,6 +10,7 @@ import { statusOfAll } from './all/status.ts';
 import { cleanup, forCleanup } from './cleanup/command.ts';
 import { withContext, type CommandContext } from './context.ts';
 import { doctor } from './doctor.ts';
+import { checkStatus, healthFromInfra, healthLines } from './health.ts';
 import { impact } from './impact/command.ts';
 import type { CommandOutput } from './output.ts';
 import type { Progress } from './progress.ts';
@@ -56,6 +57,18 @@ export async function dispatch(
     const [visit] = await overview.visitAll(overview.targets, (tenant) =>
       tenant.withContext((context) => one(context, settings, progress)),
     );
+    if (name === 'status' && settings.check && visit?.fault !== undefined) {
+      // The infra cluster may show that it is worse than unknown.
+      const health = healthFromInfra(visit.target.cluster, visit.fault, overview.infra, environment.clock);
+      const json = { health: health.health, healthProblems: health.problems };
+      return {
+        lines: healthLines(health),
+        json,
+        failed: true,
+        status: checkStatus([health.health]),
+        notes: overview.warnings,
+      };
+    }
     if (!visit?.answer) throw new UsageError(visit?.fault ?? 'no such Cluster', ...overview.warnings);
     return { ...visit.answer, notes: overview.warnings };
   });

@@ -23,6 +23,7 @@ export interface Status {
   readyNodes: number | null;
   /** Under the VMs that are up. */
   hosts: number | null;
+  hostZones: number | null;
   nodes: StatusRow[];
   zones: Record<string, number>;
   services: ServiceRow[];
@@ -131,6 +132,7 @@ export async function status(context: CommandContext, check = false): Promise<Co
       healthProblems: health.problems,
       readyNodes: health.nodes?.ready ?? null,
       hosts: health.hosts ?? null,
+      hostZones: health.zones ?? null,
       nodes,
       zones: Object.fromEntries(zones),
       services: services ?? [],

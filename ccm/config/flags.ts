@@ -25,7 +25,7 @@ export const FLAG_GROUPS = {
     },
     kubeconfig: {
       type: type.path,
-      help: "the tenant's kubeconfig (default: in-cluster; status, doctor, impact and cleanup try $KUBECONFIG first)",
+      help: "the tenant's kubeconfig (default: in-cluster; status, doctor, impact, repair and cleanup try $KUBECONFIG first)",
     },
     context: { type: name, help: "the context in the tenant's kubeconfig" },
     master: { type: type.url, help: "replaces the tenant API server's address" },
@@ -162,7 +162,7 @@ export const FLAG_GROUPS = {
       default: 'false',
       help: 'doctor: also fail unless this controller is renewing the Lease',
     },
-    yes: { type: type.bool, default: 'false', help: 'cleanup: remove what is listed' },
+    yes: { type: type.bool, default: 'false', help: 'cleanup: remove what is listed; repair: make the migrations' },
     services: {
       type: type.bool,
       default: 'false',
@@ -176,7 +176,7 @@ export const FLAG_GROUPS = {
       type: type.oneOf('table', 'json'),
       short: 'o',
       default: 'table',
-      help: 'of status, doctor, impact and cleanup',
+      help: 'of status, doctor, impact, repair and cleanup',
     },
     timeout: {
       type: type.duration,

@@ -4,6 +4,7 @@ import { deployFleet, enrol, type FleetDeployment } from '../../hack/lab/fleet.t
 import { ZONE } from '../../hack/lab/hosts.ts';
 import { pod } from '../../hack/lab/pods.ts';
 import { Simulator } from '../../hack/lab/simulator.ts';
+import { User } from '../../hack/lab/user.ts';
 import { eventually, until } from '../../hack/lab/wait.ts';
 import { useWorld } from '../support/world.ts';
 import { CONTROL_CHARACTER, ESCAPES, holdLease, keepRenewing } from './command-builders.ts';
@@ -65,6 +66,17 @@ describe('-A', () => {
     expect(doctor.cells('status').at(-1)).to.equal('blue ok');
     expect(doctorTable.stdout).to.match(/blue \(paused\) +FAIL .*running: nobody holds/);
     expect(doctorTable.stdout).to.include('Fix (running): A fleet lets go of a Cluster while it is paused.');
+  });
+
+  it('counts nothing that it may not read', async () => {
+    const { blue } = await fleetScene(world);
+    const user = await User.create(blue.server, [
+      { rules: [{ apiGroups: [''], resources: ['nodes'], verbs: ['list'] }] },
+    ]);
+    await Promise.all([blue.enrol({ kubeconfig: user.kubeconfig() }), blue.sim.worker('b1', { host: 'host-a' })]);
+    const { code, tenants } = await json(['status', '--check', infraOnly(await deployFleet(world.lab))]);
+    expect(code).to.equal(1);
+    expect(tenants[0]).to.deep.nested.include({ health: 'Unknown', 'nodes.total': 1, services: null, stranded: null });
   });
 
   it('picks per-tenant installs by selector, and shows tenants that do not answer', async () => {

@@ -127,5 +127,11 @@ describe('NAMESPACE/CLUSTER', () => {
       `--kubeconfig=${files.infra}`,
     ];
     expect((await run(there, true)).json).to.have.nested.property('nodes[0].name', 'w1');
+
+    // Kamaji's key for clients outside the cluster needs no Pod, which `cleanup` no longer has.
+    const data = { 'admin.conf': btoa(world.lab.tenant.kubeconfig()) };
+    await world.infra.secrets(world.namespace).patch('blue-x7k2p-admin-kubeconfig', { data });
+    const outside = await run(['status', `${world.namespace}/blue`, `--kubeconfig=${admin}`], false);
+    expect(outside).to.deep.nested.include({ 'json.nodes[0].name': 'w1', notes: [] });
   });
 });

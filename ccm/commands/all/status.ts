@@ -3,6 +3,7 @@ import { listed } from '../../scheduling/wording.ts';
 import { checkStatus, healthFromInfra } from '../health.ts';
 import { counted, type CommandOutput } from '../output.ts';
 import { status, type Status } from '../status.ts';
+import { serviceRows } from '../survey.ts';
 import { orphansOf } from './orphans.ts';
 import type { Overview } from './overview.ts';
 import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from './rows.ts';
@@ -10,20 +11,23 @@ import { asWarning, overviewLines, tenantRow, worstFirst, type TenantRow } from 
 /** How far the controller has got with a tenant, worst first. Without --check, only the first makes the exit status 1. */
 const STATES = ['unreadable', 'waiting', 'stranded', 'degraded', 'in sync'] as const;
 
+type Overall = Pick<Status, 'health' | 'healthProblems' | 'hosts' | 'hostZones'>;
+
 /** All that is kept of a tenant's status. */
-interface Summary extends Pick<Status, 'health' | 'healthProblems' | 'hosts'> {
+interface Summary extends Overall {
   state: (typeof STATES)[number];
-  nodes: Record<
-    'total' | 'ready' | 'inSync' | 'waiting' | 'drifted' | 'unknown' | 'unmanaged' | 'maintenance',
-    number
-  > | null;
+  nodes:
+    | (Record<'total' | 'inSync' | 'waiting' | 'drifted' | 'unknown' | 'unmanaged' | 'maintenance', number> & {
+        ready: number | null;
+      })
+    | null;
   zones: number | null;
   services: Record<'total' | 'ready', number> | null;
   stranded: number | null;
   problems: string[];
 }
 
-const UNREADABLE: Omit<Summary, 'health' | 'healthProblems' | 'hosts'> = {
+const UNREADABLE: Omit<Summary, keyof Overall> = {
   state: 'unreadable',
   nodes: null,
   zones: null,
@@ -32,7 +36,7 @@ const UNREADABLE: Omit<Summary, 'health' | 'healthProblems' | 'hosts'> = {
   problems: [],
 };
 
-function summarise(whole: Status): Summary {
+function summarise(whole: Status, servicesRead: boolean): Summary {
   const { nodes, services, stranded, orphanedInfraServices: orphans } = whole;
   const inState = (wanted: string): Status['nodes'] => nodes.filter(({ state }) => state === wanted);
   const some = (items: readonly unknown[], noun: string, what: string, reasons: (string | null)[] = []): string[] => {
@@ -70,10 +74,11 @@ function summarise(whole: Status): Summary {
     health: whole.health,
     healthProblems: whole.healthProblems,
     hosts: whole.hosts,
+    hostZones: whole.hostZones,
     state: waiting > 0 ? 'waiting' : stranded.length > 0 ? 'stranded' : problems.length > 0 ? 'degraded' : 'in sync',
     nodes: {
       total: nodes.length,
-      ready: whole.readyNodes ?? 0,
+      ready: whole.readyNodes,
       inSync: inState('in sync').length,
       waiting,
       drifted: inState('drifted').length,
@@ -82,8 +87,8 @@ function summarise(whole: Status): Summary {
       maintenance: marked.length,
     },
     zones: new Set(nodes.flatMap(({ zone }) => zone ?? [])).size,
-    services: { total: services.length, ready: services.length - troubled.length },
-    stranded: stranded.length,
+    services: servicesRead ? { total: services.length, ready: services.length - troubled.length } : null,
+    stranded: stranded.length === 0 && whole.strandedUnknown.length > 0 ? null : stranded.length,
     problems,
   };
 }
@@ -91,12 +96,17 @@ function summarise(whole: Status): Summary {
 export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
   const { targets, visitAll, warnings, infra, round, settings } = overview;
   const visits = await visitAll(targets, ({ withContext }) =>
-    withContext(async (each) => summarise((await status(each)).json)),
+    withContext(async (each) => summarise((await status(each)).json, serviceRows(each.tenant) !== undefined)),
   );
   const rows = visits.map((visit): TenantRow & Summary => {
     if (!visit.answer) {
-      const { health, problems, hosts = null } = healthFromInfra(visit.target.cluster, visit.fault, infra, round.clock);
-      return { ...tenantRow(visit), health, healthProblems: problems, hosts, ...UNREADABLE };
+      const {
+        health,
+        problems,
+        hosts = null,
+        zones = null,
+      } = healthFromInfra(visit.target.cluster, visit.fault, infra, round.clock);
+      return { ...tenantRow(visit), health, healthProblems: problems, hosts, hostZones: zones, ...UNREADABLE };
     }
     const { answer, skipped } = visit;
     const state = answer.state === 'in sync' && skipped.length > 0 ? 'degraded' : answer.state;
@@ -118,9 +128,9 @@ export async function statusOfAll(overview: Overview): Promise<CommandOutput> {
     tenants,
     {
       HEALTH: ({ health }) => health,
-      NODES: ({ nodes }) => nodes && `${nodes.ready}/${nodes.total - nodes.unmanaged}`,
+      NODES: ({ nodes }) => nodes && `${nodes.ready ?? '?'}/${nodes.total - nodes.unmanaged}`,
       HOSTS: ({ hosts }) => hosts,
-      ZONES: ({ zones }) => zones,
+      ZONES: ({ hostZones }) => hostZones,
       SERVICES: ({ services }) => services && `${services.ready}/${services.total}`,
       PROBLEM({ error, healthProblems: [worst, ...more], problems }) {
         if (!worst) return problems.join('; ') || null;

@@ -57,6 +57,14 @@ const LONGEST_ANSWER = 4 << 20;
 const MOST_SKIPPED = 10;
 const SERVICE_NAME = /\.svc(\.cluster\.local)?\.?$/;
 
+/** Beside each key `NAME.svc`, Kamaji keeps `NAME.conf`, with the address that the tenant has for everyone else. */
+function fromOutside(target: TenantToAsk): TenantToAsk | undefined {
+  const { profile } = target;
+  const { name, key } = profile.kubeconfigSecret;
+  if (!key.endsWith('.svc')) return undefined;
+  return { ...target, profile: { ...profile, kubeconfigSecret: { name, key: key.replace(/svc$/, 'conf') } } };
+}
+
 /** Connects, and finds out whether the tenant answers. It asks for a Node, since `/version` answers without etcd. */
 async function reach(round: Round, target: TenantToAsk, signal: AbortSignal): Promise<Api> {
   const { cluster, profile } = target;
@@ -68,15 +76,21 @@ async function reach(round: Round, target: TenantToAsk, signal: AbortSignal): Pr
     request: <T>(request: ApiRequest) =>
       connection.request<T>({ ...request, longestAnswer: request.longestAnswer ?? LONGEST_ANSWER }),
   });
-  await within(round, (until) => new Lister(api, { resource: NODES }).version(until)).catch((error: unknown) => {
+  try {
+    await within(round, (until) => new Lister(api, { resource: NODES }).version(until));
+  } catch (error) {
     // The command says more about missing rights.
-    if (hasCode(error, 403)) return;
+    if (hasCode(error, 403)) return api;
     const { server, host = new URL(server).hostname } = endpoint.target;
     const needsPod = SERVICE_NAME.test(host) && !round.env.KUBERNETES_SERVICE_HOST;
+    const outside = needsPod ? fromOutside(target) : undefined;
+    const other =
+      outside && (await reach({ ...round, needsPod: () => undefined }, outside, signal).catch(() => undefined));
+    if (other) return other;
     if (needsPod) round.needsPod(target);
     const where = needsPod ? `${server}, which only Pods can reach` : server;
-    throw new Error(`TenantUnreachable: ${where}: ${connection.fault ?? messageOf(error)}`);
-  });
+    throw new Error(`TenantUnreachable: ${where}: ${connection.fault ?? messageOf(error)}`, { cause: error });
+  }
   return api;
 }
 

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { Sandbox } from '../../../hack/lab/sandbox.ts';
 import { eventually } from '../../../hack/lab/wait.ts';
 import { asShared, casesIn, labelsOf, valuesOf, type Case } from './cases.ts';
+import { dashboardQueries } from './dashboards.ts';
 import { MONITORING, needs, one, render, rulesOf, type RuleGroups } from './helm.ts';
 import { remoteWrite } from './remote-write.ts';
 import { query, startVictoria } from './storages.ts';
@@ -77,6 +78,14 @@ describe('the rules', () => {
 
   describe('under promtool', () => {
     const programs = needs('promtool');
+
+    it('have dashboards that show no count while no controller reports', async () => {
+      const queries = dashboardQueries({ job: 'j', namespace: 't', cluster: 'blue' });
+      const tests = [{ interval: '1m', promql_expr_test: queries.map((expr) => ({ expr, eval_time: '1m' })) }];
+      const cases = sandbox.write('silence.json', JSON.stringify({ tests }));
+      const { code, stdout, stderr } = await sandbox.spawn(programs.promtool, ['test', 'rules', cases]).outcome();
+      expect(code, stdout + stderr).to.equal(0);
+    });
 
     for (const [name, title] of [...TITLES, ['openShift', 'of a fleet, confined to its namespace as on OpenShift']]) {
       it(`pass the cases ${title}`, async () => {

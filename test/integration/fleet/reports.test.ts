@@ -62,7 +62,9 @@ describe('TenantReports', () => {
       command('doctor', `${blue.namespace}/blue`),
     ]);
     expect([all.code, one.code, atRisk.code]).to.eql([2, 0, 0]);
-    expect(all.stdout.split('\n')[1]).to.match(/ blue +Degraded +1\/2 .*b2: its host host-b has been NotReady since/);
+    expect(all.stdout.split('\n')[1]).to.match(
+      / blue +Degraded +1\/2 +1 +1 .*b2: its host host-b has been NotReady since/,
+    );
     expect(JSON.parse(one.stdout)).to.deep.include({ health: 'Degraded', healthProblems: down.problems });
     expect(atRisk.stdout).to.match(/Health: AtRisk\n +SingleHost: .*\n +Fix: /);
     expect(doctor.stdout).to.match(/WARN +health +Degraded: HostDown/);
@@ -112,6 +114,9 @@ describe('TenantReports', () => {
     await says(green, 'Degraded - HostDown TenantUnreachable');
     const { stdout } = await world.spawn(BIN, ['status', '-A', '-o', 'json', ...fleet.deployment.args]).outcome();
     expect(JSON.parse(stdout).tenants[0]).to.include({ name: 'green', health: 'Degraded', state: 'unreadable' });
+    const check = ['status', `${green.namespace}/green`, '--check', ...fleet.deployment.args];
+    const alone = await world.spawn(BIN, check).outcome();
+    expect([alone.code, alone.stdout.split('\n')[0]]).to.eql([2, 'Health: Degraded']);
 
     await twin.putKubeconfig(twin.server.kubeconfig());
     const taints = [...Array(250).keys()].map((n) => ({
