@@ -88,6 +88,8 @@ describe('the docs', () => {
       ...conditions,
       ...code(section('drain.md', 'What it waits for')),
       ...Object.keys(WAIT_REASONS),
+      // Kubernetes' own, for the status of a refused eviction.
+      'TooManyRequests',
     ]).to.include.members(given);
   });
 
