@@ -70,7 +70,7 @@ export function reportBug(error: unknown, log: Log): Breakdown {
   return { reason: 'TenantFailed', message: `The tenant is being started again after an error: ${messageOf(error)}` };
 }
 
-function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): MemoryBudget {
+export function budgetFor({ profile, events }: SessionOptions, stop: (why: Breakdown) => void): MemoryBudget {
   const total = profile.memoryBudget;
   const largest = largestObjectOf(profile);
   const tooLarge = `The tenant's objects take more than the profile's memoryBudget of ${Number((total / 2 ** 20).toFixed(1))}Mi`;
