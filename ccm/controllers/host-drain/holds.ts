@@ -15,8 +15,9 @@ import { endOf, isHeld, isStillThere, type Held } from './hold.ts';
 export function endFor(held: Held, vms: ClusterVms, ties: Ties | undefined): number {
   const { vmi, hold } = held;
   const node = ties?.nodeOf(held);
-  const isBack =
-    vmi && vmi.uid !== hold.vmi && node?.ready && guestIsBack(node, vmi, { instance: hold.vmi, bootID: hold.bootID });
+  // One that was evicted again while it booted is about to be stopped.
+  const stays = vmi && vmi.uid !== hold.vmi && vmi.eviction !== 'stops';
+  const isBack = stays && node?.ready && guestIsBack(node, vmi, { instance: hold.vmi, bootID: hold.bootID });
   return endOf(held, vms.hosts?.get(hold.host), isBack === true);
 }
 

@@ -104,7 +104,8 @@ function toStop(vm: ClusterVm, node: TenantNode, situation: Situation, ties: Tie
   const peer = vm.vmi?.controlPlane ? controlPlaneDown(vm, situation, ties) : undefined;
   if (peer) return { reason: 'ControlPlaneDown', detail: `the control-plane VM ${peer}, which is down` };
   const hasTurn = vm.hold?.turn === true;
-  if (!node.ready && !hasTurn) return READY;
+  // One that is down needs no turn, but a platform may cordon its Node for good unless our cordon is there first.
+  if (!node.ready && !hasTurn && vm.vmi?.evictionStrategy !== 'External') return READY;
   const down = situation.holds.filter((other) => other.name !== vm.name && isDown(other, config));
   if (!hasTurn && down.length >= config.maxUnavailable) {
     return { reason: 'Turn', detail: `VM ${listed(down.map(({ name }) => name))}, whose turn it is` };

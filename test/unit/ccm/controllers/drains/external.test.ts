@@ -1,0 +1,37 @@
+import { expect } from 'chai';
+import { MINUTE, steeredTenant } from './builders.ts';
+
+describe('the Node of an External VM, which its platform would cordon for good', () => {
+  let t: ReturnType<typeof steeredTenant>;
+  beforeEach(async () => {
+    t = steeredTenant(['a1', 'a2', 'b1']);
+    t.vm('w1', 'a1', { evictionStrategy: 'External' });
+    await t.start();
+    await t.clock.tick(100);
+    await t.cordon('a1');
+  });
+  afterEach(() => t.abort());
+  const state = () => [t.isCordoned('w1'), t.record('w1', 'hold')?.turn];
+
+  it('gets our cordon first, also if it is NotReady', async () => {
+    t.ready('w1', 'Unknown');
+    await t.clock.tick(100);
+    expect(await t.drain(['w1'], MINUTE)).to.eql({ w1: 5 });
+    expect(state()).to.eql([true, true]);
+    await t.stop('w1');
+    await t.comeBack('w1', 'a2');
+    expect(state()).to.eql([false, undefined]);
+  });
+
+  it('keeps our cordon, and the turn, if the guest was evicted again as it booted', async () => {
+    await t.drain(['w1'], MINUTE);
+    await t.stop('w1');
+    const booted = t.comeBack('w1', 'a2');
+    t.infra.edit('virtualmachineinstances', 'w1', { status: { evacuationNodeName: 'a2' } });
+    await booted;
+    expect(state()).to.eql([true, true]);
+    await t.stop('w1');
+    await t.comeBack('w1', 'b1');
+    expect(state()).to.eql([false, undefined]);
+  });
+});
