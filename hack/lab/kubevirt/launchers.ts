@@ -116,7 +116,8 @@ export class Launchers {
   }
 
   private async report(launcher: Launcher | undefined, status: object, host?: string): Promise<void> {
-    const metadata = { labels: { [NODE_NAME]: host?.slice(0, 63) } };
+    // Tests also name hosts as no label could.
+    const metadata = { labels: { [NODE_NAME]: host?.match(/^[\w.-]{0,62}[a-z\d]/i)?.[0] } };
     if (launcher) await this.pods.patch(`${launcher.pod}/status`, { metadata, status }).catch(ignoring(404));
   }
 }

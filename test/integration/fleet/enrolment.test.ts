@@ -34,10 +34,10 @@ describe('the fleet', () => {
 
     const nodes = await Promise.all([
       blue.joins('w1', { ips: ['10.9.0.1'] }),
-      green.joins('g1', { ips: ['10.9.0.2', '10.1.0.2'] }),
+      green.joins('g1', { ips: ['10.9.0.2', 'fd00::2'] }),
       twin.joins('w1', { ips: ['10.9.0.3'] }),
     ]);
-    expect(nodes.map(addressesOf)).to.eql([['10.9.0.1'], ['10.1.0.2'], ['10.9.0.3']]);
+    expect(nodes.map(addressesOf)).to.eql([['10.9.0.1'], ['fd00::2'], ['10.9.0.3']]);
     const services = await each(tenants, (tenant) => tenant.balances('web'));
     expect(await each(tenants, infraServices)).to.eql(services.map(({ metadata }) => [metadata?.name]));
     expect(services.map(({ spec }) => spec?.selector?.[CLUSTER_NAME])).to.eql(['blue', 'green', 'blue']);
@@ -71,8 +71,8 @@ describe('the fleet', () => {
     // A kind that is new to the server refuses watches at first.
     const watches = requests.filter(({ verb, status }) => verb === 'watch' && status === 200);
     const others = watches.map(({ resource }) => resource).filter((resource) => resource !== 'virtualmachineinstances');
-    expect(others).to.have.members(['clusters', 'virtualmachines', 'nodes', 'services']);
-    expect(watches.filter(({ namespace }) => namespace)).to.eql([]);
+    expect(others).to.have.members(['clusters', 'virtualmachines', 'nodes', 'services', 'pods', 'leases']);
+    expect(watches.filter(({ namespace }) => namespace).map(({ resource }) => resource)).to.eql(['leases']);
     expect(new Set(requests.flatMap(({ resource, verb }) => (resource === 'secrets' ? verb : [])))).to.eql(
       new Set(['get']),
     );
