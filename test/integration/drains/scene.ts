@@ -1,14 +1,13 @@
 import { expect } from 'chai';
 import { Admission } from '../../../hack/lab/admission.ts';
 import { pod } from '../../../hack/lab/pods.ts';
-import { EVERYTHING } from '../../../hack/lab/user.ts';
 import { addZonalVolume } from '../../../hack/lab/volumes.ts';
 import { eventually, until } from '../../../hack/lab/wait.ts';
 import type { StartOptions, World } from '../../support/world.ts';
 
 export const HOLD = 'ccm.kubevirt.io/hold';
 export const PLACEMENT = 'ccm.kubevirt.io/placement';
-export const WITH_WEBHOOKS = { rights: { infra: EVERYTHING, tenant: EVERYTHING } };
+export const WITH_WEBHOOKS = { values: { admission: { enabled: true } } };
 
 /** A controller with its webhooks in force, over the KubeVirt that drives itself. A host's name begins with its zone. */
 export async function protectedTenant(
