@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { isReady } from '../../../hack/lab/pods.ts';
+import { EVERYTHING } from '../../../hack/lab/user.ts';
 import { addZonalVolume } from '../../../hack/lab/volumes.ts';
 import { until } from '../../../hack/lab/wait.ts';
 import { need } from '../../support/programs.ts';
@@ -15,12 +16,17 @@ describe('kubectl drain, with the webhooks on', () => {
   const MIGRATES = { evictionStrategy: 'LiveMigrate' };
 
   it('lets a free VM go at once, and migrates a tied one within its zone once there is room', async () => {
-    const { virt, ccm, workers, tie, isOn, nothingIsLeft } = await protectedTenant(world, { a1: 4, a2: 4, b1: 4 });
+    const { virt, ccm, admission, workers, tie, isOn, nothingIsLeft } = await protectedTenant(world, {
+      a1: 4,
+      a2: 4,
+      b1: 4,
+    });
     await workers({ db: 'a1', web: 'a1' }, MIGRATES);
     await tie('db', 'a');
     expect((await virt.vms.get('db')).metadata.annotations, 'after a dry run').not.to.have.property(HOLD);
-    const ask = (deployment) => world.run(['impact', '--host=a1', '--timeout=60s'], { deployment });
-    const [guarded, bare] = await Promise.all([ask(ccm.deployment), ask(await world.deploy())]);
+    const deployment = await world.deploy({ rights: { infra: EVERYTHING, tenant: EVERYTHING } });
+    const ask = (...args) => world.run(['impact', '--host=a1', '--timeout=60s', ...args], { deployment });
+    const [guarded, bare] = await Promise.all([ask(...admission.args), ask()]);
     expect([guarded.code, bare.code], guarded.stdout).to.eql([0, 2]);
     await world.hosts.cordon('a2');
 
