@@ -248,7 +248,8 @@ export class Reflector<R extends RawObject> {
     const cannotResume = step.do === 'list' || tooNew || hasCode(error, 410) || spoilt;
 
     if (denied && optional) {
-      if (before.state === 'fresh' || !before.denied) log.info('No permission to watch; doing without', this.fields());
+      const why = error instanceof NotInstalled ? 'Not installed' : 'No permission to watch';
+      if (before.state === 'fresh' || !before.denied) log.info(`${why}; doing without`, this.fields());
       await this.awaitPermission(step, signal);
       return { do: 'list' };
     }

@@ -12,7 +12,8 @@ describe('a drain', () => {
   const world = useWorld();
   const pods = () => world.tenant.pods('default');
   const podNames = async () => (await pods().list()).map(({ metadata }) => metadata?.name);
-  const start = (more = {}) => world.start({ config: { maintenance: { action: 'drain', ...more } }, wait: 'leading' });
+  const start = (more = {}, args: string[] = []) =>
+    world.start({ args, config: { maintenance: { action: 'drain', ...more } }, wait: 'leading' });
 
   async function run(...[name, spec, metadata]: Parameters<typeof pod>) {
     await pods().create(pod(name, { nodeName: 'w1', ...spec }, metadata));
@@ -50,7 +51,8 @@ describe('a drain', () => {
       run('finished').then(() => pods().patchStatus('finished', { phase: 'Succeeded' })),
       ...['migrates', 'cordoned'].map((nodeName) => run(nodeName, { nodeName })),
     ]);
-    const { deployment } = await start();
+    // zone-controller would read all Pods.
+    const { deployment } = await start({}, ['--controllers=*,-zone-controller']);
     await world.hosts.cordon('metal-a');
     await world.sim.evict('migrates');
     await shows(world, 'migrates', cordonedFor('VMIEvicted'));
@@ -65,9 +67,7 @@ describe('a drain', () => {
     expect(await podNames()).to.have.members(['daemon', 'mirror', 'finished', 'migrates', 'cordoned']);
     expect((await world.sim.vmis.get('w1')).status?.phase).to.equal('Running');
 
-    // zone-controller lists the unfinished Pods once.
-    const ofDrain = ({ resource, uri }) => resource === 'pods' && !uri.includes('status.phase');
-    const reads = deployment.users.tenant.requests().filter(ofDrain);
+    const reads = deployment.users.tenant.requests().filter(({ resource }) => resource === 'pods');
     expect(reads).to.not.have.length(0);
     for (const { verb, uri } of reads)
       expect(`${verb} ${decodeURIComponent(uri)}`).to.match(/^(list|watch) .*nodeName=w1/);

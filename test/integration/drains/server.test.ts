@@ -81,6 +81,6 @@ describe('the admission server', () => {
     ];
     const { code, stderr } = await world.run([], { args });
     expect(code).to.equal(1);
-    expect(stderr).to.match(/cannot serve --admission-bind-address: .*token/);
+    expect(stderr).to.match(/cannot serve --admission-bind-address: .*empty\/tls\.crt/);
   });
 });
