@@ -108,7 +108,7 @@ export class Election {
           error instanceof Away || hasCode(error, 409) || cause === failure.cause || error === signal.reason;
         log[routine ? 'debug' : 'warn']('Cannot read or write the Lease', { lease: name, cause });
         const vacant = !this.term && this.heldFor() <= 0 && !(error instanceof Away) && !hasCode(error, 409);
-        if (!signal.aborted && (vacant || hasCode(error, 403))) this.faults.next(cause);
+        if (error !== signal.reason && (vacant || hasCode(error, 403))) this.faults.next(cause);
         this.mustRead = true;
         failure = { count: failure.count + 1, cause };
         wait = backoff(failure.count, 50, retryPeriod);

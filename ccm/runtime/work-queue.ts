@@ -89,7 +89,10 @@ export class WorkQueue {
       for (const [key, queuedAt] of this[lane]) {
         // Urgent keys do not count the others, which may all be held up by a slow webhook.
         if (signal.aborted || (lane === 'urgent' ? this.runningUrgent : this.running.size) >= workers) return;
-        if (this.busy >= SLICE) return this.giveWay();
+        if (this.busy >= SLICE) {
+          this.giveWay();
+          return;
+        }
         this[lane].delete(key);
         const start = clock.now();
         metrics.waited(start - queuedAt);

@@ -60,7 +60,12 @@ async function fill(stage: Stage, size: Size, wanted: (index: number) => boolean
 }
 
 /** Starts a controller, and leaves it running once it has judged every Pod. */
-async function measureStart(stage: Stage, { deployment }: Contender, load: string, report: Report): Promise<Controller> {
+async function measureStart(
+  stage: Stage,
+  { deployment }: Contender,
+  load: string,
+  report: Report,
+): Promise<Controller> {
   const started = performance.now();
   const controller = new Controller(stage.lab.sandbox, deployment.args);
   await controller.waitForLog('Caches synced', { timeout: 120_000 });
@@ -79,7 +84,10 @@ async function churn(stage: Stage, size: Size): Promise<void> {
   const changes = Array.from({ length: (CHANGES_A_SECOND * CHURN) / 1000 }, async (_, i) => {
     await sleep(started + (i * 1000) / CHANGES_A_SECOND - performance.now());
     const name = podAt((Math.floor(i / 2) * 37) % size.pods, size).metadata?.name ?? '';
-    await pods.patchStatus(name, { phase: 'Running', conditions: [{ type: 'Ready', status: i % 2 ? 'True' : 'False' }] });
+    await pods.patchStatus(name, {
+      phase: 'Running',
+      conditions: [{ type: 'Ready', status: i % 2 ? 'True' : 'False' }],
+    });
   });
   await Promise.all(changes);
 }

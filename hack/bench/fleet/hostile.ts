@@ -26,7 +26,9 @@ interface Trouble {
 }
 
 const addNodes = (tenant: Api, from: number, to: number, tainted: boolean): Promise<unknown> =>
-  inParallel(workerNames(to - from, from), (name) => new Guests(tenant).join(name, { tainted, labels: { [ZONE]: '1' } }));
+  inParallel(workerNames(to - from, from), (name) =>
+    new Guests(tenant).join(name, { tainted, labels: { [ZONE]: '1' } }),
+  );
 
 const TROUBLES: Trouble[] = [
   {
@@ -86,7 +88,8 @@ export async function measureHostile(lab: Lab, report: Report): Promise<void> {
       }
     };
     const stirring = async (): Promise<void> => {
-      for (let count = 0; stir && performance.now() < end; count++) await Promise.all([stir(hostile.api, count), sleep(333)]);
+      for (let count = 0; stir && performance.now() < end; count++)
+        await Promise.all([stir(hostile.api, count), sleep(333)]);
     };
     await Promise.all([joining(), stirring()]);
     report(`the slowest join beside ${name}`, 'ms', Math.max(...joins));

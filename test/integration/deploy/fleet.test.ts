@@ -36,12 +36,13 @@ const all = <T = Manifest>(objects: Manifest[], kind: string) => objects.filter(
 
 /** Each right, as `verb resource`, with ` in namespace` unless it is cluster-wide. */
 async function rights(profiles: object, args?: string[], enabled = false) {
-  const each = grantsOf(await render({ profiles, admission: { enabled } }, { ...release, args }), 'fleet').flatMap((grant) =>
-    ('rules' in grant ? grant.rules : []).flatMap(({ resources, resourceNames, verbs }) =>
-      resources!.flatMap((resource) =>
-        verbs.map((verb) => [verb, resource, resourceNames, grant.namespace && `in ${grant.namespace}`]),
+  const each = grantsOf(await render({ profiles, admission: { enabled } }, { ...release, args }), 'fleet').flatMap(
+    (grant) =>
+      ('rules' in grant ? grant.rules : []).flatMap(({ resources, resourceNames, verbs }) =>
+        resources!.flatMap((resource) =>
+          verbs.map((verb) => [verb, resource, resourceNames, grant.namespace && `in ${grant.namespace}`]),
+        ),
       ),
-    ),
   );
   return each.map((words) => words.filter(Boolean).join(' '));
 }
