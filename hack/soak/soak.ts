@@ -11,7 +11,8 @@ import type { Stage } from './stage.ts';
 /** Steps between full checks, since later changes can repair what a fault left wrong. */
 const ROUND = 125;
 const ROUNDS_PER_RESTORE = 3;
-const STEPS_PER_FAULT = 10;
+/** So that 160 steps bring every kind of fault. */
+const STEPS_PER_FAULT = 8;
 const LONGEST_PAUSE = 50;
 const PATIENCE = 90_000;
 
@@ -23,6 +24,7 @@ export class Soak {
   private readonly faults: Faults;
   private readonly violations = new Set<string>();
   private readonly nextToRestore: () => Cluster;
+  private readonly isFault: () => boolean;
 
   constructor(
     private readonly stage: Stage,
@@ -31,6 +33,7 @@ export class Soak {
     const { infra, tenants, replicas, busy } = stage;
     this.faults = new Faults([infra, ...tenants], replicas, busy, dice);
     this.nextToRestore = dice.deck([infra, ...tenants]);
+    this.isFault = dice.deck(Array.from({ length: STEPS_PER_FAULT }, (_, index) => index === 0));
   }
 
   async run(steps: number): Promise<void> {
@@ -57,7 +60,7 @@ export class Soak {
       const fault = (): string => this.faults.spoilWayTo(cluster, step);
       return `FAULT: ${await restore(cluster, stage.workloads, fault, dice)}`;
     }
-    if (dice.oneIn(STEPS_PER_FAULT)) return `FAULT: ${await this.faults.inject(step)}`;
+    if (this.isFault()) return `FAULT: ${await this.faults.inject(step)}`;
     return dice.choose(stage.workloads.flatMap((workload) => workload.actions()))();
   }
 

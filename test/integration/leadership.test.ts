@@ -118,7 +118,7 @@ describe('leadership', () => {
     await moves('w1', 'b');
     await eventually(() => {
       const lists = leader.deployment.users.infra.requests().filter(({ verb }) => verb === 'list');
-      const cached = ['nodes', 'services', 'virtualmachineinstances', 'virtualmachines'];
+      const cached = ['nodes', 'pods', 'services', 'virtualmachineinstances', 'virtualmachines'];
       expect(
         lists.map(({ resource }) => resource),
         'one list by each replica',
@@ -141,7 +141,8 @@ describe('leadership', () => {
     expect((await standby.get('/readyz')).status).to.equal(200);
     await leader.stop();
     await standby.leading();
-    expect(tenant.requests().filter(({ status }) => status === 403).length).to.be.at.most(2);
+    const refused = tenant.requests().flatMap(({ status, resource }) => (status === 403 ? resource : []));
+    expect(refused, 'once by each replica').to.have.members(['leases', 'poddisruptionbudgets'].flatMap((r) => [r, r]));
     expect((await world.tenant.leases('default').get('other')).spec!.holderIdentity).to.not.equal('');
     expect(await leases().find(NAME)).to.equal(undefined);
   });

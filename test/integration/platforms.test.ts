@@ -80,7 +80,9 @@ describe('an existing install', () => {
     expect((await lb.twin(web)).spec).to.not.have.property('selector');
     await lb.tenant().delete('web');
     await until(async () => !(await lb.tenant().find('web')));
-    expect(deployment.users.infra.requests().filter(({ status }) => status === 403)).to.deep.equal([]);
+    // It asks once for launcher Pods, and does without.
+    const refused = deployment.users.infra.requests().filter(({ status }) => status === 403);
+    expect(refused.map(({ verb, resource }) => `${verb} ${resource}`)).to.deep.equal(['list pods']);
   });
 
   const beside = [

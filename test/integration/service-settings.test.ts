@@ -53,7 +53,7 @@ describe('what an infra Service is given', () => {
     expect(await lb.tenant().get('other')).to.eql(other);
     const { stdout } = await world.run(['doctor'], { deployment: first.deployment });
     expect(stdout).to.match(/WARN +services .*class example.com\/metal for: default\/adopted$/m);
-    expect(stdout)
+    expect(stdout, stdout)
       .to.match(/OK +tenant-permissions|WARN +tenant-permissions/)
       .and.not.match(/FAIL/);
 

@@ -1,10 +1,10 @@
-import { EDIT, FOLLOW } from '../../../informers/api/access.ts';
+import { FOLLOW } from '../../../informers/api/access.ts';
 import { isFilled } from '../../../informers/cache/view.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../../../providers/service-api.ts';
 import { EVENT_PERMISSION } from '../../runtime/events.ts';
+import { NODES } from '../../state/nodes.ts';
 import { gauge } from '../../telemetry/meter.ts';
 import type { ControllerDescriptor } from '../descriptor.ts';
-import { NODES } from '../../state/nodes.ts';
 import { tenantBackends } from './backends.ts';
 import { ServiceController } from './controller.ts';
 import { EndpointsController } from './endpoints-controller.ts';
@@ -29,11 +29,13 @@ export const SERVICE_CONTROLLER: ControllerDescriptor = {
       sharedCaches: [tenantServices],
       cloud: { readLoadBalancers: true, loadBalancers: true },
       permissions: [
-        { ...SERVICES, verbs: EDIT },
+        { ...SERVICES, verbs: [...FOLLOW, 'patch'] },
         { ...SERVICES, subresource: 'status', verbs: ['patch'] },
         EVENT_PERMISSION,
       ],
     },
+    // For `cleanup --services`.
+    { chartOnly: true, permissions: [{ ...SERVICES, verbs: ['get'] }] },
   ],
   metrics: [STATES, DIFFERING, ORPHANED],
   measure(built, set) {

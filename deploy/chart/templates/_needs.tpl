@@ -134,9 +134,10 @@
 {{- /* service */}}
 {{- if and (has "service-lb-controller" .controllers) (dig "loadBalancer" "enabled" true .config) }}
 - { scope: namespace, group: "", resource: services, verbs: [get, list, watch, create, patch, delete] }
-- { scope: tenant, group: "", resource: services, verbs: [get, list, watch, patch] }
+- { scope: tenant, group: "", resource: services, verbs: [list, watch, patch] }
 - { scope: tenant, group: "", resource: services/status, verbs: [patch] }
 - { scope: tenant, group: "", resource: events, verbs: [create, patch], optional: true }
+- { scope: tenant, group: "", resource: services, verbs: [get] }
 {{- end }}
 {{- /* endpointslice */}}
 {{- if and (has "kubevirt_eps_controller" .controllers) (dig "loadBalancer" "enabled" true .config) (dig "loadBalancer" "enableEPSController" false .config) }}

@@ -46,7 +46,7 @@ describe('a VM that leaves its zone', () => {
     expect({ type, ...involvedObject }).to.include({ type: 'Warning', kind: 'PersistentVolumeClaim', uid });
     expect(message).to.include('No Node fits');
     await metricIs(ccm, VOLUMES, 1);
-    const status = (...args: string[]) => world.run(['status', '--timeout=60s', ...args], { deployment });
+    const status = (...args: string[]) => world.run(['status', '--timeout=60s', ...args], { deployment: commander });
     const [text, data] = await Promise.all([status(), status('-o', 'json')]);
     expect(text.stdout).to.match(/^w1 .* stranded: claim default\/data-db-0$/m);
     expect(JSON.parse(data.stdout).nodes[0]).to.deep.include({
