@@ -80,9 +80,8 @@ async function measureStart(
 /** Pods turn Ready and back, as they do in a roll-out. */
 async function churn(stage: Stage, size: Size): Promise<void> {
   const pods = stage.lab.tenant.api.pods('default');
-  const started = performance.now();
   const changes = Array.from({ length: (CHANGES_A_SECOND * CHURN) / 1000 }, async (_, i) => {
-    await sleep(started + (i * 1000) / CHANGES_A_SECOND - performance.now());
+    await sleep((i * 1000) / CHANGES_A_SECOND);
     const name = podAt((Math.floor(i / 2) * 37) % size.pods, size).metadata?.name ?? '';
     await pods.patchStatus(name, {
       phase: 'Running',
