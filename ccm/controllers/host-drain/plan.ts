@@ -64,6 +64,8 @@ function toMigrate(vm: ClusterVm, vmi: Vmi, confinement: Confinement, vms: Clust
   const target = active && vms.targetOf(active)?.host;
   if (target) return { reason: 'Migrating', detail: `its migration to ${target}, since ${confinement.why}` };
   const { open, wait } = roomFor(vmi, confinement, vms);
+  // Only the scheduler can say that an open host has no room, and it has not been asked yet.
+  if (!vm.hold && open.length > 0) return { reason: 'Migrating', detail: `a migration, which needs ${wait.detail}` };
   return { ...wait, migrate: active ? undefined : { open, selector: selectorOf(confinement) } };
 }
 
