@@ -1,23 +1,12 @@
-import { defer, filter, map, Subject, type Observable } from 'rxjs';
+import { Subject } from 'rxjs';
 import { messageOf } from '../api/errors.ts';
 import { onAbort } from '../clock.ts';
 import { inBackground } from '../crashes.ts';
-import type { Current } from './freshness.ts';
+import { InformerView, type Viewed } from './informer-view.ts';
 import { Oversized, type Allowance, type MemoryBudget } from './memory-budget.ts';
 import { hasLabels } from './query.ts';
 import { Reflector, type ReflectorOptions, type Sink } from './reflector.ts';
-import { ReflectorStatus } from './status.ts';
-import {
-  isNewer,
-  keyOf,
-  Store,
-  type Change,
-  type Indexes,
-  type IndexReader,
-  type RawObject,
-  type Reader,
-  type Stored,
-} from './store.ts';
+import { isNewer, keyOf, Store, type Change, type Indexes, type RawObject, type Reader, type Stored } from './store.ts';
 import type { CacheStatus, Source } from './view.ts';
 
 export interface InformerOptions<R, T, I extends string> extends ReflectorOptions {
@@ -47,6 +36,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
   private readonly reflector: Reflector<R>;
   /** By namespace; or just one, under the empty name. */
   private readonly stores = new Map<string, Store<T, I>>();
+  private readonly viewed: Viewed<T, I>;
   private readonly allowance?: Allowance;
   private readonly subject = new Subject<[namespace: string, change: Change<T>]>();
   /** Of every namespace. Without `byNamespace`, that is empty. */
@@ -58,6 +48,13 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
       beginList: () => (options.inPlace ? this.listInPlace() : this.beginList()),
       event: (type, raw) => this.event(type, raw),
     });
+    this.viewed = {
+      options,
+      reflector: this.reflector,
+      stores: this.stores,
+      storeOf: (part) => this.storeOf(part),
+      absorb: (raw) => this.absorb(raw as R),
+    };
   }
 
   get status(): CacheStatus {
@@ -87,29 +84,7 @@ export class Informer<R extends RawObject, T extends Stored, I extends string = 
 
   /** To a view with `only`, other objects do not exist. `namespace` matters only with `byNamespace`. */
   view({ namespace, only }: { namespace?: string; only?: (item: T) => boolean } = {}): Source<T, I> {
-    const { reflector, stores, options } = this;
-    const part = (options.byNamespace && namespace) || '';
-    const one = (item: T | undefined): T | undefined => (item && (!only || only(item)) ? item : undefined);
-    const some = (items: T[] = []): T[] => (only ? items.filter(only) : items);
-    const reader: IndexReader<T, I> = {
-      get: (key) => one(stores.get(part)?.get(key)),
-      keys: () => some(stores.get(part)?.values()).map(keyOf),
-      values: () => some(stores.get(part)?.values()),
-      by: (index, value) => some(stores.get(part)?.by(index, value)),
-      indexed: (index) => stores.get(part)?.indexed(index) ?? [],
-    };
-    const narrow = (changes: Observable<Change<T>>): Observable<Change<T>> =>
-      changes.pipe(
-        map((change) => ({ ...change, before: one(change.before), after: one(change.after) })),
-        filter(({ before, after }) => (before ?? after) !== undefined),
-      );
-    const changes = defer(() => this.storeOf(part).changes);
-    return Object.assign(new ReflectorStatus(reflector, options, part), reader, {
-      changes: only ? narrow(changes) : changes,
-      fresh: () =>
-        reflector.freshness.state === 'fresh' ? (reader as Reader<T, I> as Current<Reader<Current<T>, I>>) : undefined,
-      absorb: (raw: RawObject) => this.absorb(raw as R),
-    });
+    return new InformerView(this.viewed, (this.options.byNamespace && namespace) || '', only);
   }
 
   /** So that the next plan need not wait for the watch to bring what we have just been told. */

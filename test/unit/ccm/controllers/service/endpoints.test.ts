@@ -138,7 +138,7 @@ describe('endpoints', () => {
     const { cache } = tenant.sharedCaches.built(tenantBackends);
     let looks = 0;
     for (const method of ['by', 'values', 'keys', 'get']) {
-      const read = cache[method];
+      const read = cache[method].bind(cache);
       cache[method] = (...args) => {
         const found = read(...args);
         looks += [found].flat().length;
