@@ -8,7 +8,7 @@ import type { Clock } from '../../../informers/clock.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import { familyOf } from '../../address.ts';
 import type { LauncherIndex, LauncherPod } from '../launcher-pod.ts';
-import type { AddressFacts } from './address-check.ts';
+import { isVouched, type AddressFacts } from './address-check.ts';
 import { AddressClaims, type Claim, type VmName } from './address-claims.ts';
 import type { StoredHost } from './hosts.ts';
 import type { VmiIndex } from './match.ts';
@@ -36,6 +36,8 @@ export class AddressBook implements AddressFacts {
   private readonly hostAddresses = new Map<string, number>();
   /** By VMI UID, a Pod that has gone before its VMI. Without it, the guest's last word would go unchecked. */
   private readonly deleted = new Map<string, LauncherPod>();
+  /** Addresses whose claimants are yet to be woken. */
+  private readonly contested = new Set<string>();
   /** Of all hosts. Made when it is first asked about. */
   private podRanges?: BlockList;
 
@@ -61,7 +63,7 @@ export class AddressBook implements AddressFacts {
       if (!this.vmi(vm) && isFresh(machines) && machines.get(vm.name)?.deleting !== false) claims.release(vm);
     };
     claims.endWith(signal);
-    on(claims.changes, ({ namespace, name }) => this.subjects.get(namespace)?.next([name]));
+    on(claims.changes, (address) => this.contest([address]));
     on(vmis.changes, ([namespace, change]) => {
       claims.follow({ namespace, name: change.key }, change);
       if (change.before && change.before.uid !== change.after?.uid) this.deleted.delete(change.before.uid);
@@ -75,8 +77,8 @@ export class AddressBook implements AddressFacts {
       if (vmi && vmi.uid === before?.vmiUID && vmi.host === before.host)
         this.deleted.set(vmi.uid, { ...before, phase: 'Failed' });
       this.countHosts(before?.hostAddresses, after?.hostAddresses);
-      claims.wake([...(before?.addresses ?? []), ...(after?.addresses ?? [])]);
-      this.subjects.get(namespace)?.next([(after ?? before)?.vmiName ?? '']);
+      this.contest([...(before?.addresses ?? []), ...(after?.addresses ?? [])]);
+      this.wake({ namespace, name: (after ?? before)?.vmiName ?? '' });
     });
     on(hosts?.changes ?? NEVER, ([, { before, after }]) => {
       if (before?.podCIDRs.join() !== after?.podCIDRs.join()) this.podRanges = undefined;
@@ -141,12 +143,29 @@ export class AddressBook implements AddressFacts {
     return (this.caches.launchers.reader(namespace)?.by('vmiUID', uid) ?? []).concat(this.deleted.get(uid) ?? []);
   }
 
+  private wake({ namespace, name }: VmName): void {
+    this.subjects.get(namespace)?.next([name]);
+  }
+
+  /** Where networks overlap, hundreds of VMs claim one address. Each is looked at once for a whole list of changes. */
+  private contest(addresses: readonly string[]): void {
+    const { contested } = this;
+    if (contested.size === 0) {
+      queueMicrotask(() => {
+        const claims = [...contested].flatMap((address) => this.claims.on(address));
+        contested.clear();
+        for (const claim of claims) if (!isVouched(claim, claim.address, this)) this.wake(claim);
+      });
+    }
+    for (const address of addresses) contested.add(address);
+  }
+
   private countHosts(before: readonly string[] = [], after: readonly string[] = []): void {
     const count = (address: string, by: 1 | -1): void => {
       const old = this.hostAddresses.get(address) ?? 0;
       if (old + by > 0) this.hostAddresses.set(address, old + by);
       else this.hostAddresses.delete(address);
-      if (old === 0 || old + by === 0) this.claims.wake([address]);
+      if (old === 0 || old + by === 0) for (const claim of this.claims.on(address)) this.wake(claim);
     };
     for (const address of after) count(address, 1);
     for (const address of before) count(address, -1);

@@ -29,6 +29,12 @@ function podsWord(pods: readonly LauncherPod[], { host }: Vmi, address: string):
   return having.length > 0 ? 'ended' : 'no';
 }
 
+/** Whether the VM's own launcher Pod has this address, so that no other VM's claim on it matters. */
+export function isVouched(vm: VmName, address: string, facts: AddressFacts): boolean {
+  const vmi = facts.vmi(vm);
+  return vmi !== undefined && podsWord(facts.launchersOf(vm.namespace, vmi), vmi, address) === 'yes';
+}
+
 const isBy = (claim: Claim, vm: VmName): boolean => claim.name === vm.name && claim.namespace === vm.namespace;
 
 /** Other VMs' claims on this network, less those that their own Pods contradict. */
@@ -56,8 +62,8 @@ export function isTaken(vm: VmName, address: string, facts: AddressFacts): boole
   const vmi = facts.vmi(vm);
   const isOffPodNetwork = (claim: Claim): boolean => isBy(claim, vm) && claim.network !== POD_NETWORK;
   const hasPodNetwork = !vmi || vmi.onPodNetwork || vmi.networks.each.some(({ pod }) => pod);
+  if (isVouched(vm, address, facts)) return false;
   if (!hasPodNetwork || facts.claimsOn(address).some(isOffPodNetwork)) return false;
-  if (vmi && podsWord(facts.launchersOf(vm.namespace, vmi), vmi, address) === 'yes') return false;
   return rivals(vm, POD_NETWORK, address, facts).some(({ vouched }) => vouched || !isUp(vmi));
 }
 

@@ -32,9 +32,9 @@ export class AddressClaims {
   private readonly byVm = new Map<string, readonly Claim[]>();
   /** For each VM that is down and still has claims, the way to cancel their end. */
   private readonly lapses = new Map<string, () => void>();
-  private readonly subject = new Subject<VmName>();
-  /** VMs that claim an address about which something else has changed. */
-  readonly changes: Observable<VmName> = this.subject.asObservable();
+  private readonly subject = new Subject<string>();
+  /** Addresses on which a claim has been made or has ended. */
+  readonly changes: Observable<string> = this.subject.asObservable();
   private turn = 0;
 
   constructor(private readonly clock: Clock) {}
@@ -92,11 +92,6 @@ export class AddressClaims {
     this.set(vm, []);
   }
 
-  /** Announces whoever claims these addresses. */
-  wake(addresses: Iterable<string>): void {
-    for (const address of addresses) for (const claim of this.on(address)) this.subject.next(claim);
-  }
-
   private cancelLapse(key: string): void {
     this.lapses.get(key)?.();
     this.lapses.delete(key);
@@ -112,7 +107,7 @@ export class AddressClaims {
       if (rest.length > 0) this.byAddress.set(claim.address, rest);
       else this.byAddress.delete(claim.address);
     }
-    this.wake([...gone, ...added].map(({ address }) => address));
     for (const claim of added) this.byAddress.set(claim.address, [...this.on(claim.address), claim]);
+    for (const { address } of [...gone, ...added]) this.subject.next(address);
   }
 }

@@ -246,4 +246,26 @@ describe("in a fleet, a guest's word for another namespace's address", () => {
     end.abort();
     expect(counts).to.eql([1, 1, 0, 1, 0]);
   });
+
+  it('wakes none whose own Pod has that address, and any other once for a whole list of changes', async () => {
+    const { clock, log, signal, end } = testContext();
+    const api = new FakeApi(clock);
+    const caches = infraCaches({ api, needs: { instances: true }, clock, log });
+    const boot = (namespace: string, hasPod = true) => {
+      const { metadata, ...vmi } = aVmi({ name: namespace });
+      const stored = api.put(VMIS, { ...vmi, metadata: { ...metadata, namespace } });
+      if (hasPod) api.put('pods', aLauncher(stored, { podIP: '10.1.0.1' }));
+    };
+    boot('vouched');
+    boot('unvouched', false);
+    caches.addresses.start(signal);
+    for (const cache of [...caches.needed, ...caches.optional]) cache.start(signal);
+    await clock.tick();
+    const woken = [];
+    for (const name of ['vouched', 'unvouched']) caches.addresses.changesIn(name).subscribe((each) => woken.push(each));
+    for (let n = 0; n < 10; n++) boot(`other-${n}`);
+    await clock.tick();
+    end.abort();
+    expect(woken).to.eql([['unvouched']]);
+  });
 });
