@@ -20,6 +20,8 @@ const SUSPICIOUS = 10_000;
 
 export interface SecretCredentialsOptions {
   read: (signal: AbortSignal) => Promise<SecretRead>;
+  /** Takes the place of the first `read`. */
+  firstRead?: (signal: AbortSignal) => Promise<SecretRead>;
   clock: Clock;
   log: Log;
 }
@@ -82,10 +84,10 @@ export class SecretCredentials implements EndpointSource {
 
   /** Resolves with whether the Secret was good. */
   private async refresh(signal: AbortSignal): Promise<boolean> {
-    const { read, clock, log } = this.options;
+    const { read, firstRead = read, clock, log } = this.options;
     let result: SecretRead;
     try {
-      result = await read(signal);
+      result = await (this.readAt === -Infinity ? firstRead : read)(signal);
     } catch (error) {
       if (error instanceof Away)
         inBackground(

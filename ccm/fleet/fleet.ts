@@ -46,7 +46,7 @@ const TIME_TO_LEAVE = 10_000;
 /** Events expire, after an hour by default. */
 const REPEAT_INTERVAL = 1_800_000;
 /** Hundreds of handshakes and lists at once would miss their deadlines together, and renew their Leases in step. */
-const STARTS = { slots: Infinity, each: 1, rate: { qps: 100, burst: 1 } };
+const STARTS = { slots: 16, each: 1, rate: { qps: 100, burst: 1 } };
 /** Stands in for a tenant where only its profile matters. */
 export const ANY_TENANT = { name: 'any', namespace: 'any' };
 

@@ -111,11 +111,9 @@ export class Member {
 
   /** A bug outside a session, as in following the Secret, is this tenant's alone too. */
   private async keepServing(profile: Profile): Promise<void> {
-    const { starts, clock } = this.shared;
+    const { clock } = this.shared;
     const { signal } = this.running;
     const key = keyOf(this.cluster);
-    // One that is stopped while it waits gives up its place, so a label that flips takes no turns from others.
-    await starts.run(key, signal, () => Promise.resolve()).catch(() => undefined);
     const log = tenantLog(this.shared.log, key, clock);
     for (let failures = 1; !signal.aborted; failures++) {
       const attempt = childOf(signal);
@@ -134,7 +132,10 @@ export class Member {
     const { clock } = shared;
     const running = (): boolean => !signal.aborted;
     const client = new Client({ api: shared.infraShare.for(keyOf(cluster)), clock, urgent: true });
-    const credentials = new SecretCredentials({ read: secretReader(client, cluster, profile), clock, log });
+    const read = secretReader(client, cluster, profile);
+    // One that is stopped while it waits gives up its place, so a label that flips takes no turns from others.
+    const firstRead: typeof read = (until) => shared.starts.run(keyOf(cluster), until, () => read(until));
+    const credentials = new SecretCredentials({ read, firstRead, clock, log });
     inBackground(signal, credentials.follow(signal));
     await this.untilServable(credentials, signal);
     subscribeUntil(signal, credentials.changes, () => {

@@ -124,6 +124,7 @@ function boundedTenant(shared: Shared, options: SessionOptions, stop: (why: Brea
     onWarning: (subject, { reason, message }) =>
       events.mention({ reason, message: `In the tenant, ${subject.kind ?? ''} ${keyOf(subject)}: ${message}` }),
     budget,
+    yieldToStarts: () => shared.starts.run(key, signal, () => Promise.resolve()).catch(() => undefined),
     meter,
     clock,
     log,

@@ -31,6 +31,8 @@ export interface TenantContext {
   ) => Source<T, I>;
   /** In a process that serves many tenants. */
   budget?: MemoryBudget;
+  /** There, it resolves once the tenants that were waiting to start have done so. */
+  yieldToStarts?: () => Promise<void>;
   use: <T>(cache: SharedCache<T>) => T;
   clock: Clock;
   log: Log;

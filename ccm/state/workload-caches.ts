@@ -1,4 +1,4 @@
-import { first, Subject } from 'rxjs';
+import { concatMap, first, Subject } from 'rxjs';
 import { FOLLOW, type Permission } from '../../informers/api/access.ts';
 import { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { identify, type Change, type RawObject, type Stored } from '../../informers/cache/store.ts';
@@ -81,9 +81,10 @@ export class WorkloadCaches {
   constructor(private readonly context: TenantContext) {
     this.nodes = context.use(tenantNodes);
     this.pace = new Pace(context.clock);
-    // Waiting Nodes come first.
+    // Waiting Nodes come first, those of other tenants too.
     const filled = this.nodes.cache.freshnesses.pipe(first(({ state }) => state !== 'unknown'));
-    subscribeUntil(context.signal, filled, () => this.fill());
+    const { signal, yieldToStarts = () => Promise.resolve() } = context;
+    subscribeUntil(signal, filled.pipe(concatMap(yieldToStarts)), () => this.fill());
   }
 
   /** Whether a first list is under way, so that it is too early to judge. */
@@ -111,7 +112,7 @@ export class WorkloadCaches {
 
   /** Why these are not known as they are now. */
   faults(kinds: readonly (keyof Caches)[] = ['pods', 'volumes']): string[] {
-    const { caches, overflow = 'the Nodes have not been read' } = this;
+    const { caches, overflow = 'the Pods and volumes have not been read yet' } = this;
     if (!caches) return [overflow];
     return kinds.flatMap((kind) => {
       const { freshness, resource } = caches[kind];

@@ -21,6 +21,7 @@ import { dryEffects, realEffects, type Effects } from '../runtime/effects.ts';
 import { Election, LEADER, type Terms } from '../runtime/election.ts';
 import type { RecorderOptions } from '../runtime/events.ts';
 import { newIdentity } from '../runtime/lease.ts';
+import type { TenantContext } from '../state/context.ts';
 import { tenantNodes } from '../state/nodes.ts';
 import type { ServedCluster } from '../state/served-cluster.ts';
 import { tenantTies } from '../state/ties.ts';
@@ -48,6 +49,7 @@ export interface TenantOptions {
   infraApi?: Api;
   /** For its caches. */
   budget?: MemoryBudget;
+  yieldToStarts?: TenantContext['yieldToStarts'];
   /** Hears of each Warning that is recorded in the tenant. */
   onWarning?: RecorderOptions['onWarning'];
   /** Where its health goes, if that is kept beyond its own life. */
@@ -110,7 +112,7 @@ export class Tenant {
     };
     this.cloud = infra.cloudFor({ settings, namespace, clients, log, signal });
     this.sharedCaches = new SharedCaches(
-      { settings, cloud: this.cloud, api, budget, clock, log, signal },
+      { settings, cloud: this.cloud, api, budget, yieldToStarts: options.yieldToStarts, clock, log, signal },
       needsOf(settings).sharedCaches,
     );
   }

@@ -1,4 +1,4 @@
-import { map, NEVER, type Observable } from 'rxjs';
+import { filter, map, NEVER, type Observable } from 'rxjs';
 import { isFresh, wakeUps, type Changed } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
@@ -13,6 +13,7 @@ import { ZONE, zoneOf } from '../../scheduling/topology.ts';
 import { tenantNodes } from '../../state/nodes.ts';
 import { tenantStranding } from '../../state/stranding.ts';
 import { tenantTies } from '../../state/ties.ts';
+import { tenantWorkloads } from '../../state/workload-caches.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
 import { failureDomainOf } from './confinement.ts';
@@ -47,13 +48,15 @@ export class PlacementController implements Controller {
       ...this.away,
       ...vms.vmis.by('host', name).map((vmi) => vmi.name),
     ];
+    const workloads = use(tenantWorkloads);
+    const loaded = workloads.trustChanges.pipe(filter(() => !workloads.loading));
     const others = mergeLasting(use(tenantStranding).changes, use(tenantNodes).cache.changes, vms.migrations.changes);
     this.wakeUps = mergeLasting(
       vms.changes,
       wakeUps(vms.launchers, ({ vmiName, migrationUID }) => (migrationUID && vms.vmis.get(vmiName) ? [vmiName] : [])),
       vms.hosts ? wakeUps(vms.hosts, onHost) : NEVER,
       others.pipe(map(() => [...this.away])),
-      terms.pipe(map(() => 'all' as const)),
+      mergeLasting(terms, loaded).pipe(map(() => 'all' as const)),
     );
   }
 
@@ -85,6 +88,8 @@ export class PlacementController implements Controller {
       return this.giveUp(vm, active, target, ctx);
     }
     const term = context.terms.value;
+    // A fleet's first start has thousands of zones to record, which can wait until every tenant's Nodes are served.
+    if (!vm.placement && context.use(tenantWorkloads).loading) return AWAITING_FRESH_CACHES;
     return term ? this.keepHome(vm, active, { ...ctx, signal: term }) : done();
   }
 

@@ -21,6 +21,7 @@ async function setUp() {
   const server = new FakeApi(clock);
   server.intercept = ({ path }) => {
     if (path.includes('/slow/events')) return sleep(clock, 60_000, signal);
+    if (/slow-\d+\/secrets/.test(path)) return sleep(clock, 5000, signal);
     return /cluster.x-k8s.io(\/v1)?$/.test(path) ? CLUSTER_API : undefined;
   };
   const asV1 = <T extends { path: string }>(request: T) => ({ ...request, path: request.path.replace('beta2', '') });
@@ -79,6 +80,15 @@ describe('a fleet', () => {
     expect(sent('/secrets/')).to.equal(10);
     await clock.tick(100);
     expect(sent('/secrets/')).to.equal(20);
+  });
+
+  it('lets no more tenants start while sixteen still wait for their Secrets', async () => {
+    const { clock, label, sent } = await setUp();
+    for (let n = 0; n < 20; n++) label(`slow-${n}`, 'default');
+    await clock.tick(1000);
+    expect(sent('/secrets/')).to.equal(16);
+    await clock.tick(5000);
+    expect(sent('/secrets/')).to.be.at.least(20);
   });
 
   it('gives a label that flips no more than one turn to start ahead of another tenant', async () => {

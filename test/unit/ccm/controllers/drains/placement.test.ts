@@ -41,6 +41,20 @@ describe('placement', () => {
   const migration = (name: string, spec = {}) =>
     t.infra.put(MIGRATIONS, { metadata: { name }, spec: { vmiName: 'db', ...spec } });
 
+  it("reads no Pods and records no zone until a fleet's other tenants have started", async () => {
+    let resolve;
+    const promise = new Promise((done) => (resolve = done));
+    t.abort();
+    t = steeredTenant(['a1'], {}, { yieldToStarts: () => promise });
+    t.vm('db', 'a1');
+    const state = () => [t.tenant.calls.some(({ path }) => path.includes('/pods')), t.record('db', 'placement')];
+    await start();
+    expect(state()).to.eql([false, null]);
+    resolve();
+    await t.clock.tick(100);
+    expect(state()).to.eql([true, { zone: 'a' }]);
+  });
+
   it('adds nothing twice, and leaves the Pod that it was given as it was', async () => {
     tie();
     await start();

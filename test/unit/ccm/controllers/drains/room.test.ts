@@ -42,6 +42,13 @@ describe("the room in a tied VM's zone", () => {
     });
   }
 
+  it('is not said to be lacking at the first request, if a host is open', async () => {
+    t.vm('db', 'a1', { evictionStrategy: 'LiveMigrate' });
+    crowd();
+    await start();
+    expect(await t.evict('db')).to.include('waiting for a migration, which needs room in zone a');
+  });
+
   it('keeps a tied VM whose Node is drained, if the room goes just before the next request', async () => {
     t.vm('db', 'a1');
     const neighbourIs = crowd();
