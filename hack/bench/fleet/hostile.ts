@@ -8,6 +8,7 @@ import { Hosts, ZONE } from '../../lab/hosts.ts';
 import type { Lab } from '../../lab/lab.ts';
 import { pod } from '../../lab/pods.ts';
 import { installReports } from '../../lab/reports.ts';
+import { Simulator } from '../../lab/simulator.ts';
 import { inParallel } from '../../lab/wait.ts';
 import { JOIN_PAUSE } from '../sampling.ts';
 import type { Report } from '../scenario.ts';
@@ -78,6 +79,9 @@ export async function measureHostile(lab: Lab, report: Report): Promise<void> {
   for (const [index, { name, prepare, stir }] of TROUBLES.entries()) {
     await prepare(hostile.api);
     const cluster = { namespace: PLACE.namespace, name: `hostile-${index}` };
+    // A Cluster with no VM is left alone.
+    const sim = new Simulator(infra, hostile.api, cluster.namespace, cluster.name);
+    await sim.boot(cluster.name, { host: PLACE.host, instant: true });
     await enrol(infra, { ...cluster, kubeconfig: hostile.kubeconfig() });
     const end = performance.now() + WATCHED_FOR;
     const joins: number[] = [];
@@ -92,6 +96,7 @@ export async function measureHostile(lab: Lab, report: Report): Promise<void> {
         await Promise.all([stir(hostile.api, count), sleep(333)]);
     };
     await Promise.all([joining(), stirring()]);
+    await fleet.waitForLog(new RegExp(`"TenantServed".*/${cluster.name}"`));
     report(`the slowest join beside ${name}`, 'ms', Math.max(...joins));
     report(`resident memory beside ${name}`, 'MiB', fleet.process.memory().resident);
     await infra.clusters(cluster.namespace).delete(cluster.name);
