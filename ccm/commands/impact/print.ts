@@ -45,7 +45,9 @@ function hostBlocks({ name, zone, vms, harms }: HostImpact, all: readonly HostIm
   if (vms.length === 0) return [[`${where} runs none of this tenant's Nodes.`]];
   const landing = ({ zones, staysInZone }: VmImpact): string =>
     zones
-      .map((each) => (staysInZone && each === zone ? `${each ?? ''} (preferred)` : (each ?? '(no zone)')))
+      .map((each) =>
+        staysInZone && each === zone && zones.length > 1 ? `${each ?? ''} (preferred)` : (each ?? '(no zone)'),
+      )
       .join(', ');
   const rows = vms.map((vm) => [vm.name, vm.node, fateOf(vm), landing(vm)]);
   return [

@@ -82,6 +82,14 @@ describe('impact', () => {
       });
     }
 
+    it('does not call the only zone that a VM can land in a preference', async () => {
+      database();
+      t.worker('w1', 'a1', prefers('a'));
+      for (const host of ['b1', 'c1']) t.host(host, {}, { unschedulable: true });
+      const { vm, text } = await ask();
+      expect([vm.zones, vm.staysInZone, text.includes('preferred')]).to.eql([['a'], true, false]);
+    });
+
     it('is unlikely for a VM that prefers its zone', async () => {
       database();
       t.worker('w1', 'a1', prefers('a'));
