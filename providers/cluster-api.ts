@@ -7,6 +7,8 @@ import { fields, someText, text } from './untrusted.ts';
 
 export const CLUSTER_API = 'cluster.x-k8s.io';
 export const DEPLOYMENT_LABEL = `${CLUSTER_API}/deployment-name`;
+/** CAPK puts it on a VM, and so on its launcher Pods. */
+export const CAPK_MACHINE_LABEL = `capk.${CLUSTER_API}/kubevirt-machine-name`;
 export const MACHINES = { group: CLUSTER_API, version: '', plural: 'machines' };
 export const MACHINE_DEPLOYMENTS = { ...MACHINES, plural: 'machinedeployments' };
 

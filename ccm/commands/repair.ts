@@ -21,6 +21,7 @@ import { within } from './deadline.ts';
 import { counted, inBlocks, table, type CommandOutput } from './output.ts';
 import type { Progress } from './progress.ts';
 import { untilJudged } from './stranded.ts';
+
 const POLL_INTERVAL = 500;
 /** As for the controller's own: a target with no room holds one of KubeVirt's few migration slots. */
 const NO_ROOM_AFTER = 20_000;

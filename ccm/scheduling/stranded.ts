@@ -37,6 +37,11 @@ export interface StrandedVolume {
   hasHome: boolean;
 }
 
+export type StrandedWork = StrandedPod | StrandedVolume;
+
+export const nameOfStranded = (found: StrandedWork): string =>
+  'pod' in found ? `Pod ${keyOf(found.pod)}` : `claim ${keyOf(found.volume.claim)}`;
+
 export interface Stranded {
   pods: StrandedPod[];
   volumes: StrandedVolume[];

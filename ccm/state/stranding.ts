@@ -14,8 +14,7 @@ import {
   unjudged,
   type Snapshot,
   type Stranded,
-  type StrandedPod,
-  type StrandedVolume,
+  type StrandedWork,
 } from '../scheduling/stranded.ts';
 import { ZONE } from '../scheduling/topology.ts';
 import { isPinned } from '../scheduling/volume.ts';
@@ -44,7 +43,7 @@ const placeOf = (node: TenantNode | undefined): unknown =>
 export class Stranding {
   /** The keys of findings that have changed. It also fires, perhaps with none, whenever a round of judging ends. */
   readonly changes = new Subject<Changed>();
-  readonly findings = new Map<string, StrandedPod | StrandedVolume>();
+  readonly findings = new Map<string, StrandedWork>();
   /** Which caches had been filled when everything was last judged. */
   private surveyedWith?: string;
   private readonly unjudged = new Map<string, string>();
@@ -123,7 +122,7 @@ export class Stranding {
   needsZone(node: string, zone: string): 'yes' | 'no' | 'pending' | 'blind' {
     const there = { name: node, labels: Object.fromEntries(ZONE.map((key) => [key, zone])) };
     const asks = (each: Requirement): boolean => Object.hasOwn(there.labels, each.key) && holds(each, there);
-    const concerns = (found: StrandedPod | StrandedVolume): boolean =>
+    const concerns = (found: StrandedWork): boolean =>
       'pod' in found
         ? !found.node || found.node.name === node
         : !found.hasHome || found.users.some(({ pod }) => pod.node === node);

@@ -2,7 +2,7 @@ import { concatMap, first, Subject } from 'rxjs';
 import { FOLLOW, type Permission } from '../../informers/api/access.ts';
 import { MemoryBudget } from '../../informers/cache/memory-budget.ts';
 import { identify, type Change, type RawObject, type Stored } from '../../informers/cache/store.ts';
-import { isFilled, type CacheStatus, type View } from '../../informers/cache/view.ts';
+import { isFilled, isLoading, type CacheStatus, type View } from '../../informers/cache/view.ts';
 import { childOf, sleep } from '../../informers/clock.ts';
 import { inBackground } from '../../informers/crashes.ts';
 import { mergeLasting } from '../../informers/merge.ts';
@@ -62,7 +62,6 @@ const trimNamespace = (raw: RawObject): Stored & Labelled => ({
   ...identify(raw),
   labels: labelsIn(raw.metadata?.labels),
 });
-const isLoading = ({ freshness }: CacheStatus): boolean => freshness.state === 'unknown' && !freshness.cause;
 
 /**
  * The tenant's Pods, volumes and budgets, on every replica. Nothing waits for them: if they may not be read, or do not

@@ -33,6 +33,8 @@ export interface Source<T, I extends string = never> extends View<T, I> {
 export type Changed = readonly string[] | 'all';
 
 export const isFresh = ({ freshness }: CacheStatus): boolean => freshness.state === 'fresh';
+/** Its first list is under way, and has not failed yet. */
+export const isLoading = ({ freshness }: CacheStatus): boolean => freshness.state === 'unknown' && !freshness.cause;
 export const isFilled = ({ freshness }: CacheStatus): boolean => freshness.state !== 'unknown';
 
 /**

@@ -13,6 +13,7 @@ import { found, type Chore, type Found, type Subject } from '../../commands/clea
 import { untilWritten } from '../../commands/cleanup/retry.ts';
 import type { CommandContext } from '../../commands/context.ts';
 import { within } from '../../commands/deadline.ts';
+
 /** The records of placement and of host drains on this cluster's VMs, and the migrations that those made. */
 export async function findRecords(context: CommandContext): Promise<Found> {
   const { tenant, clock } = context;

@@ -1,10 +1,9 @@
-import { keyOf } from '../../../informers/cache/store.ts';
 import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import { isOver } from '../../../providers/kubevirt/migration.ts';
 import { Effort } from '../../scheduling/effort.ts';
 import { groupBy } from '../../scheduling/groups.ts';
-import { strandedPod, strandedVolume, type StrandedPod, type StrandedVolume } from '../../scheduling/stranded.ts';
+import { nameOfStranded, strandedPod, strandedVolume, type StrandedWork } from '../../scheduling/stranded.ts';
 import { zoneOf } from '../../scheduling/topology.ts';
 import { inOrder, listed } from '../../scheduling/wording.ts';
 import { placeOn } from '../../state/moving.ts';
@@ -25,11 +24,7 @@ export interface Repair {
   obstacle: string | null;
 }
 
-type Finding = StrandedPod | StrandedVolume;
-
-const nameOf = (found: Finding): string =>
-  'pod' in found ? `Pod ${keyOf(found.pod)}` : `claim ${keyOf(found.volume.claim)}`;
-const nodesOf = (found: Finding): (string | undefined)[] =>
+const nodesOf = (found: StrandedWork): (string | undefined)[] =>
   'pod' in found ? [found.node?.name] : found.users.map(({ node }) => node.name);
 const homeOf = ({ placement, vm }: ClusterVm): string | undefined => placement?.zone ?? vm?.keptZone?.recorded;
 
@@ -82,7 +77,7 @@ export function planRepairs(vms: ClusterVms, ties: Ties, stranding: Stranding): 
       vm: vm.name,
       from,
       to: zone,
-      why: listed(cured.map(nameOf)) || 'its failure domain',
+      why: listed(cured.map(nameOfStranded)) || 'its failure domain',
       obstacle,
     });
     if (!obstacle) [left, layout] = [left.filter((found) => !cured.includes(found)), after.layout];

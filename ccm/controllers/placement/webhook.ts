@@ -1,6 +1,6 @@
 import type { V1LabelSelector, V1Pod } from '@kubernetes/client-node';
 import { isFilled } from '../../../informers/cache/view.ts';
-import { DEPLOYMENT_LABEL } from '../../../providers/cluster-api.ts';
+import { CAPK_MACHINE_LABEL, DEPLOYMENT_LABEL } from '../../../providers/cluster-api.ts';
 import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import { DOMAIN, LAUNCHER_LABELS, MIGRATION_UID_LABEL, PLACED } from '../../../providers/kubevirt/launcher-pod.ts';
@@ -16,7 +16,6 @@ import type { ServedCluster } from '../../state/served-cluster.ts';
 import { confinementsOf, failureDomainOf, termsOf } from './confinement.ts';
 import { inZone, placedPod, type PodPlacement } from './pod.ts';
 
-const MACHINE_NAME = 'capk.cluster.x-k8s.io/kubevirt-machine-name';
 /** Cozystack's and HyperShift's. */
 const POOL_LABELS = [DEPLOYMENT_LABEL, 'hypershift.openshift.io/nodepool-name'];
 /** While the tenant's Nodes are not known, an older VM may well have one. */
@@ -30,11 +29,11 @@ function poolOf(name: string, labels: Labels, vms: ClusterVms): V1LabelSelector 
   });
   if (POOL_LABELS.some((key) => key in labels)) return { matchLabels: same(...POOL_LABELS) };
   const pool = vms.machineOf(name)?.pool;
-  if (pool === undefined || !(MACHINE_NAME in labels)) return { matchLabels: same(ROLE_LABEL) };
+  if (pool === undefined || !(CAPK_MACHINE_LABEL in labels)) return { matchLabels: same(ROLE_LABEL) };
   const values = vms.machines.by('pool', pool).map(({ infrastructure }) => infrastructure);
   return {
     matchLabels: same(),
-    matchExpressions: [{ key: MACHINE_NAME, operator: 'In', values: values.filter(isLabelValue) }],
+    matchExpressions: [{ key: CAPK_MACHINE_LABEL, operator: 'In', values: values.filter(isLabelValue) }],
   };
 }
 

@@ -4,6 +4,7 @@ import { onAbort, type Clock } from '../../../informers/clock.ts';
 import { contained } from '../../../informers/crashes.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import type { NodeIdentity } from '../../../providers/instances.ts';
+import { AUTOSCALER_DELETION_TAINT } from '../../state/node-policy.ts';
 import type { Nodes } from '../../state/nodes.ts';
 import { EXCLUDE_FROM_LOAD_BALANCERS, hasTaint, type TenantNode } from '../../state/tenant-node.ts';
 
@@ -14,11 +15,9 @@ const STILLNESS = 2000;
 export const isExcluded = ({ labels }: NodeIdentity): boolean =>
   !/^(0|f|F|false|False|FALSE)$/.test(labels[EXCLUDE_FROM_LOAD_BALANCERS] ?? 'false');
 
-/** The cluster autoscaler's mark on a Node that it is about to remove. */
-const TO_BE_DELETED = 'ToBeDeletedByClusterAutoscaler';
-
 /** Kubernetes' other reasons to drop a Node from a load balancer. They concern traffic that any Node could take. */
-export const isUnfit = (node: TenantNode): boolean => node.deleting || !node.ready || hasTaint(node, TO_BE_DELETED);
+export const isUnfit = (node: TenantNode): boolean =>
+  node.deleting || !node.ready || hasTaint(node, AUTOSCALER_DELETION_TAINT);
 
 /**
  * The tenant's Nodes as endpoints see them. One Node can be behind every load balancer, so a label that flaps would

@@ -3,7 +3,7 @@ import type { Machine, Machines } from '../../../providers/kubevirt/machines.ts'
 import { isLabelKey, isLabelValue } from '../../../providers/names.ts';
 import { groupBy } from '../../scheduling/groups.ts';
 import { holds, type Requirement } from '../../scheduling/selector.ts';
-import type { StrandedPod, StrandedVolume } from '../../scheduling/stranded.ts';
+import { nameOfStranded, type StrandedWork } from '../../scheduling/stranded.ts';
 import { HOST_NAME_LABEL, REGION, ZONE } from '../../scheduling/topology.ts';
 import { listed, needsInWords } from '../../scheduling/wording.ts';
 import { needed, type TenantContext } from '../../state/context.ts';
@@ -14,8 +14,6 @@ import { STARTING, trustedFor } from '../health/contact.ts';
 import type { HealthSource, Problem } from '../health/health.ts';
 import { machineOf } from '../health/workers.ts';
 
-type Finding = StrandedPod | StrandedVolume;
-
 /** A tenant chooses how many different needs its Pods have. */
 const MOST_GROUPS = 20;
 /** The host's label behind a Node's, where the two differ. */
@@ -25,9 +23,7 @@ const ON_HOST = new Map<string, string>([
   [HOST_NAME_LABEL, 'kubernetes.io/hostname'],
 ]);
 
-const nodeOf = (found: Finding): string | undefined => ('pod' in found ? found.node : found.users[0]?.node)?.name;
-const nameOf = (found: Finding): string =>
-  'pod' in found ? `Pod ${keyOf(found.pod)}` : `claim ${keyOf(found.volume.claim)}`;
+const nodeOf = (found: StrandedWork): string | undefined => ('pod' in found ? found.node : found.users[0]?.node)?.name;
 const onHost = (each: Requirement): Requirement => ({ ...each, key: ON_HOST.get(each.key) ?? each.key });
 
 /** The flags that aim a migration, if the needs can be put as a selector. */
@@ -62,7 +58,7 @@ export function strandingHealth({ use, cloud, clock }: TenantContext): HealthSou
     return (left ?? all.find(({ node, machine }) => machine?.worker && isFree(node.name)))?.machine;
   }
 
-  function problemOf(subject: string, alike: Finding[]): Problem[] {
+  function problemOf(subject: string, alike: StrandedWork[]): Problem[] {
     const [first] = alike;
     if (!first) return [];
     const [where, needs, words] = [nodeOf(first), first.unmet.map(onHost), needsInWords(first.unmet)];
@@ -74,7 +70,7 @@ export function strandingHealth({ use, cloud, clock }: TenantContext): HealthSou
     const fix = alike.every(({ hasHome }) => hasHome)
       ? `Delete the Pods, since another Node fits; or ${move}`
       : `No Node fits, so ${move}`;
-    const message = `${listed(alike.map(nameOf).sort())}: stranded${where ? ` on ${where}` : ''}, for lack of ${words}`;
+    const message = `${listed(alike.map(nameOfStranded).sort())}: stranded${where ? ` on ${where}` : ''}, for lack of ${words}`;
     return [{ health: 'Degraded', reason: 'WorkloadsStranded', subject, message, fix }];
   }
 

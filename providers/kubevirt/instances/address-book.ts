@@ -3,7 +3,7 @@ import type { V1Node } from '@kubernetes/client-node';
 import { distinctUntilChanged, map, merge, NEVER, Observable, skip, Subject } from 'rxjs';
 import type { Informer } from '../../../informers/cache/informer.ts';
 import type { RawObject } from '../../../informers/cache/store.ts';
-import { isFresh, type CacheStatus, type Changed, type View } from '../../../informers/cache/view.ts';
+import { isFresh, isLoading, type CacheStatus, type Changed, type View } from '../../../informers/cache/view.ts';
 import type { Clock } from '../../../informers/clock.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import { familyOf } from '../../address.ts';
@@ -21,7 +21,6 @@ interface Caches {
   hosts?: Informer<V1Node, StoredHost>;
 }
 
-const isAwaited = ({ freshness }: CacheStatus): boolean => freshness.state === 'unknown' && !freshness.cause;
 const typeOf = (address: string): 'ipv4' | 'ipv6' => (familyOf(address) === 'IPv4' ? 'ipv4' : 'ipv6');
 
 /** Who has which address, across all of a process's tenants. It follows the infra caches, and asks for nothing itself. */
@@ -108,7 +107,7 @@ export class AddressBook implements AddressFacts {
   }
 
   pending(): boolean {
-    return this.witnesses.some(isAwaited);
+    return this.witnesses.some(isLoading);
   }
 
   isHostAddress(address: string): boolean {

@@ -1,5 +1,5 @@
 import { Subject, type Observable } from 'rxjs';
-import type { Change } from '../../../informers/cache/store.ts';
+import { keyOf, type Change } from '../../../informers/cache/store.ts';
 import { onAbort, type Clock } from '../../../informers/clock.ts';
 import { familyOf } from '../../address.ts';
 import { POD_NETWORK } from './networks.ts';
@@ -23,7 +23,6 @@ export const RESTART_GRACE = 600_000;
 /** On one network. A guest's further addresses are checked like any other, and keep nobody else from having them. */
 const MOST_CLAIMS = 32;
 
-const keyOf = ({ namespace, name }: VmName): string => `${namespace}/${name}`;
 export const isUp = (vmi: Vmi | undefined): boolean => vmi?.power === 'running' || vmi?.power === 'unknown';
 
 /** Which VM has said that it has which address, in every namespace that the process watches. */

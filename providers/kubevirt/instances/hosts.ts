@@ -1,7 +1,7 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { map, type Observable } from 'rxjs';
 import { identify, type Stored } from '../../../informers/cache/store.ts';
-import { isFresh, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
+import { isFresh, isLoading, wakeUps, type Changed, type View } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import { subscribeUntil } from '../../../informers/until.ts';
 import { isCIDR, usableAddresses } from '../../address.ts';
@@ -61,8 +61,7 @@ export class Hosts {
     // A server that refuses everything for a while refuses single reads too; what the watch last showed then stands.
     const host = this.cache.get(name);
     if (host) return { state: 'known', host, stale: !isFresh(this.cache) };
-    const { freshness } = this.cache;
-    if (freshness.state === 'unknown' && !freshness.cause) return { state: 'pending' };
-    return { state: 'unreadable', gone: freshness.state === 'fresh' };
+    if (isLoading(this.cache)) return { state: 'pending' };
+    return { state: 'unreadable', gone: isFresh(this.cache) };
   }
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RawObject } from '../../../informers/cache/store.ts';
+import { CAPK_MACHINE_LABEL } from '../../cluster-api.ts';
 import { pickKeys } from '../../names.ts';
 import type { NextPod, PlacedMachine } from '../../placement.ts';
 import type { Labels } from '../../terms.ts';
@@ -7,7 +8,6 @@ import { fields, labelsIn, list, text, type Fields } from '../../untrusted.ts';
 import { alwaysRuns } from '../instances/vmi.ts';
 import { LAUNCHER_LABELS, MIGRATION_UID_LABEL, PLACED } from '../launcher-pod.ts';
 
-const CAPK_MACHINE = 'capk.cluster.x-k8s.io/kubevirt-machine-name';
 const CPU_VENDOR = 'cpu-vendor.node.kubevirt.io/';
 const HOST_MODEL = 'host-model-cpu.node.kubevirt.io/';
 const HOST_FEATURE = 'host-model-required-features.node.kubevirt.io/';
@@ -24,7 +24,7 @@ const isDerived = (key: string): boolean =>
 function evictionOf(vmi: RawObject, vm: RawObject | undefined, migratable: boolean): PlacedMachine['eviction'] {
   const strategy = specOf(vmi).evictionStrategy;
   if (strategy === 'External')
-    return [vm, vmi].some((each) => each?.metadata?.labels?.[CAPK_MACHINE]) ? 'external' : 'unattended';
+    return [vm, vmi].some((each) => each?.metadata?.labels?.[CAPK_MACHINE_LABEL]) ? 'external' : 'unattended';
   return strategy === 'LiveMigrate' || (strategy === 'LiveMigrateIfPossible' && migratable) ? 'migrate' : 'stop';
 }
 
