@@ -31,7 +31,10 @@ export interface Served {
   readonly caches: readonly CacheStatus[];
   /** Its one infra namespace, if it has only one. */
   readonly namespace?: string;
-  find(namespace: string, cluster: string): { settings: TenantSettings; tenant?: Tenant } | undefined;
+  find(
+    namespace: string,
+    cluster: string,
+  ): { settings: TenantSettings; tenant?: Tenant; connecting?: boolean } | undefined;
   /** Runs until the signal that it was made with aborts, and its Leases are released. */
   serve(): Promise<void>;
 }
@@ -73,7 +76,7 @@ async function serveWebhooks(
   const clusterOf = (namespace: string, clusterName: string): ServedCluster | undefined => {
     const found = served.find(namespace, clusterName);
     const vms = found && new ClusterVms({ caches, namespace, clusterName, client });
-    return vms && { settings: found.settings, vms, time: () => api.serverTime(), tenant: found.tenant?.forWebhooks };
+    return vms && { ...found, vms, time: () => api.serverTime(), tenant: found.tenant?.forWebhooks };
   };
   const webhooks = webhooksFor({
     served: clusterOf,

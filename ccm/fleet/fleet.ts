@@ -11,6 +11,7 @@ import type { FleetSettings } from '../config/fleet-settings.ts';
 import type { TenantSettings } from '../config/settings.ts';
 import { runController } from '../runtime/controller.ts';
 import { dryEffects, realEffects } from '../runtime/effects.ts';
+import { LONGEST_START } from '../state/workload-caches.ts';
 import type { SetGauge } from '../telemetry/meter.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Environment } from '../tenant/connect.ts';
@@ -124,11 +125,16 @@ export class Fleet {
   }
 
   /** An enrolled Cluster, whether or not its tenant can be reached. */
-  find(namespace: string, name: string): { settings: TenantSettings; tenant?: Tenant } | undefined {
+  find(
+    namespace: string,
+    name: string,
+  ): { settings: TenantSettings; tenant?: Tenant; connecting: boolean } | undefined {
     const member = this.members.get(keyOf({ namespace, name }));
     if (member?.enrolment.state !== 'Enrolled') return undefined;
-    const { tenant, enrolment, cluster } = member;
-    return { settings: tenant?.settings ?? this.shared.settings.forTenant(enrolment.profile, cluster), tenant };
+    const { tenant, enrolment, cluster, state, since } = member;
+    const { settings, clock } = this.shared;
+    const connecting = state === 'Starting' && clock.now() - since < LONGEST_START;
+    return { settings: tenant?.settings ?? settings.forTenant(enrolment.profile, cluster), tenant, connecting };
   }
 
   private async leave(): Promise<void> {

@@ -9,6 +9,8 @@ export interface ServedCluster {
   vms: ClusterVms;
   /** By the infra cluster's clock. */
   time(): number;
+  /** This replica has only just begun to serve it, and has yet to try to connect. */
+  connecting?: boolean;
   /** Absent while this replica is not connected to it. */
   tenant?: {
     ties?: Ties;

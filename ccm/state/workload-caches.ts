@@ -49,6 +49,8 @@ const MOST_BYTES = 192 << 20;
 const RETRY_AFTER_OVERFLOW = 600_000;
 /** A page of whole Pods is held while it is parsed, and the heap keeps the size that it once needed. */
 const PAGE_SIZE = 100;
+/** Twice what a fleet of 500 tenants takes to read them all. */
+export const LONGEST_START = 120_000;
 
 interface Caches {
   pods: View<Pod, PodIndex>;
@@ -75,11 +77,13 @@ export class WorkloadCaches {
   readonly pace: Pace;
   caches?: Caches;
   private readonly nodes: Nodes;
+  private readonly startedAt: number;
   private overflow?: string;
 
   constructor(private readonly context: TenantContext) {
     this.nodes = context.use(tenantNodes);
     this.pace = new Pace(context.clock);
+    this.startedAt = context.clock.now();
     // Waiting Nodes come first, those of other tenants too.
     const filled = this.nodes.cache.freshnesses.pipe(first(({ state }) => state !== 'unknown'));
     const { signal, yieldToStarts = () => Promise.resolve() } = context;
@@ -90,6 +94,13 @@ export class WorkloadCaches {
   get loading(): boolean {
     const { caches } = this;
     return caches ? [caches.pods, caches.volumes, caches.budgets, caches.namespaces].some(isLoading) : !this.overflow;
+  }
+
+  /** Whether this replica knows little only because it is new. That says nothing of the tenant. */
+  get starting(): boolean {
+    const { cache } = this.nodes;
+    const isRecent = this.context.clock.now() - this.startedAt < LONGEST_START;
+    return isRecent && this.loading && (isLoading(cache) || isFilled(cache));
   }
 
   /** Without the controller's config, as in a command, the Nodes' records say what it copies from hosts. */

@@ -71,7 +71,8 @@ export class HostDrainController implements Controller {
         : this.hasArrived(migration);
       if (isOver(migration) || !isWanted) await attempt(vms.removeMigration(migration, ctx.signal));
     }
-    for (const { name } of term && vms.fresh ? this.live : [])
+    // The last leader knew more than one that is still starting.
+    for (const { name } of term && vms.fresh && !this.ties?.workloads.starting ? this.live : [])
       await attempt(this.advance(name, { ...ctx, signal: term ?? ctx.signal }));
     const failure = failures.find((error) => !hasCode(error, 404, 409));
     return failure ? { kind: 'failed', error: failure } : done(this.concerns() ? RECHECK : undefined);

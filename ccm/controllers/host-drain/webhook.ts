@@ -50,7 +50,8 @@ function followed(hold: Hold, plan: Wait, cluster: ServedCluster): Hold {
   const now = cluster.time();
   const unanswered = !FUTILE.includes(hold.reason) && now - (hold.futileSince ?? now) > LEADER_ANSWERS_IN;
   const leaderless = cluster.tenant?.leader !== 'ours' || unanswered;
-  if (!leaderless || hold.reason === 'Ready') return hold;
+  const starting = cluster.connecting === true || cluster.tenant?.ties?.workloads.starting === true;
+  if (!leaderless || starting || hold.reason === 'Ready') return hold;
   return waitingHold(hold, { ...(plan.reason === 'TenantUnreadable' ? plan : NO_LEADER), turn: hold.turn }, now);
 }
 

@@ -42,7 +42,7 @@ async function setUp() {
   const label = (name: string, profile?: string) =>
     server.put('clusters', { metadata: { name, namespace: name, labels: profile && { [PROFILE_LABEL]: profile } } });
   const sent = (part: string) => server.calls.filter(({ path }) => path.includes(part)).length;
-  return { clock, server, label, sent };
+  return { clock, server, fleet, label, sent };
 }
 
 describe('a fleet', () => {
@@ -89,6 +89,15 @@ describe('a fleet', () => {
     expect(sent('/secrets/')).to.equal(16);
     await clock.tick(5000);
     expect(sent('/secrets/')).to.be.at.least(20);
+  });
+
+  it('tells the webhooks that it is connecting to a tenant only until its Secret has been read', async () => {
+    const { clock, fleet, label } = await setUp();
+    label('slow-1', 'default');
+    await clock.tick(1000);
+    expect(fleet.find('slow-1', 'slow-1')).to.include({ connecting: true });
+    await clock.tick(5000);
+    expect(fleet.find('slow-1', 'slow-1')).to.include({ connecting: false });
   });
 
   it('gives a label that flips no more than one turn to start ahead of another tenant', async () => {
