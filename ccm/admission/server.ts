@@ -31,6 +31,8 @@ const REQUEST_LIMIT = 10_000;
 
 export interface AdmissionOptions extends RotationOptions {
   webhooks: Webhooks;
+  /** From then on no connection is kept: an API server would use it to the last, and never repeats a call that is cut. */
+  stopping?: AbortSignal;
 }
 
 const peerOf = ({ remoteAddress = '', remotePort = 0 }: Socket): string => `${remoteAddress} ${remotePort}`;
@@ -56,7 +58,7 @@ function boundStrangers(server: https.Server, clock: Clock): (socket: Socket) =>
 
 /** Serves `/TOKEN/pods` and `/TOKEN/evictions`, and resolves with the port. */
 export async function serveAdmission(port: AdmissionPort, options: AdmissionOptions): Promise<number> {
-  const { webhooks, meter, clock, log, signal } = options;
+  const { webhooks, stopping, meter, clock, log, signal } = options;
   const server = https.createServer({
     requestTimeout: REQUEST_LIMIT,
     headersTimeout: REQUEST_LIMIT,
@@ -100,8 +102,10 @@ export async function serveAdmission(port: AdmissionPort, options: AdmissionOpti
     return { code: 500, text: 'internal error' };
   };
   server.on('request', (request: IncomingMessage, response: ServerResponse) => {
-    const send = ({ code, text, type = 'text/plain; charset=utf-8' }: Answer): unknown =>
-      response.writeHead(code, { 'content-type': type, ...(code !== 200 && { connection: 'close' }) }).end(text);
+    const send = ({ code, text, type = 'text/plain; charset=utf-8' }: Answer): void => {
+      const isLast = code !== 200 || stopping?.aborted === true;
+      response.writeHead(code, { 'content-type': type, ...(isLast && { connection: 'close' }) }).end(text);
+    };
     inBackground(signal, answer(request).catch(failed).then(send));
   });
   return listen(server, port, signal);

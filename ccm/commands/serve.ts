@@ -125,7 +125,7 @@ export async function serve(program: Program, environment: ProcessEnvironment, s
       health,
       connect: (name, source) => connect(name, source, options),
     });
-    if (admission) await serveWebhooks(admission, served, health, options);
+    if (admission) await serveWebhooks(admission, served, health, { ...options, stopping: stop });
 
     metrics.onScrape(signal, (set) => measureApi(set, infra.api, ofInfra, clock.wall()));
     subscribeUntil(signal, onceReady(caches, health), () => log.info('Caches synced', { namespace: served.namespace }));

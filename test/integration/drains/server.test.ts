@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { request } from 'node:https';
+import { Agent, request } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect } from 'chai';
@@ -72,6 +72,23 @@ describe('the admission server', () => {
     writeFileSync(`${admission.folder}/token`, `${next}\n`);
     await until(async () => (await send(`/${next}/evictions`, eviction('x'))).startsWith('200'), { interval: 200 });
     expect(ccm.process.stderr).not.to.include(token).and.not.include(next);
+  });
+
+  it('answers on after SIGTERM, and keeps no connection that its end could cut in mid-request', async () => {
+    const admission = new Admission(world.lab);
+    const ccm = await world.start({ ...WITH_WEBHOOKS, args: admission.args });
+    const agent = new Agent({ keepAlive: true, ca: world.lab.infra.ca });
+    world.defer(() => agent.destroy());
+    const url = `https://127.0.0.1:${await ccm.port('admission')}/${admission.token}/evictions`;
+    const send = async () => {
+      const [response] = await once(request(url, { method: 'POST', agent }).end(eviction('x')), 'response');
+      await text(response);
+      return [response.statusCode, response.headers.connection];
+    };
+    expect(await send()).to.eql([200, 'keep-alive']);
+    ccm.signal('SIGTERM');
+    await ccm.waitForLog('Stopping');
+    expect(await send()).to.eql([200, 'close']);
   });
 
   it('does not start without its files, and says which', async () => {
