@@ -1,6 +1,5 @@
 import { keyOf } from '../../../informers/cache/store.ts';
 import { isFresh } from '../../../informers/cache/view.ts';
-import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
@@ -9,13 +8,13 @@ import type { Labels } from '../../../providers/terms.ts';
 import { allowsEviction } from '../../scheduling/disruption-budget.ts';
 import { CannotTell, Effort } from '../../scheduling/effort.ts';
 import { endlessDrain } from '../../scheduling/endless-drain.ts';
-import { ZONE, zoneOf } from '../../scheduling/topology.ts';
+import { ZONE } from '../../scheduling/topology.ts';
 import { listed } from '../../scheduling/wording.ts';
 import type { ServedCluster } from '../../state/served-cluster.ts';
 import type { TenantNode } from '../../state/tenant-node.ts';
 import type { Ties } from '../../state/ties.ts';
 import { mustLeave } from '../maintenance/pods.ts';
-import { confinementsOf, selectorOf, type Confinement } from '../placement/confinement.ts';
+import { confinementsOf, inItsZone, selectorOf, type Confinement } from '../placement/confinement.ts';
 import { candidatesFor, isOpen } from '../placement/hosts.ts';
 import { fateOf, isDown, type Held, type Wait } from './hold.ts';
 
@@ -39,13 +38,6 @@ const unreadable = (cause: string): Wait => ({
   detail: `the tenant, which cannot be read (${cause})`,
   futile: true,
 });
-
-/** With its tie unknown, it is kept in its zone for as long as a wait that cannot succeed lasts. */
-function inItsZone(vm: ClusterVm, vms: ClusterVms): Confinement {
-  const zone = zoneOf(vms.hostOf(vm) ?? { labels: {} });
-  const hosts = vmHosts(vms.hosts?.values() ?? [], vm.vmi?.host).filter((host) => zoneOf(host) === zone);
-  return { keys: [ZONE[0]], hosts, why: 'it may be tied' };
-}
 
 /** The open hosts that it could go to and that are not known to be full, or the wait for one. */
 function roomFor(vmi: Vmi, confinement: Confinement, vms: ClusterVms): { open: StoredHost[]; wait: Wait } {

@@ -51,6 +51,13 @@ export function confinementsOf(vm: ClusterVm, { settings, vms }: Cluster, ties: 
 
 const NOT_CONNECTED = new CannotTell('this replica is not connected to it');
 
+/** With its tie unknown, a held VM is kept in its zone for as long as a wait that cannot succeed lasts. */
+export function inItsZone(vm: ClusterVm, vms: ClusterVms): Confinement {
+  const zone = zoneOf(vms.hostOf(vm) ?? { labels: {} });
+  const hosts = vmHosts(vms.hosts?.values() ?? [], vm.vmi?.host).filter((host) => zoneOf(host) === zone);
+  return { keys: [ZONE[0]], hosts, why: 'it may be tied' };
+}
+
 /** Node selector terms, of which one holds on just the hosts that are like these. */
 export function termsOf({ keys, hosts }: Confinement): V1NodeSelectorRequirement[][] {
   const termOf = ({ labels }: StoredHost): V1NodeSelectorRequirement[] =>

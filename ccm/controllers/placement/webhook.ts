@@ -13,7 +13,7 @@ import { readNodeRule } from '../../scheduling/pod.ts';
 import type { Requirement } from '../../scheduling/selector.ts';
 import { ZONE, zoneOf } from '../../scheduling/topology.ts';
 import type { ServedCluster } from '../../state/served-cluster.ts';
-import { confinementsOf, failureDomainOf, termsOf } from './confinement.ts';
+import { confinementsOf, failureDomainOf, inItsZone, termsOf } from './confinement.ts';
 import { inZone, placedPod, type PodPlacement } from './pod.ts';
 
 /** Cozystack's and HyperShift's. */
@@ -83,11 +83,21 @@ function isLetGo({ vmi, hold, placement }: ClusterVm, cluster: ServedCluster): b
   );
 }
 
+/** Whether its eviction still waits, so that some replica has found it tied, or could not tell. */
+const isWaiting = ({ vmi, hold }: ClusterVm): boolean =>
+  hold !== undefined &&
+  hold.vmi === vmi?.uid &&
+  hold.host === vmi.host &&
+  hold.releasedAt === undefined &&
+  hold.reason !== 'Ready';
+
 function forMigration(pod: V1Pod, name: string, cluster: ServedCluster): PodPlacement {
   const vm = cluster.vms.get(name);
   if (!vm?.vmi) return { kind: 'free' };
   const preferred = preferring(zoneFor(vm, cluster));
-  const { all } = isLetGo(vm, cluster) ? {} : confinementsOf(vm, cluster, cluster.tenant?.ties);
+  if (isLetGo(vm, cluster)) return preferred;
+  const known = confinementsOf(vm, cluster, cluster.tenant?.ties);
+  const all = known.all ?? (known.unknown !== undefined && isWaiting(vm) ? inItsZone(vm, cluster.vms) : undefined);
   if (!all) return preferred;
   // If its own rules, or the migration's, allow none of those hosts, it has been aimed elsewhere. KubeVirt's own
   // requirements are left out of that, since a host that is being repaired may fail them for now.

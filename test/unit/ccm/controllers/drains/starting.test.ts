@@ -1,5 +1,7 @@
 import { expect } from 'chai';
 import { reviewEviction } from '../../../../../ccm/controllers/host-drain/webhook.ts';
+import { allows } from '../../../../../ccm/scheduling/node-rule.ts';
+import { readNodeRule } from '../../../../../ccm/scheduling/pod.ts';
 import { refuse } from '../../../support/builders.ts';
 import { uses } from '../zones/builders.ts';
 import { MINUTE, steeredTenant } from './builders.ts';
@@ -37,6 +39,18 @@ describe("a hold, on a replica that has yet to read the tenant's Pods", () => {
     const { settings, cloud } = t.served;
     const cluster = { settings, vms: cloud.vms, time: () => t.clock.wall(), connecting: true };
     expect(await reviewEviction({ ...t, vm: 'db', dryRun: true }, cluster)).to.include('waiting for room in zone a');
+  });
+
+  it("confines the target of the VM's migration to its zone, for as long as it waits", async () => {
+    await takeOver('LiveMigrate');
+    await start();
+    const target = () => t.webhooks.pods(t.launcher('db', { 'kubevirt.io/migrationJobUID': 'm' }), 'ns');
+    const hostsFor = ({ spec }) => t.served.cloud.vms.hosts.values().filter((host) => allows(readNodeRule(spec), host));
+    expect(hostsFor(target()).map(({ name }) => name)).to.eql(['a1', 'a2']);
+    const annotations = { 'ccm.kubevirt.io/hold': JSON.stringify({ ...t.record('db', 'hold'), reason: 'Ready' }) };
+    t.infra.edit('virtualmachines', 'db', { metadata: { annotations } });
+    await t.clock.tick(10);
+    expect(hostsFor(target())).to.have.length(3);
   });
 
   it('ends after seven minutes if they are never read', async () => {
