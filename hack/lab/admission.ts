@@ -48,6 +48,11 @@ export class Admission {
     this.replicas.push({ controller, port: await controller.port('admission') });
   }
 
+  /** As when its Pod is deleted: it gets no new connection, and keeps those that it has. */
+  remove(controller: Controller): void {
+    this.replicas = this.replicas.filter((each) => each.controller !== controller);
+  }
+
   /** Resolves once the API server consults them. Add a replica first. */
   async start(): Promise<this> {
     const { api, ca } = this.lab.infra;
