@@ -1,6 +1,6 @@
 {{/*
-Takes root; config, the text whose change rolls the Pods; args; token, whether the account's is mounted; and volumes,
-each with a mountPath.
+Takes root; config, the text whose change rolls the Pods; args; token, whether the account's is mounted; volumes,
+each with a mountPath; and perhaps minReadySeconds.
 */}}
 {{- define "kubevirt-ccm.deployment" }}
 {{- with .root }}
@@ -16,6 +16,9 @@ metadata:
   {{- include "kubevirt-ccm.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- with $.minReadySeconds }}
+  minReadySeconds: {{ . }}
+  {{- end }}
   strategy:
     rollingUpdate:
       maxSurge: 1

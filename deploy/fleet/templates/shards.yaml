@@ -12,8 +12,9 @@
 {{- $root := dict "Shard" $name "Values" $values "Release" $.Release "Chart" $.Chart "Capabilities" $.Capabilities }}
 {{- $args := list "fleet" "--fleet-config=/etc/fleet/fleet-config" (printf ":%v" $values.metricsPort | print "--metrics-bind-address=") }}
 {{- with $shard.clusterSelector }}{{ $args = append $args (print "--cluster-selector=" .) }}{{ end }}
+{{- /* Readiness waits for no tenant, and 500 take up to a minute to read. An old replica serves them meanwhile. */}}
 ---
-{{- include "kubevirt-ccm.deployment" (dict "root" $root "config" $config "args" $args "token" true "volumes" (list $volume)) }}
+{{- include "kubevirt-ccm.deployment" (dict "root" $root "config" $config "args" $args "token" true "volumes" (list $volume) "minReadySeconds" 60) }}
 {{- with include "kubevirt-ccm.disruptionBudget" $root }}
 ---
 {{- . }}

@@ -411,6 +411,7 @@ metadata:
     app.kubernetes.io/managed-by: Helm
 spec:
   replicas: 2
+  minReadySeconds: 60
   strategy:
     rollingUpdate:
       maxSurge: 1
