@@ -48,6 +48,10 @@ export function fateOf({ evictionStrategy, migratable }: Vmi, external: HostDrai
 export const isStillThere = ({ vmi, hold }: Held): boolean =>
   vmi?.uid === hold.vmi && vmi.host === hold.host && vmi.power !== 'stopped' && !vmi.deleting;
 
+/** A Node that was drained stays so while its tenant is away. A control-plane VM's peers may not stay up. */
+export const staysDrained = ({ reason, turn }: Hold, { controlPlane }: Vmi): boolean =>
+  reason === 'Ready' && turn === true && !controlPlane;
+
 export const deadlineOf = ({ until, futileSince = Infinity }: Hold): number =>
   Math.min(until, futileSince + FIVE_MINUTES);
 

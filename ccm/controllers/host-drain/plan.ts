@@ -16,7 +16,7 @@ import type { Ties } from '../../state/ties.ts';
 import { mustLeave } from '../maintenance/pods.ts';
 import { confinementsOf, inItsZone, selectorOf, type Confinement } from '../placement/confinement.ts';
 import { candidatesFor, isOpen } from '../placement/hosts.ts';
-import { fateOf, isDown, type Held, type Wait } from './hold.ts';
+import { fateOf, isDown, staysDrained, type Held, type Wait } from './hold.ts';
 
 /** What one replica knows of a tenant whose VM is evicted. */
 export interface Situation {
@@ -123,7 +123,11 @@ export function planHold(vm: ClusterVm, vmi: Vmi, situation: Situation): HoldPla
     return confinement && blind(toMigrate(vm, vmi, confinement, cluster.vms));
   }
   if (!ties || !node || nodes?.freshness.state !== 'fresh') {
-    return unreadable((nodes?.freshness.state !== 'fresh' && nodes?.freshness.cause) || 'it is not connected');
+    // Its Node stays as it is meanwhile, and so its turn must too.
+    const turn = vm.hold?.turn;
+    if (vm.hold && staysDrained(vm.hold, vmi)) return { ...READY, turn };
+    const cause = nodes?.freshness.state !== 'fresh' && nodes?.freshness.cause;
+    return { ...unreadable(cause || 'it is not connected'), turn };
   }
   const confinement = tie ?? (unknown === undefined ? undefined : inItsZone(vm, cluster.vms));
   const room = confinement && roomFor(vmi, confinement, cluster.vms);

@@ -6,7 +6,7 @@ import { isSameRecord, LEAVE_ANNOTATION, type Hold } from '../../../providers/ku
 import type { Recorder } from '../../runtime/recorder.ts';
 import type { ServedCluster } from '../../state/served-cluster.ts';
 import { isCordoned } from '../placement/hosts.ts';
-import { deadlineOf, fateOf, FUTILE, isStillThere, overdueTurn, waitingHold, type Wait } from './hold.ts';
+import { deadlineOf, fateOf, FUTILE, isStillThere, overdueTurn, staysDrained, waitingHold, type Wait } from './hold.ts';
 import { liveHolds } from './holds.ts';
 import { overdueInWords, refusalFor, TO_THE_TENANT, waitInWords } from './notices.ts';
 import { planHold } from './plan.ts';
@@ -55,9 +55,11 @@ function followed(hold: Hold, plan: Wait, cluster: ServedCluster): Hold {
   return waitingHold(hold, { ...(plan.reason === 'TenantUnreadable' ? plan : NO_LEADER), turn: hold.turn }, now);
 }
 
-/** The leader found it ready, and it is so no longer. A Node that was drained stays so while its tenant is away. */
-const isOutdated = ({ reason, turn }: Hold, plan: Wait): boolean =>
-  reason === 'Ready' && plan.reason !== 'Ready' && !(turn && plan.reason === 'TenantUnreadable');
+/** The leader found it ready, and it is so no longer. */
+const isOutdated = (hold: Hold, vmi: Vmi, plan: Wait): boolean =>
+  hold.reason === 'Ready' &&
+  plan.reason !== 'Ready' &&
+  !(staysDrained(hold, vmi) && plan.reason === 'TenantUnreadable');
 
 /** What the eviction of a VM's running launcher Pod gets. */
 function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
@@ -75,7 +77,7 @@ function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
   // It gets no turn, and counts as futile, until the leader has taken it up.
   const first = { ...plan, futile: true, turn: known?.turn };
   const current =
-    known && !isOutdated(known, plan) ? known : waitingHold(known ?? newHold(vm, host, vmi, cluster), first, now);
+    known && !isOutdated(known, vmi, plan) ? known : waitingHold(known ?? newHold(vm, host, vmi, cluster), first, now);
   const hold = followed(asked(current), plan, cluster);
   const released = { ...hold, releasedAt: now };
   const stops = fateOf(vmi, config.external) === 'stops';
