@@ -7,6 +7,7 @@ import { fields, someText, text } from './untrusted.ts';
 
 export const CLUSTER_API = 'cluster.x-k8s.io';
 export const DEPLOYMENT_LABEL = `${CLUSTER_API}/deployment-name`;
+const CONTROL_PLANE_LABEL = `${CLUSTER_API}/control-plane`;
 /** CAPK puts it on a VM, and so on its launcher Pods. */
 export const CAPK_MACHINE_LABEL = `capk.${CLUSTER_API}/kubevirt-machine-name`;
 export const MACHINES = { group: CLUSTER_API, version: '', plural: 'machines' };
@@ -61,6 +62,8 @@ export interface CapiMachine extends Stored {
   /** Its MachineDeployment. */
   pool?: string;
   failureDomain?: string;
+  controlPlane: boolean;
+  deleting: boolean;
 }
 
 export function trimMachine(raw: RawObject & { spec?: unknown }): CapiMachine {
@@ -71,5 +74,7 @@ export function trimMachine(raw: RawObject & { spec?: unknown }): CapiMachine {
     infrastructure: text(fields(infrastructureRef).name),
     pool: raw.metadata?.labels?.[DEPLOYMENT_LABEL],
     failureDomain: someText(failureDomain),
+    controlPlane: raw.metadata?.labels?.[CONTROL_PLANE_LABEL] !== undefined,
+    deleting: Boolean(raw.metadata?.deletionTimestamp),
   };
 }

@@ -1,5 +1,6 @@
 import { keyOf } from '../../../informers/cache/store.ts';
 import { isFresh } from '../../../informers/cache/view.ts';
+import type { CapiMachine } from '../../../providers/cluster-api.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
@@ -61,17 +62,22 @@ function toMigrate(vm: ClusterVm, vmi: Vmi, confinement: Confinement, vms: Clust
   return { ...wait, migrate: active ? undefined : { open, selector: selectorOf(confinement) } };
 }
 
-/** Another control-plane VM that should run, and does not. */
+/** Another control-plane VM that should run and does not, is being deleted, or has yet to be made for its Machine. */
 function controlPlaneDown(vm: ClusterVm, { cluster, holds }: Situation, ties: Ties): string | undefined {
   const isUp = (other: ClusterVm): boolean =>
     other.vmi?.power === 'running' &&
     !other.vmi.deleting &&
     !other.vmi.unready &&
+    !other.vm?.deleting &&
     // One that has no Node has not joined yet. One whose Node has opted out still counts.
     (ties.nodeOf(other) ?? ties.nodes.cache.get(other.name))?.ready === true &&
     !holds.some((held) => held.name === other.name && isDown(held, cluster.settings.config.hostDrain));
   const peers = cluster.vms.all().filter((other) => other.name !== vm.name && (other.vmi ?? other.vm)?.controlPlane);
-  return peers.find((other) => !isUp(other))?.name;
+  const down = peers.find((other) => !isUp(other));
+  if (down || !cluster.vms.machineOf(vm.name)) return down?.name;
+  const isMissing = ({ controlPlane, infrastructure, deleting }: CapiMachine): boolean =>
+    controlPlane && infrastructure !== vm.name && (deleting || !cluster.vms.get(infrastructure));
+  return cluster.vms.machines.values().find(isMissing)?.infrastructure;
 }
 
 /** What keeps the Node from being empty, by the Pod and its budget where that can be told. */
