@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { map, type Observable } from 'rxjs';
 import { hasCode } from '../../../informers/api/errors.ts';
-import { isFresh, type Changed } from '../../../informers/cache/view.ts';
+import { isFresh, wakeUps, type Changed } from '../../../informers/cache/view.ts';
 import { mergeLasting } from '../../../informers/merge.ts';
 import type { ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
+import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
 import { isOver, type Migration } from '../../../providers/kubevirt/migration.ts';
 import { isSameRecord, type Hold } from '../../../providers/kubevirt/vm-records.ts';
 import type { Controller, ReconcileContext } from '../../runtime/controller.ts';
@@ -11,13 +12,16 @@ import { done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
 import { tenantNodes } from '../../state/nodes.ts';
 import { tenantTies, type Ties } from '../../state/ties.ts';
 import type { ControllerContext } from '../descriptor.ts';
-import { Tries } from '../placement/tries.ts';
+import { hasUsedLeave } from '../placement/confinement.ts';
+import { DELETE_AFTER, Tries } from '../placement/tries.ts';
 import { isStillThere, protects, waitingHold, type Held } from './hold.ts';
 import { endFor, tenantHolds, type Holds } from './holds.ts';
 import { planHold, READY } from './plan.ts';
 
 /** One key for all of a tenant's holds, so that turns are given one after another. */
 const HOLDS = 'holds';
+/** Before the name of a VMI whose annotation is to be removed. Placement does that too, but may be off. */
+const LEAVE = 'leave/';
 /** Pods, budgets and hosts are not followed one by one: while there is a hold, they are looked at this often. */
 const RECHECK = 1000;
 /** A tenant can change what is awaited at will, so new words alone are recorded no more often than this. */
@@ -44,24 +48,28 @@ export class HostDrainController implements Controller {
       use(tenantNodes).cache.changes,
       terms,
     );
-    this.wakeUps = changes.pipe(map(() => [HOLDS]));
+    this.wakeUps = mergeLasting(
+      changes.pipe(map(() => [HOLDS])),
+      wakeUps<Vmi>(this.vms.vmis, (vmi) => this.leaveKeys(vmi)),
+    );
   }
 
   keys(): string[] {
-    return [HOLDS];
+    return [HOLDS, ...this.vms.vmis.values().flatMap((vmi) => this.leaveKeys(vmi))];
   }
 
-  concerns(): boolean {
-    return this.holds.all.length > 0 || this.migrations.length > 0;
+  concerns(key: string): boolean {
+    return key !== HOLDS || this.holds.all.length > 0 || this.migrations.length > 0;
   }
 
-  async reconcile(_: string, ctx: ReconcileContext): Promise<Outcome> {
+  async reconcile(key: string, ctx: ReconcileContext): Promise<Outcome> {
     const { vms, context } = this;
     const term = context.terms.value;
     const failures: unknown[] = [];
     // One VM that cannot be written holds up no other.
     const attempt = (work: Promise<void>): Promise<unknown> => work.catch((error: unknown) => failures.push(error));
     if (!isFresh(vms.vms) || !isFresh(vms.vmis)) return waitingFor('a cache is not fresh', RECHECK);
+    if (key !== HOLDS) return this.removeLeave(key.slice(LEAVE.length), ctx);
     for (const held of this.holds.all) if (!this.isLive(held)) await attempt(this.end(held, ctx));
     for (const migration of this.migrations) {
       const hold = vms.get(migration.vmiName)?.hold;
@@ -69,13 +77,14 @@ export class HostDrainController implements Controller {
       const isWanted = hold
         ? hold.releasedAt === undefined || vms.targetOf(migration)?.host
         : this.hasArrived(migration);
-      if (isOver(migration) || !isWanted) await attempt(vms.removeMigration(migration, ctx.signal));
+      if (isOver(migration) || !isWanted || this.foundNoRoom(migration))
+        await attempt(vms.removeMigration(migration, ctx.signal));
     }
     // The last leader knew more than one that is still starting.
     for (const { name } of term && vms.fresh && !this.ties?.workloads.starting ? this.live : [])
       await attempt(this.advance(name, { ...ctx, signal: term ?? ctx.signal }));
     const failure = failures.find((error) => !hasCode(error, 404, 409));
-    return failure ? { kind: 'failed', error: failure } : done(this.concerns() ? RECHECK : undefined);
+    return failure ? { kind: 'failed', error: failure } : done(this.concerns(HOLDS) ? RECHECK : undefined);
   }
 
   private get migrations(): Migration[] {
@@ -94,6 +103,21 @@ export class HostDrainController implements Controller {
 
   private hasArrived(migration: Migration): boolean {
     return this.vms.targetOf(migration)?.host === this.vms.vmis.get(migration.vmiName)?.host;
+  }
+
+  private foundNoRoom(migration: Migration): boolean {
+    const target = this.vms.targetOf(migration);
+    return target !== undefined && !target.host && this.context.cloud.time() - target.createdAt >= DELETE_AFTER;
+  }
+
+  private leaveKeys(vmi: Vmi): string[] {
+    return this.ties && hasUsedLeave(vmi) ? [LEAVE + vmi.name] : [];
+  }
+
+  private async removeLeave(name: string, ctx: ReconcileContext): Promise<Outcome> {
+    const vmi = this.vms.vmis.get(name);
+    if (vmi && hasUsedLeave(vmi)) await this.vms.removeLeave(vmi, ctx.signal);
+    return done();
   }
 
   private async end(held: Held, ctx: ReconcileContext): Promise<void> {

@@ -2,6 +2,7 @@ import type { V1NodeSelectorRequirement } from '@kubernetes/client-node';
 import { vmHosts } from '../../../providers/instances.ts';
 import type { ClusterVm, ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
+import type { Vmi } from '../../../providers/kubevirt/instances/vmi.ts';
 import { pickKeys, valueOf } from '../../../providers/names.ts';
 import type { Labels } from '../../../providers/terms.ts';
 import { CannotTell } from '../../scheduling/effort.ts';
@@ -33,6 +34,9 @@ export function failureDomainOf(name: string, vms: ClusterVms): string | undefin
   const domain = vms.machineOf(name)?.failureDomain;
   return domain && vms.hosts?.values().some((host) => zoneOf(host) === domain) ? domain : undefined;
 }
+
+/** Whether it has left the host that the annotation let it leave, which would count again once the VM is back there. */
+export const hasUsedLeave = ({ host, leave }: Vmi): boolean => Boolean(host) && leave !== undefined && leave !== host;
 
 export function confinementsOf(vm: ClusterVm, { settings, vms }: Cluster, ties: Ties | undefined): Confinements {
   const hosts = vmHosts(vms.hosts?.values() ?? [], vm.vmi?.host);

@@ -16,15 +16,14 @@ import { tenantTies } from '../../state/ties.ts';
 import { tenantWorkloads } from '../../state/workload-caches.ts';
 import type { SetGauge } from '../../telemetry/meter.ts';
 import type { ControllerContext } from '../descriptor.ts';
-import { failureDomainOf } from './confinement.ts';
+import { failureDomainOf, hasUsedLeave } from './confinement.ts';
 import { hostsAtHome, needOf, wasAimed, type ZoneNeed } from './home.ts';
 import { isOpen } from './hosts.ts';
-import { Tries } from './tries.ts';
+import { DELETE_AFTER, Tries } from './tries.ts';
 import { UNPLACED, unplacedPods } from './unplaced.ts';
 
 /** After this KubeVirt is asked to fail a target with no room, and if it does not, the migration is deleted. */
 const NO_ROOM_AFTER = 10_000;
-const DELETE_AFTER = 20_000;
 /** Longer than KubeVirt's pause between two evacuations. */
 const NO_ROOM_LASTS = 900_000;
 const RETURN_EVERY = 3_600_000;
@@ -77,8 +76,7 @@ export class PlacementController implements Controller {
       this.tries.forget(name);
       return done();
     }
-    // Or it would count again once the VM is back on that host.
-    if (vm.vmi?.host && vm.vmi.leave !== undefined && vm.vmi.leave !== vm.vmi.host) {
+    if (vm.vmi && hasUsedLeave(vm.vmi)) {
       await vms.removeLeave(vm.vmi, ctx.signal);
       return done();
     }

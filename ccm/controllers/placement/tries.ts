@@ -3,6 +3,9 @@ import type { ClusterVms } from '../../../providers/kubevirt/cluster-vms.ts';
 import type { StoredHost } from '../../../providers/kubevirt/instances/hosts.ts';
 import { isOpen } from './hosts.ts';
 
+/** How long a migration may keep a target that finds no room. */
+export const DELETE_AFTER = 20_000;
+
 const FIRST_PAUSE = 15_000;
 const LONGEST_PAUSE = 300_000;
 /** However many hosts open and close, and whatever the tenant does. */
