@@ -54,7 +54,8 @@ export class MaintenanceController implements Controller {
     const { stallsAt, stalled } = this.episodes.get(name) ?? {};
     if (stallsAt !== undefined && !stalled) return waitingFor('a migration', stallsAt - this.context.cloud.time());
     if (progress?.reason !== 'Drained') return this.drains.has(name) ? waitingFor('Pods', EVICTION_RETRY) : done();
-    return this.policy.deleteVMIAfterDrain ? this.restart(name, ctx) : done();
+    // A turn has a Node drained under any action.
+    return this.policy.action === 'drain' && this.policy.deleteVMIAfterDrain ? this.restart(name, ctx) : done();
   }
 
   /** Brings the Node's taint, cordon and condition up to date, and returns the condition if it was just established. */

@@ -35,3 +35,20 @@ describe('the Node of an External VM, which its platform would cordon for good',
     expect(state()).to.eql([false, undefined]);
   });
 });
+
+describe('deleteVMIAfterDrain, beside a turn', () => {
+  for (const [action, deleted] of Object.entries({ none: false, cordon: false, drain: true })) {
+    it(`${deleted ? 'deletes' : 'keeps'} the VMI that was let go, under maintenance.action ${action}`, async () => {
+      const t = steeredTenant(['a1', 'a2'], { maintenance: { action, deleteVMIAfterDrain: true } });
+      t.vm('w1', 'a1', { evictionStrategy: 'External' });
+      await t.start();
+      await t.clock.tick(100);
+      await t.cordon('a1');
+      expect(await t.drain(['w1'], MINUTE)).to.have.keys('w1');
+      t.infra.edit('virtualmachineinstances', 'w1', { status: { evacuationNodeName: 'a1' } });
+      await t.clock.tick(MINUTE);
+      t.abort();
+      expect(t.infra.get('virtualmachineinstances', 'w1') === undefined).to.equal(deleted);
+    });
+  }
+});
