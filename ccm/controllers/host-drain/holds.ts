@@ -11,6 +11,8 @@ import type { Ties } from '../../state/ties.ts';
 import { guestIsBack } from '../node/guest.ts';
 import { endOf, isHeld, isStillThere, type Held } from './hold.ts';
 
+const QUEUED = ['Turn', 'ControlPlaneDown', 'NoRoom'];
+
 /** When a hold ends if nothing happens, or 0 if it is over. */
 export function endFor(held: Held, vms: ClusterVms, ties: Ties | undefined): number {
   const { vmi, hold } = held;
@@ -62,6 +64,11 @@ export class Holds {
   get waiting(): Held[] {
     const waits = (held: Held): boolean => isStillThere(held) && held.hold.releasedAt === undefined;
     return this.all.filter((held) => waits(held) && endFor(held, this.vms, undefined) > this.time());
+  }
+
+  /** Whether its VM may wait for long before it has the turn. */
+  isQueued(node: string): boolean {
+    return this.waiting.some(({ hold }) => hold.node === node && !hold.turn && QUEUED.includes(hold.reason));
   }
 
   /** `draining`: its VM has the turn, and still runs. `down`: it has stopped, and is not back yet. */

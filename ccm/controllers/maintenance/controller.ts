@@ -89,7 +89,8 @@ export class MaintenanceController implements Controller {
     else this.episodes.delete(name);
     // A turn that is not known is not over.
     if (this.holds && !isFilled(this.context.cloud.vms.vms)) return undefined;
-    return node && lookup && planMaintenance(node, lookup, this.policy, { ...episode, turn: this.holds?.turnOf(name) });
+    const held = { turn: this.holds?.turnOf(name), queued: this.holds?.isQueued(name) };
+    return node && lookup && planMaintenance(node, lookup, this.policy, { ...episode, ...held });
   }
 
   private drainOf(name: string): Drain {

@@ -57,7 +57,7 @@ export function planMaintenance(
   const recorded = readList(node, MAINTENANCE_RECORD);
   const record = new Set<string>();
   const spec: Record<string, unknown> = {};
-  const chosen = episode.turn ? 'drain' : policy.action;
+  const chosen = episode.turn ? 'drain' : episode.queued ? 'report' : policy.action;
   const wants = (action: string, entry: string): boolean =>
     ACTIONS.indexOf(chosen) >= ACTIONS.indexOf(action) &&
     (trigger === 'unseen' || trigger === 'down' ? recorded.has(entry) : trigger !== 'healthy');

@@ -11,6 +11,8 @@ export interface Episode {
   boot?: Boot;
   /** A host drain has given its VM the turn, which has the Node drained whatever the policy. */
   turn?: 'draining' | 'down';
+  /** A host drain has its VM waiting, so it stays open for the Pods of the Node whose turn it is. */
+  queued?: boolean;
   /** The host was cordoned during the present eviction, so its uncordoning calls the drain off. */
   hostWasCordoned?: boolean;
   /** When a live migration that has not begun counts as stalled, by the infra cluster's clock. */

@@ -77,6 +77,16 @@ describe('kubectl drain, with the webhooks on', () => {
     expect([virt.hostOf('w1'), virt.hostOf('w2')], 'each restarts in its zone').to.eql(['a2', 'b2']);
   });
 
+  it('ends under maintenance.action cordon, though every Node of the tenant is on the host', async () => {
+    const config = { maintenance: { action: 'cordon' } };
+    const [scene] = await Promise.all([protectedTenant(world, { a1: 4, a2: 4 }, { config }), world.workloads()]);
+    await scene.workers({ w1: 'a1', w2: 'a1' });
+    await addBudgeted(world, 4, { maxUnavailable: 1 });
+    await (await world.drain('a1')).done();
+    await Promise.all(['w1', 'w2'].map((name) => scene.isOn(name, /a2/)));
+    await scene.nothingIsLeft();
+  });
+
   it('names the Pod and budget that it waits for, undoes all when called off, and obeys the annotation', async () => {
     const [scene] = await Promise.all([protectedTenant(world, { a1: 4, a2: 4 }), world.workloads()]);
     const { virt, workers, isOn, nothingIsLeft, recordOf } = scene;

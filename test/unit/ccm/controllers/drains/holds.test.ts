@@ -360,6 +360,21 @@ describe('the hold of an eviction', () => {
   });
 
   for (const action of ['none', 'report', 'taint', 'cordon', 'drain']) {
+    it(`keeps a Node that waits for its turn open for the other's Pods, under maintenance.action ${action}`, async () => {
+      setUp({ maintenance: { action } });
+      for (const name of ['w1', 'w2']) t.vm(name, 'a1');
+      await start('a1');
+      for (const name of ['w1', 'w2']) await t.evict(name);
+      await t.clock.tick(3000);
+      const isClosed = (name) => t.isCordoned(name) || t.tenant.get('nodes', name).spec.taints?.length > 0;
+      expect([t.record('w2', 'hold').reason, isClosed('w1'), isClosed('w2')]).to.eql(['Turn', true, false]);
+      await t.evict('w1');
+      await t.stop('w1');
+      await t.comeBack('w1', 'a2');
+      await t.clock.tick(3000);
+      expect([isClosed('w1'), isClosed('w2')]).to.eql([false, true]);
+    });
+
     it(`drains and opens the Node under maintenance.action ${action}`, async () => {
       setUp({ maintenance: { action } });
       t.vm('w1', 'a1');
