@@ -42,6 +42,8 @@ export interface LoadBalancer {
   tenantClass?: string;
   /** The identity of the tenant in which its Service was last seen. */
   tenantID?: string;
+  /** That of the Cluster for which a fleet last served it. */
+  clusterUID?: string;
   /** When it was closed as an orphan, by the infra cluster's clock. */
   orphanedAt?: number;
 }

@@ -145,6 +145,6 @@ export class ServiceController implements Controller {
       });
       this.reportedOrphans.add(name);
     }
-    return done(doubt === 'noNode' ? NODE_POLL : left || undefined);
+    return done(doubt === 'noNode' || doubt === 'earlierCluster' ? NODE_POLL : left || undefined);
   }
 }

@@ -5,10 +5,10 @@ import type { LoadBalancers } from '../../../providers/kubevirt/services/load-ba
 import type { LoadBalancer, LoadBalancerState } from '../../../providers/load-balancers.ts';
 import { SERVICES } from '../../../providers/service-api.ts';
 import { needed, type SharedCache, type TenantContext } from '../../state/context.ts';
-import { tenantNodes, type Nodes } from '../../state/nodes.ts';
+import { tenantNodes } from '../../state/nodes.ts';
 import { Endings } from './endings.ts';
 import { tooLargeNotice } from './limits.ts';
-import { proofOfOrphan, type DOUBTS } from './orphans.ts';
+import { proofOfOrphan, type Claimant, type DOUBTS } from './orphans.ts';
 import { claimsLoadBalancer, disownedNotice, isDisowned, trimService, type TenantService } from './tenant-service.ts';
 
 /** Every API server makes this Service, and a backup restores it, so its UID tells one cluster from another. */
@@ -22,15 +22,16 @@ export class Services {
   /** Ends with the tenant, and not with a term. */
   readonly lifetime: AbortSignal;
 
-  /** Absent where only Services are served. */
-  private readonly nodes?: Nodes;
+  /** It has no Nodes or machines where only Services are served. */
+  private readonly tenant: Pick<Claimant, 'clusterUID' | 'nodes' | 'machines'>;
 
   constructor({ budget, cloud, settings, signal, use, watch }: TenantContext) {
     const loadBalancers = needed(cloud.loadBalancers, 'readLoadBalancers');
     this.loadBalancers = loadBalancers;
     if (budget) loadBalancers.countIn(budget);
     this.lifetime = signal;
-    this.nodes = cloud.instances && use(tenantNodes);
+    const nodes = cloud.instances && use(tenantNodes);
+    this.tenant = { clusterUID: settings.clusterUID, nodes, machines: cloud.machines };
     this.cache = watch({
       resource: SERVICES,
       trim: (raw: V1Service) => trimService(raw, settings.config.loadBalancer.classes),
@@ -101,7 +102,7 @@ export class Services {
 
   /** Evidence that an orphan was this tenant's, or the reason to doubt it. */
   proofOf(orphan: LoadBalancer): Evidence | keyof typeof DOUBTS {
-    return proofOfOrphan(orphan, { id: this.tenantID, services: this.cache.fresh(), nodes: this.nodes });
+    return proofOfOrphan(orphan, { ...this.tenant, id: this.tenantID, services: this.cache.fresh() });
   }
 
   private isOrphan(name: string): boolean {

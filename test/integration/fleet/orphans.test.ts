@@ -56,4 +56,21 @@ describe("a fleet's orphans", () => {
     await eventually(async () => expect(await third.metric('kubevirt_ccm_fleet_orphaned_load_balancers')).to.equal(0));
     expect(await kept()).to.eql(before);
   });
+
+  it('are closed if their Cluster was made again for another tenant, once no VM of the first is left', async () => {
+    const { blue: old, green } = await fleetScene(world);
+    const next = tenantOf(world, green.server, 'blue');
+    const [first] = await Promise.all([runFleet(world), old.enrol(), old.joins('old')]);
+    const { name = '' } = (await old.balances('web')).metadata!;
+    const target = async () => (await world.infra.services(world.namespace).get(name)).spec!.ports![0].targetPort;
+    await first.stop();
+
+    await old.remove();
+    await next.enrol();
+    const [second] = await Promise.all([runFleet(world, { deployment: first.deployment }), next.joins('new')]);
+    await second.waitForLog('An infra Service has no tenant Service; leaving it');
+    expect(await target()).to.be.a('number');
+    await old.sim.delete('old');
+    await eventually(async () => expect(await target()).to.equal('no-route'));
+  });
 });
