@@ -18,6 +18,8 @@ export interface Problem {
   subject: string;
   /** The milliseconds for which it is still ordinary, and does not count. */
   dueIn?: number;
+  /** The milliseconds for which the infra cluster shows it to have lasted, so that a new replica counts on. */
+  lasted?: number;
 }
 
 /** Each is absent while it is not known. */
@@ -31,7 +33,7 @@ export interface Census {
 export interface TenantHealth extends Census {
   health: Health;
   /** Worst first. */
-  problems: Omit<Problem, 'subject' | 'dueIn'>[];
+  problems: Omit<Problem, 'subject' | 'dueIn' | 'lasted'>[];
 }
 
 /** What one feature knows of a tenant's health. It reads only caches, so every replica and command finds the same. */

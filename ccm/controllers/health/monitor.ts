@@ -91,7 +91,7 @@ export class HealthMonitor {
 
   private publish(problems: readonly Problem[], census: Census | undefined): void {
     const now = this.clock.now();
-    const since = ({ subject }: Problem): number => this.degradedSince.get(subject) ?? now;
+    const since = ({ subject, lasted = 0 }: Problem): number => this.degradedSince.get(subject) ?? now - lasted;
     const degraded = problems.filter(({ health }) => health === 'Degraded');
     this.degradedSince = new Map(degraded.map((problem) => [problem.subject, since(problem)]));
     this.tallies = [...groupBy(problems, ({ reason }) => reason)].map(([reason, alike]) => ({

@@ -47,7 +47,8 @@ function outageOf({ name, node, machine }: Worker, { machines, nodesKnown, now }
   if (since !== undefined) {
     const message = `${name}: its host ${host} has been NotReady${inWords(since)}`;
     const fix = `Bring the host back. Once you know that it is off, its VMs start elsewhere after: kubectl taint node ${host} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`;
-    return { health: 'Degraded', reason: 'HostDown', subject, message, fix };
+    const lasted = Math.max(0, now - Date.parse(since)) || 0;
+    return { health: 'Degraded', reason: 'HostDown', subject, message, fix, lasted };
   }
   const fault = machine && faultOf(machine.instance);
   if (fault) {

@@ -63,6 +63,16 @@ describe("a tenant's health", () => {
     expect(health()).to.deep.include({ nodes: { ready: 0, total: 2 }, hosts: 0 });
   });
 
+  it("counts a dead host's time from the host's own record, so that a restart ends no alert", async () => {
+    const { infra, clock, start, after, longest } = await setUp(undefined, { start: false });
+    const conditions = [{ type: 'Ready', status: 'Unknown', lastTransitionTime: new Date(EPOCH).toISOString() }];
+    infra.edit('nodes', 'b1', { status: { conditions } });
+    await clock.tick(3_600_000);
+    await start();
+    await after();
+    expect(longest()).to.be.closeTo(3602, 1);
+  });
+
   for (const [what, vm, vmi, wanted] of [
     [
       'should run, and reads Stopped between two starts',
