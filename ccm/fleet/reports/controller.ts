@@ -4,9 +4,12 @@ import type { Client } from '../../../informers/api/client.ts';
 import { keyOf } from '../../../informers/cache/store.ts';
 import { wakeUps, type Changed, type Source, type View } from '../../../informers/cache/view.ts';
 import { Writer } from '../../../informers/cache/writer.ts';
+import { fields, list } from '../../../providers/untrusted.ts';
 import { STARTING } from '../../controllers/health/contact.ts';
+import type { TenantHealth } from '../../controllers/health/health.ts';
 import type { Controller, ReconcileContext } from '../../runtime/controller.ts';
 import { AWAITING_FRESH_CACHES, done, waitingFor, type Outcome } from '../../runtime/outcome.ts';
+import { LONGEST_START } from '../../state/workload-caches.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Member } from '../member.ts';
 import type { Shared } from '../session.ts';
@@ -23,10 +26,26 @@ export interface ReportsOptions {
 
 /** For each tenant, since one can make its health flap. */
 const WRITES = { qps: 0.2, burst: 10 };
-/** A restart of ours is no news of a tenant, unless reading it takes this long. */
-const TIME_TO_START = 60_000;
+/** For a report that we have not been keeping. It can pass twice, as the tenant's state changes once. */
+const TIME_TO_CLAIM = 3000;
 /** The shard that does select a Cluster has written its report by then. */
 const TIME_FOR_OTHER_SHARDS = 10_000;
+
+const saysStarting = (problems: unknown): boolean =>
+  list(problems).some((each) => fields(each).reason === STARTING.reason);
+
+/** A restart of ours is no news of a tenant, unless reading it takes too long or a worker has gone down meanwhile. */
+function patienceFor(
+  { health, problems, nodes }: TenantHealth,
+  report: TenantReport | undefined,
+  lease: string,
+): number {
+  if (!saysStarting(problems)) return 0;
+  if (report?.status.lease !== lease) return TIME_TO_CLAIM;
+  if (saysStarting(report.status.problems)) return 0;
+  const { ready = Infinity } = fields(report.status.nodes);
+  return health === 'Degraded' && nodes && nodes.ready < Number(ready) ? 0 : LONGEST_START;
+}
 
 /** Keeps a TenantReport for each labelled Cluster, for one term of the fleet's Lease. */
 export class Reports implements Controller {
@@ -65,8 +84,7 @@ export class Reports implements Controller {
     const status = planStatus(health, ours ? lease : undefined, report?.status ?? {}, clock.wall());
     if (!status && report?.owner === cluster.uid) return done();
 
-    const starting = health.problems.some(({ reason }) => reason === STARTING.reason);
-    const patience = !ours ? TIME_FOR_OTHER_SHARDS : starting ? TIME_TO_START : 0;
+    const patience = ours ? patienceFor(health, report, lease) : TIME_FOR_OTHER_SHARDS;
     const bucket = this.buckets.get(member) ?? new Bucket(WRITES, clock);
     this.buckets.set(member, bucket);
     const wait = Math.max(member.since + patience - clock.now(), bucket.waitFor(1));
