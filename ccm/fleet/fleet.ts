@@ -21,6 +21,7 @@ import { ClusterRecorders } from './cluster-recorders.ts';
 import { PROFILE_LABEL, type Cluster, type RawCluster } from './cluster.ts';
 import { clusterCache } from './clusters.ts';
 import { FairShare } from './fair-share.ts';
+import { FirstLists } from './first-lists.ts';
 import { InfraShare } from './infra-share.ts';
 import { FleetLease } from './lease.ts';
 import { Member } from './member.ts';
@@ -85,6 +86,7 @@ export class Fleet {
       lookup: options.lookup ?? independentLookup(),
       infra,
       infraShare,
+      firstLists: new FirstLists([...infra.caches, ...infra.optionalCaches]),
       healthChanges: new Subject(),
       pages: new PageShare(clock),
       starts: new FairShare({ ...STARTS, clock }),

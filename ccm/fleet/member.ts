@@ -70,7 +70,7 @@ export class Member {
     this.running = childOf(signal);
     this.ended = after.then(() => (enrolment.state === 'Enrolled' ? this.keepServing(enrolment.profile) : undefined));
     this.since = shared.clock.now();
-    this.monitor = new HealthMonitor(shared.clock);
+    this.monitor = new HealthMonitor(shared.clock, shared.firstLists);
     subscribeUntil(this.running.signal, this.monitor.health, (health) => {
       shared.healthChanges.next(keyOf(cluster));
       const refusal = health?.problems.find(({ reason }) => reason === 'TenantRefuses');
@@ -171,19 +171,20 @@ export class Member {
 
   /** Until a VM has been seen we leave the tenant alone: its VMs may be elsewhere, and its Lease another install's. */
   private untilServable(credentials: SecretCredentials, signal: AbortSignal): Promise<void> {
+    const { infra, firstLists } = this.shared;
     const waiting = childOf(signal);
     let hasMachines = false;
-    const machines = this.shared.infra.sightingsOf(this.cluster).pipe(
+    const machines = infra.sightingsOf(this.cluster).pipe(
       tap(() => {
         hasMachines = true;
         credentials.expect();
       }),
     );
-    subscribeUntil(waiting.signal, merge(machines, credentials.changes), () => {
+    subscribeUntil(waiting.signal, merge(machines, credentials.changes, firstLists.changes), () => {
       const { endpoint, fault } = credentials;
       if (endpoint && hasMachines) waiting.abort();
       else if (fault) this.enter(fault.reason, fault);
-      else if (endpoint)
+      else if (endpoint && !firstLists.pending)
         this.enter('NoVMs', {
           reason: 'NoVMs',
           message: `No VM or VMI in this namespace has the label ${CLUSTER_LABEL}=${this.cluster.name} yet`,

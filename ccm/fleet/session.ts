@@ -21,6 +21,7 @@ import type { ClusterEvents } from './cluster-events.ts';
 import type { ClusterRecorders } from './cluster-recorders.ts';
 import type { Cluster } from './cluster.ts';
 import type { FairShare } from './fair-share.ts';
+import type { FirstLists } from './first-lists.ts';
 import type { InfraShare } from './infra-share.ts';
 import { withBoundedIntake } from './intake.ts';
 import { FLEET_METRICS, TenantMeter } from './metrics.ts';
@@ -31,6 +32,7 @@ export interface Shared extends Environment {
   settings: FleetSettings;
   infra: Infra;
   infraShare: InfraShare;
+  firstLists: FirstLists;
   pages: PageShare;
   metrics: Metrics;
   /** Turns to start. */

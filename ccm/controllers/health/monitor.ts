@@ -32,11 +32,16 @@ export class HealthMonitor {
   private degradedSince = new Map<string, number>();
   private tallies: (Pick<Problem, 'health' | 'reason'> & { count: number; since: number })[] = [];
 
-  constructor(private readonly clock: Clock) {}
+  /** `ground` is always among the sources, and its change has all of them asked again. */
+  constructor(
+    private readonly clock: Clock,
+    private readonly ground?: HealthSource,
+  ) {}
 
   /** From now on these sources decide, in place of any before them. */
-  follow(sources: readonly HealthSource[], until: AbortSignal): void {
-    const { clock } = this;
+  follow(given: readonly HealthSource[], until: AbortSignal): void {
+    const { clock, ground } = this;
+    const sources = ground ? [...given, ground] : given;
     this.following?.abort();
     this.following = childOf(until);
     const { signal } = this.following;
@@ -74,7 +79,9 @@ export class HealthMonitor {
 
     for (const source of sources) {
       subscribeUntil(signal, source.changes, () => {
-        if (known.delete(source)) lookIn(0);
+        if (!known.delete(source)) return;
+        if (source === ground) known.clear();
+        lookIn(0);
       });
     }
     onAbort(signal, () => next?.cancel());

@@ -3,29 +3,16 @@ import { BIN } from '../../../hack/lab/controller.ts';
 import { enrol, PROFILE } from '../../../hack/lab/fleet.ts';
 import { reportsIn } from '../../../hack/lab/reports.ts';
 import { User } from '../../../hack/lab/user.ts';
-import { eventually, until } from '../../../hack/lab/wait.ts';
+import { until } from '../../../hack/lab/wait.ts';
 import { useWorld } from '../../support/world.ts';
-import { fleetScene, runFleet, withReports, type TestTenant } from './scene.ts';
+import { fleetScene, reportSays, runFleet, withReports, type TestTenant } from './scene.ts';
 
 describe('TenantReports', () => {
   const world = useWorld();
   const reportOf = ({ namespace, name }: Pick<TestTenant, 'namespace' | 'name'>) =>
     reportsIn(world.infra, namespace).find(name);
-  /** The health, the Nodes, and then each problem's reason. */
   const says = (tenant: Pick<TestTenant, 'namespace' | 'name'>, wanted: string | undefined) =>
-    eventually(
-      async () => {
-        const { status } = (await reportOf(tenant)) ?? {};
-        const words = status && [
-          status.health,
-          status.readyNodes ?? '-',
-          ...status.problems.map(({ reason }) => reason),
-        ];
-        expect(words?.join(' '), tenant.name).to.equal(wanted);
-        return status!;
-      },
-      { interval: 50 },
-    );
+    reportSays(world, tenant, wanted);
 
   it('say what the commands and the metrics say, whoever leads, and that the last replica has gone', async () => {
     const { tenants, blue, green, twin } = await fleetScene(world);

@@ -12,7 +12,7 @@ import {
   type FleetSpec,
 } from '../../../hack/lab/fleet.ts';
 import { hasTaint, UNINITIALIZED } from '../../../hack/lab/guests.ts';
-import { installReports, removeReports } from '../../../hack/lab/reports.ts';
+import { installReports, removeReports, reportsIn } from '../../../hack/lab/reports.ts';
 import { Simulator, type MachineSpec } from '../../../hack/lab/simulator.ts';
 import { eventually, until } from '../../../hack/lab/wait.ts';
 import type { World } from '../../support/world.ts';
@@ -109,6 +109,22 @@ export async function withReports(world: World) {
   world.defer(() => removeReports(world.infra));
   await installReports(world.infra);
 }
+
+/** Waits for a report's health, its Nodes, and then each problem's reason. */
+export const reportSays = (
+  world: World,
+  { namespace, name }: Pick<TestTenant, 'namespace' | 'name'>,
+  wanted: string | undefined,
+) =>
+  eventually(
+    async () => {
+      const { status } = (await reportsIn(world.infra, namespace).find(name)) ?? {};
+      const words = status && [status.health, status.readyNodes ?? '-', ...status.problems.map(({ reason }) => reason)];
+      expect(words?.join(' '), name).to.equal(wanted);
+      return status!;
+    },
+    { interval: 50 },
+  );
 
 /** Runs a replica under the chart's roles, until the test ends. */
 export async function runFleet(

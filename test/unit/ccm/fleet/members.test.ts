@@ -7,6 +7,7 @@ import { profileSchema } from '../../../../ccm/config/profile.ts';
 import { CONTROLLER_NAMES } from '../../../../ccm/controllers/all.ts';
 import { PROFILE_LABEL, trimCluster } from '../../../../ccm/fleet/cluster.ts';
 import { FairShare } from '../../../../ccm/fleet/fair-share.ts';
+import { FirstLists } from '../../../../ccm/fleet/first-lists.ts';
 import { Member } from '../../../../ccm/fleet/member.ts';
 import { Removals } from '../../../../ccm/fleet/removals.ts';
 import type { Shared } from '../../../../ccm/fleet/session.ts';
@@ -32,6 +33,7 @@ function setUp(infra: object) {
       machinesOf: () => ({ caches: [], changes: NEVER, labelled: () => [], hosts: () => [] }),
       api,
     }),
+    firstLists: new FirstLists([]),
     healthChanges: new Subject(),
     settings: { ...parseFleetConfig(''), forTenant: (profile, tenant) => profileSettings(flags, profile, tenant) },
     infraShare: { for: () => api },
