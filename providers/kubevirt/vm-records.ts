@@ -43,6 +43,8 @@ const hold = z.object({
   releasedAt: z.number().optional(),
   /** It was let go by the deadline or the annotation. */
   forced: z.boolean().optional(),
+  /** Its Node was open then, so a cordon since is the platform's, and ours to lift. */
+  wasOpen: z.boolean().optional(),
 });
 
 export type PlacementRecord = z.output<typeof placement>;

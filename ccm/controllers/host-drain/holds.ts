@@ -71,6 +71,11 @@ export class Holds {
     return this.waiting.some(({ hold }) => hold.node === node && !hold.turn && QUEUED.includes(hold.reason));
   }
 
+  /** Whether it was open when its VM was let go to a platform that cordons. */
+  wasOpen(node: string): boolean {
+    return this.all.some(({ hold }) => hold.wasOpen && hold.node === node);
+  }
+
   /** `draining`: its VM has the turn, and still runs. `down`: it has stopped, and is not back yet. */
   turnOf(node: string): 'draining' | 'down' | undefined {
     const held = this.all.find(({ hold }) => hold.turn && hold.node === node);

@@ -81,7 +81,11 @@ function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
   const hold = followed(asked(current), plan, cluster);
   const released = { ...hold, releasedAt: now };
   const stops = fateOf(vmi, config.external) === 'stops';
-  if (vmi.leave === host) return { hold: { ...released, forced: true }, forced: `${LEAVE_ANNOTATION} lets it go` };
+  const node = tenant?.ties?.nodeOf(vm);
+  // Its platform may cordon the Node for good. A turn has that undone when the guest is back.
+  const wasOpen = stops && vmi.evictionStrategy === 'External' && node?.unschedulable === false;
+  const forced = { ...released, forced: true, ...(wasOpen && { node: node.name, turn: true, wasOpen }) };
+  if (vmi.leave === host) return { hold: forced, forced: `${LEAVE_ANNOTATION} lets it go` };
   if (stops && !hold.cordoned) {
     const why = `its Node is drained only for a host that is cordoned, so run kubectl cordon ${host} first.`;
     return { refusal: refusalFor(vm, host, why, cluster) };
@@ -97,7 +101,7 @@ function planEviction(vm: ClusterVm, cluster: ServedCluster): EvictionPlan {
     : undefined;
   if (turn?.after && now < turn.at)
     return { hold, refusal: refusalFor(vm, host, overdueInWords(turn.after, turn.at), cluster) };
-  return { hold: { ...released, forced: true }, forced: 'the deadline has passed' };
+  return { hold: forced, forced: 'the deadline has passed' };
 }
 
 export interface EvictionRequest {

@@ -89,7 +89,8 @@ export class MaintenanceController implements Controller {
     else this.episodes.delete(name);
     // A turn that is not known is not over.
     if (this.holds && !isFilled(this.context.cloud.vms.vms)) return undefined;
-    const held = { turn: this.holds?.turnOf(name), queued: this.holds?.isQueued(name) };
+    const { holds } = this;
+    const held = { turn: holds?.turnOf(name), queued: holds?.isQueued(name), wasOpen: holds?.wasOpen(name) };
     return node && lookup && planMaintenance(node, lookup, this.policy, { ...episode, ...held });
   }
 

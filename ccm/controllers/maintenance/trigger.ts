@@ -13,6 +13,8 @@ export interface Episode {
   turn?: 'draining' | 'down';
   /** A host drain has its VM waiting, so it stays open for the Pods of the Node whose turn it is. */
   queued?: boolean;
+  /** A cordon counts as ours, since the platform's may have come first. */
+  wasOpen?: boolean;
   /** The host was cordoned during the present eviction, so its uncordoning calls the drain off. */
   hostWasCordoned?: boolean;
   /** When a live migration that has not begun counts as stalled, by the infra cluster's clock. */

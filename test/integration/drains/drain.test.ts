@@ -77,6 +77,16 @@ describe('kubectl drain, with the webhooks on', () => {
     expect([virt.hostOf('w1'), virt.hostOf('w2')], 'each restarts in its zone').to.eql(['a2', 'b2']);
   });
 
+  it('opens the Node that the old CAPK cordons, when the annotation has let its VM go', async () => {
+    const scene = await protectedTenant(world, { a1: 4, a2: 4 }, { virt: { capk: 'old' } });
+    await scene.workers({ w1: 'a1' }, { evictionStrategy: 'External' });
+    await scene.virt.vmis.patch('w1', { metadata: { annotations: { 'ccm.kubevirt.io/leave': 'a1' } } });
+    await (await world.drain('a1')).done();
+    await scene.isOn('w1', /a2/);
+    await world.event('w1', 'EvictionForced');
+    await scene.nothingIsLeft();
+  });
+
   it('ends under maintenance.action cordon, though every Node of the tenant is on the host', async () => {
     const config = { maintenance: { action: 'cordon' } };
     const [scene] = await Promise.all([protectedTenant(world, { a1: 4, a2: 4 }, { config }), world.workloads()]);

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { refuse } from '../../../support/builders.ts';
 import { MINUTE, steeredTenant } from './builders.ts';
 
 describe('the Node of an External VM, which its platform would cordon for good', () => {
@@ -22,6 +23,27 @@ describe('the Node of an External VM, which its platform would cordon for good',
     await t.comeBack('w1', 'a2');
     expect(state()).to.eql([false, undefined]);
   });
+
+  for (const [whose, before, after] of [
+    ["the platform's, even if that came before ours", false, false],
+    ["not the tenant's own", true, true],
+  ] as const) {
+    it(`loses a cordon once a VM that was let go at once is back: ${whose}`, async () => {
+      const cordon = (unschedulable: boolean) => t.tenant.edit('nodes', 'w1', { spec: { unschedulable } });
+      cordon(before);
+      t.infra.edit('virtualmachineinstances', 'w1', { metadata: { annotations: { 'ccm.kubevirt.io/leave': 'a1' } } });
+      t.tenant.intercept = refuse(500, /PATCH/);
+      await t.clock.tick(100);
+      expect(await t.evict('w1')).to.equal(undefined);
+      cordon(true);
+      t.tenant.intercept = () => undefined;
+      await t.clock.tick(1000);
+      await t.stop('w1');
+      expect(t.isCordoned('w1'), 'while it is down').to.equal(true);
+      await t.comeBack('w1', 'a2');
+      expect(state()).to.eql([after, undefined]);
+    });
+  }
 
   it('keeps our cordon, and the turn, if the guest was evicted again as it booted', async () => {
     await t.drain(['w1'], MINUTE);
