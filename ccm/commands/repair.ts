@@ -13,6 +13,7 @@ import { UsageError } from '../config/usage-error.ts';
 import { NODE_CONTROLLER } from '../controllers/node/descriptor.ts';
 import { PLACEMENT_CONTROLLER } from '../controllers/placement/descriptor.ts';
 import { planRepairs, type Repair } from '../controllers/placement/repair.ts';
+import { DELETE_AFTER } from '../controllers/placement/tries.ts';
 import { ZONE } from '../scheduling/topology.ts';
 import { tenantStranding } from '../state/stranding.ts';
 import { tenantTies } from '../state/ties.ts';
@@ -23,8 +24,6 @@ import type { Progress } from './progress.ts';
 import { untilJudged } from './stranded.ts';
 
 const POLL_INTERVAL = 500;
-/** As for the controller's own: a target with no room holds one of KubeVirt's few migration slots. */
-const NO_ROOM_AFTER = 20_000;
 
 type Row = Repair & { result: 'listed' | 'migrated' | 'failed' };
 
@@ -56,7 +55,7 @@ async function migrate(context: CommandContext, vmi: Vmi, zone: string): Promise
     const labels = { [MIGRATION_UID_LABEL]: migration.uid };
     const pods = await within(context, (signal) => client.list<RawObject>({ ...PODS, namespace }, labels, signal));
     const isStuck = ({ host, createdAt }: LauncherPod): boolean =>
-      !host && tenant.cloud.time() - createdAt > NO_ROOM_AFTER;
+      !host && tenant.cloud.time() - createdAt > DELETE_AFTER;
     if (pods.map(trimLauncherPod).some(isStuck)) return giveUp('no host there has room');
   }
 }

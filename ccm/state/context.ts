@@ -31,7 +31,7 @@ export interface TenantContext {
   ) => Source<T, I>;
   /** In a process that serves many tenants. */
   budget?: MemoryBudget;
-  /** There, it resolves once the tenants that were waiting to start have done so. */
+  /** There, it resolves once the tenants that were waiting to start have each had their turn. */
   yieldToStarts?: () => Promise<void>;
   use: <T>(cache: SharedCache<T>) => T;
   clock: Clock;

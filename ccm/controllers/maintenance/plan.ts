@@ -54,7 +54,7 @@ export function planMaintenance(
 ): MaintenancePlan {
   const known = withoutStale(lookup);
   const trigger = triggerOf(node, known, policy, episode);
-  const recorded = new Set(readList(node, MAINTENANCE_RECORD));
+  const recorded = readList(node, MAINTENANCE_RECORD);
   if (episode.wasOpen && node.unschedulable) recorded.add('cordon');
   const record = new Set<string>();
   const spec: Record<string, unknown> = {};

@@ -86,7 +86,7 @@ export class PlacementController implements Controller {
       return this.giveUp(vm, active, target, ctx);
     }
     const term = context.terms.value;
-    // A fleet's first start has thousands of zones to record, which can wait until every tenant's Nodes are served.
+    // A fleet's first start has thousands of zones to record, which can wait behind the tenants that are starting.
     if (!vm.placement && context.use(tenantWorkloads).loading) return AWAITING_FRESH_CACHES;
     return term ? this.keepHome(vm, active, { ...ctx, signal: term }) : done();
   }

@@ -7,11 +7,12 @@ import { tolerates } from '../../scheduling/layout.ts';
 import { allows } from '../../scheduling/node-rule.ts';
 import { readRules } from '../../scheduling/pod.ts';
 import { Shapes } from '../../scheduling/shapes.ts';
+import { AUTOSCALER_DELETION_TAINT } from '../../state/node-policy.ts';
 
 // Which hosts a VM could go to, whatever their room.
 
 /** What tools that empty a host put on it in place of a cordon. */
-const DRAIN_TAINTS = ['ToBeDeletedByClusterAutoscaler', 'karpenter.sh/disrupted', 'kubevirt.io/drain'];
+const DRAIN_TAINTS = [AUTOSCALER_DELETION_TAINT, 'karpenter.sh/disrupted', 'kubevirt.io/drain'];
 
 export const isCordoned = ({ cordoned, taints }: Host): boolean =>
   cordoned || taints.some(({ key }) => DRAIN_TAINTS.includes(key));

@@ -1,11 +1,11 @@
-import { keyOf } from '../../../informers/cache/store.ts';
 import type { Machine, Machines } from '../../../providers/kubevirt/machines.ts';
-import { isLabelKey, isLabelValue } from '../../../providers/names.ts';
+import { HOSTNAME, isLabelKey, isLabelValue } from '../../../providers/names.ts';
 import { groupBy } from '../../scheduling/groups.ts';
 import { holds, type Requirement } from '../../scheduling/selector.ts';
 import { nameOfStranded, type StrandedWork } from '../../scheduling/stranded.ts';
 import { HOST_NAME_LABEL, REGION, ZONE } from '../../scheduling/topology.ts';
 import { listed, needsInWords } from '../../scheduling/wording.ts';
+import { claimKey } from '../../scheduling/workloads.ts';
 import { needed, type TenantContext } from '../../state/context.ts';
 import { tenantNodes } from '../../state/nodes.ts';
 import { tenantStranding } from '../../state/stranding.ts';
@@ -20,7 +20,7 @@ const MOST_GROUPS = 20;
 const ON_HOST = new Map<string, string>([
   [ZONE[1], ZONE[0]],
   [REGION[1], REGION[0]],
-  [HOST_NAME_LABEL, 'kubernetes.io/hostname'],
+  [HOST_NAME_LABEL, HOSTNAME],
 ]);
 
 const nodeOf = (found: StrandedWork): string | undefined => ('pod' in found ? found.node : found.users[0]?.node)?.name;
@@ -52,7 +52,7 @@ export function strandingHealth({ use, cloud, clock }: TenantContext): HealthSou
     const { pods, volumes } = state.contents;
     const isFree = (node: string): boolean =>
       pods.by('node', node).every(({ namespace, workload, claims, rules }) => {
-        const pinned = claims.some((name) => volumes.by('claim', keyOf({ namespace, name })).length > 0);
+        const pinned = claims.some((name) => volumes.by('claim', claimKey({ namespace, name })).length > 0);
         return workload.kind === 'DaemonSet' || (!pinned && rules.node.clauses.length === 0);
       });
     return (left ?? all.find(({ node, machine }) => machine?.worker && isFree(node.name)))?.machine;
